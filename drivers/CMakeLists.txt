@@ -1,0 +1,35 @@
+pkg_check_modules(serialport REQUIRED IMPORTED_TARGET GLOBAL libserialport)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET GLOBAL libzstd)
+find_package(ZLIB REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+
+powermeter_layer(transport
+  SOURCES transport/directory.cpp transport/file.cpp transport/host_clock.cpp transport/port.cpp
+          transport/port_holder.cpp transport/pseudo_terminal.cpp transport/tcp.cpp transport/terminal_port.cpp
+          transport/usb_adapter.cpp transport/wait.cpp
+  USES fmt::fmt PkgConfig::serialport Threads::Threads)
+
+powermeter_layer(core
+  SOURCES core/connection.cpp core/envelope.cpp core/fitted_clock.cpp core/framer.cpp core/lines.cpp core/link.cpp
+          core/live_source.cpp core/loss_ledger.cpp core/pipeline.cpp core/ring.cpp core/row_builder.cpp
+          core/row_queue.cpp core/text.cpp core/text_table.cpp
+  USES powermeter_transport)
+
+powermeter_layer(decoders SOURCES meters/ardupower/decoder.cpp meters/lmg/decoder.cpp)
+target_compile_options(powermeter_decoders PRIVATE -fno-exceptions -fno-rtti)
+
+powermeter_layer(meters
+  SOURCES meters/devices.cpp meters/ardupower/driver.cpp meters/lmg/driver.cpp
+  USES powermeter_core powermeter_decoders)
+
+powermeter_layer(recording
+  SOURCES recording/capture.cpp recording/compression.cpp recording/csv_formatter.cpp recording/csv_log.cpp
+          recording/decimal.cpp recording/description.cpp recording/disk_sync.cpp recording/event_log.cpp
+          recording/file_source.cpp recording/input_stream.cpp recording/log_paths.cpp recording/log_tail.cpp
+          recording/output_file.cpp
+  USES powermeter_core nlohmann_json::nlohmann_json PkgConfig::zstd ZLIB::ZLIB)
+
+powermeter_layer(drivers SOURCES meter.cpp open_stream.cpp USES powermeter_meters powermeter_recording)
+target_include_directories(powermeter_drivers INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_compile_features(powermeter_drivers PUBLIC cxx_std_20)
+add_library(powermeter::powermeter ALIAS powermeter_drivers)

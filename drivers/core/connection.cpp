@@ -1,0 +1,74 @@
+#include "drivers/core/connection.hpp"
+
+#include <fmt/core.h>
+
+#include "drivers/transport/port_holder.hpp"
+#include "drivers/transport/tcp.hpp"
+#include "drivers/transport/terminal_port.hpp"
+
+namespace powermeter {
+
+Connection::Connection(std::unique_ptr<Port> port, Driver& driver, const Flag& stop, const HostClock& clock)
+    : port_(std::move(port)), driver_(driver), clock_(clock), link_(*port_, stop, clock) {}
+
+Connection::~Connection() {
+  try {
+    const Flag never;
+    Link uninterrupted(*port_, never, clock_);
+    driver_.stop(uninterrupted);
+  } catch (const Error&) {
+    // The link is gone, so there is no meter to stop.
+  }
+}
+
+Connector::Connector(std::string port, PortSettings settings, Driver& driver, const HostClock& clock, EventSink sink)
+    : port_(std::move(port)), settings_(settings), driver_(driver), clock_(clock), sink_(std::move(sink)) {}
+
+std::unique_ptr<Connection> Connector::connect(const Flag& stop) {
+  std::unique_ptr<Port> port;
+  if (port_.starts_with(tcp_scheme)) {
+    port = connect_tcp(TcpAddress::parse(port_), stop);
+  } else {
+    port = identity_ ? open_terminal_port(find_again(), settings_) : open_first();
+  }
+  auto connection = std::make_unique<Connection>(std::move(port), driver_, stop, clock_);
+  const std::string identity = connection->start();
+  if (identity_ && identity != *identity_) {
+    throw Error(fmt::format("{} is now another meter ({}); waiting for {}", port_, identity, *identity_));
+  }
+  identity_ = identity;
+  return connection;
+}
+
+std::unique_ptr<Port> Connector::open_first() {
+  std::unique_ptr<Port> port = open_terminal_port(port_, settings_);
+  adapter_ = usb_adapter_of(port_);
+  // Only a warning: a program that takes no lock may hold the port without reading it.
+  const std::optional<Process> other = port->has_control_lines() ? find_holder(port_) : std::nullopt;
+  if (other && sink_) {
+    sink_({.message = fmt::format("{} also has {} open; if it reads, frames will be lost", other->describe(), port_)});
+  }
+  return port;
+}
+
+std::string Connector::find_again() const {
+  if (!adapter_) {
+    // The number of a closed pseudo-terminal goes to the next one opened.
+    if (is_login_terminal(port_)) throw PortAbsent(port_ + " is now somebody's terminal");
+    return port_;
+  }
+  const std::optional<UsbAdapter> in_place = usb_adapter_of(port_);
+  std::vector<UsbAdapter> matches = list_usb_adapters();
+  std::erase_if(matches, [&](const UsbAdapter& candidate) { return !candidate.is_same_board(*adapter_); });
+  if (matches.size() > 1) {  // Some clones share one serial number.
+    std::erase_if(matches, [&](const UsbAdapter& candidate) { return candidate.socket != adapter_->socket; });
+  }
+  if (matches.size() == 1) return matches.front().device;
+  if (in_place) {
+    throw PortAbsent(fmt::format("{} is now another board ({}); waiting for the {}", port_, in_place->describe(),
+                                 adapter_->describe()));
+  }
+  throw PortAbsent(fmt::format("waiting for the {}", adapter_->describe()));
+}
+
+}  // namespace powermeter

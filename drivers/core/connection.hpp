@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "drivers/core/link.hpp"
+#include "drivers/core/setup.hpp"
+#include "drivers/transport/usb_adapter.hpp"
+
+namespace powermeter {
+
+/// An open port with a started meter. However it ends, the meter is stopped.
+class Connection {
+ public:
+  Connection(std::unique_ptr<Port> port, Driver& driver, const Flag& stop, const HostClock& clock);
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection();
+
+  /// Returns what the meter calls itself.
+  std::string start() { return driver_.start(link_); }
+
+  [[nodiscard]] Port& port() const { return *port_; }
+  [[nodiscard]] const Link& link() const { return link_; }
+
+ private:
+  std::unique_ptr<Port> port_;
+  Driver& driver_;
+  const HostClock& clock_;
+  Link link_;
+};
+
+/// Connects to a port and, from then on, only ever to the same meter, under whatever name it returns.
+class Connector {
+ public:
+  Connector(std::string port, PortSettings settings, Driver& driver, const HostClock& clock, EventSink sink);
+
+  /// One attempt. Throws `Error`, or `Interrupted` if `stop` is raised.
+  std::unique_ptr<Connection> connect(const Flag& stop);
+
+ private:
+  std::unique_ptr<Port> open_first();
+  [[nodiscard]] std::string find_again() const;
+
+  std::string port_;
+  PortSettings settings_;
+  Driver& driver_;
+  const HostClock& clock_;
+  EventSink sink_;
+  std::optional<UsbAdapter> adapter_;
+  std::optional<std::string> identity_;  // Set by the first connection.
+};
+
+}  // namespace powermeter

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace powermeter {
+
+/// What follows the bytes that a decoder is given.
+enum class InputEnd {
+  more,     ///< More bytes may come at any moment.
+  quiet,    ///< The line has paused, so nothing more belongs to a frame that looks whole.
+  closed,   ///< Nothing ever. A frame that is cut short is damage.
+  stopped,  ///< We stopped reading. A frame that is cut short is no loss.
+};
+
+/// Where frames go, a row each. A decoder fills `counts` or `values`, whichever its meter sends.
+struct FrameRoom {
+  std::uint16_t* counts = nullptr;
+  double* values = nullptr;
+  std::size_t frames = 0;
+};
+
+/// One step through the input: bytes that were skipped, then a run of valid frames.
+struct Decoded {
+  std::size_t ignored = 0;    ///< Skipped, but no loss: before the first frame, or cut off by our own stop.
+  std::size_t discarded = 0;  ///< Skipped as damage.
+  std::size_t frames = 0;
+  std::size_t frame_bytes = 0;  ///< Of all those frames together.
+
+  /// 0 means that more input is needed.
+  [[nodiscard]] std::size_t consumed() const { return ignored + discarded + frame_bytes; }
+};
+
+/// Finds frames in bytes, with no I/O, clock, heap or exceptions. How the input is split does not change the frames.
+class Decoder {
+ public:
+  /// Call again, without the bytes consumed, until none are. `room` must hold at least one frame.
+  virtual Decoded decode(std::span<const std::uint8_t> bytes, InputEnd end, FrameRoom room) noexcept = 0;
+
+  /// Prepares for a new connection.
+  virtual void reset() noexcept = 0;
+
+ protected:
+  ~Decoder() = default;
+};
+
+}  // namespace powermeter

@@ -1,0 +1,85 @@
+#include "drivers/core/envelope.hpp"
+
+#include <algorithm>
+
+namespace powermeter {
+namespace {
+
+// Long enough to average the jitter out, short enough to follow a crystal that warms up.
+constexpr double window_seconds = 10;
+constexpr std::size_t fewest_points = 8;
+constexpr std::size_t most_points = 256;
+constexpr double widest_bucket_seconds = 0.08;
+constexpr double shortest_slope_seconds = 0.18;
+
+}  // namespace
+
+Envelope::Envelope(double period_seconds) : period_(period_seconds) {
+  points_.reserve(most_points + 1);
+  hull_.reserve(most_points + 1);
+}
+
+void Envelope::restart(double period_seconds) {
+  points_.clear();
+  period_ = period_seconds;
+}
+
+void Envelope::add(double position, double seconds) {
+  // Keep the lowest point of each bucket, so that the window's length does not depend on how often we read.
+  const double bucket_seconds = std::min(span_seconds() / 32, widest_bucket_seconds);
+  if (!points_.empty() && (seconds < last_bucket_began_ + bucket_seconds || position <= points_.back().position)) {
+    Point& last = points_.back();
+    if (seconds - last.seconds >= (position - last.position) * period_) return;
+    last = {position, seconds};
+  } else {
+    points_.push_back({position, seconds});
+    last_bucket_began_ = seconds;
+  }
+  while (points_.size() > most_points || (points_.size() > fewest_points && span_seconds() > window_seconds)) {
+    points_.erase(points_.begin());
+  }
+  refit();
+}
+
+void Envelope::delay(double seconds) {
+  for (Point& point : points_) point.seconds += seconds;
+  anchor_.seconds += seconds;
+}
+
+double Envelope::span_seconds() const {
+  return points_.empty() ? 0 : (points_.back().position - points_.front().position) * period_;
+}
+
+// Of all lines under the points, the closest to them on average is the edge of their hull at their mean position.
+void Envelope::refit() {
+  hull_.clear();
+  double mean_position = 0;
+  const auto slope = [](const Point& from, const Point& to) {
+    return (to.seconds - from.seconds) / (to.position - from.position);
+  };
+  const auto is_dent = [](const Point& a, const Point& b, const Point& c) {
+    return (b.seconds - a.seconds) * (c.position - a.position) >= (c.seconds - a.seconds) * (b.position - a.position);
+  };
+  for (const Point& point : points_) {
+    while (hull_.size() >= 2 && is_dent(hull_[hull_.size() - 2], hull_.back(), point)) hull_.pop_back();
+    hull_.push_back(point);
+    mean_position += point.position;
+  }
+  mean_position /= static_cast<double>(points_.size());
+
+  if (points_.size() >= 3 && span_seconds() >= shortest_slope_seconds) {
+    std::size_t edge = 1;
+    while (edge + 1 < hull_.size() && hull_[edge].position < mean_position) ++edge;
+    // Points that came in one burst say nothing of the pace.
+    const double measured = slope(hull_[edge - 1], hull_[edge]);
+    if (measured > period_ / 2 && measured < period_ * 2) {
+      period_ = std::clamp(measured, shortest_period_seconds, longest_period_seconds);
+    }
+  }
+  anchor_ = hull_.front();
+  for (const Point& point : hull_) {
+    if (point.seconds < time_at(point.position)) anchor_ = point;
+  }
+}
+
+}  // namespace powermeter

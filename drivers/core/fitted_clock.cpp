@@ -1,0 +1,312 @@
+#include "drivers/core/fitted_clock.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace powermeter {
+namespace {
+
+constexpr double start_seconds = 0.25;
+constexpr double hold_seconds = 0.2;
+constexpr double longest_hold_seconds = 2;
+constexpr std::size_t most_held = 4096;
+// No USB adapter keeps bytes this long (an FTDI keeps them for 16 ms).
+constexpr double beyond_any_lump_seconds = 0.025;
+constexpr double least_tolerance_seconds = 0.00075;
+constexpr double young_fit_seconds = 2;
+constexpr double fastest_slew = 0.25;
+
+bool is_fresh(const Observation& observation) {
+  return observation.delivery == Delivery::fresh;
+}
+
+bool is_backlog(const Observation& observation) {
+  return observation.delivery == Delivery::backlog;
+}
+
+// The margins keep a position that is whole, but for rounding, from moving by a frame.
+FrameNumber frames_ended_by(double position) {
+  return static_cast<FrameNumber>(std::floor(position + 1e-4));
+}
+
+FrameNumber frames_begun_by(double position) {
+  return static_cast<FrameNumber>(std::ceil(position - 1e-4));
+}
+
+double median(std::vector<double>& values) {
+  const auto middle = values.begin() + static_cast<std::ptrdiff_t>((values.size() - 1) / 2);
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+}  // namespace
+
+FittedClock::FittedClock(Pacing pacing, double nominal_period_seconds)
+    : pacing_(pacing), nominal_period_(nominal_period_seconds), envelope_(nominal_period_seconds) {
+  held_.reserve(512);
+  scratch_.reserve(512);
+  damage_.reserve(64);
+}
+
+void FittedClock::reset() {
+  *this = FittedClock(pacing_, nominal_period_);
+}
+
+void FittedClock::observe(const Observation& observation) {
+  // The last lump before a pause is late only because it was not full. It must not pass for a step.
+  if (started_ && !held_.empty() && lateness(held_.back()) < beyond_any_lump_seconds &&
+      lateness(observation) > lateness(held_.back()) + beyond_any_lump_seconds) {
+    for (Observation& earlier : held_) earlier.delivery = Delivery::drained;
+  }
+  held_.push_back(observation);
+}
+
+void FittedClock::note_damage(FrameNumber first, std::int64_t frames) {
+  damage_.push_back({first, frames});
+}
+
+bool FittedClock::wants_every_arrival() const {
+  return !started_ || !held_.empty();
+}
+
+std::optional<double> FittedClock::residual_seconds() const {
+  const Observation& newest = held_.empty() ? confirmed_ : held_.back();
+  return started_ && is_fresh(newest) ? std::optional(lateness(newest)) : std::nullopt;
+}
+
+std::optional<Ruling> FittedClock::next_ruling(FrameNumber decoded, double now_seconds, bool final) {
+  if (!started_ && !try_to_start(now_seconds, final)) return std::nullopt;
+  if (!step_) accept_punctual();
+  if (!step_ && !held_.empty()) judge_late(now_seconds, final);
+
+  const FrameNumber proven = step_ ? step_->place.first : final ? decoded : frames_ended_by(confirmed_.position);
+  if (std::min(proven, decoded) > ruled_) return time_frames_until(std::min(proven, decoded));
+  if (!step_) return std::nullopt;
+  if (step_->place.end > decoded) {
+    if (!final) return std::nullopt;
+    step_->place.end = decoded;
+  }
+  return take_step();
+}
+
+bool FittedClock::try_to_start(double now_seconds, bool final) {
+  if (held_.empty()) return false;
+  const double waited = now_seconds - held_.front().seconds;
+  if (!final && waited < start_seconds && held_.size() < most_held) return false;
+
+  const std::optional<double> period = measure_period(held_);
+  // If we were stalled for most of that time, look again: the nominal pace is 2% off on a real board.
+  const bool is_flowing = now_seconds - held_.back().seconds < hold_seconds;
+  if (!period && pacing_ == Pacing::by_bytes && !final && is_flowing && held_.size() < most_held) return false;
+
+  envelope_.restart(period.value_or(nominal_period_));
+  // Anchor on the first few, so that a loss during the start shows as a step like any other.
+  const double until = held_.front().seconds + beyond_any_lump_seconds;
+  const auto anchor = std::min_element(
+      held_.begin(), std::find_if(held_.begin(), held_.end(), [&](const auto& seen) { return seen.seconds > until; }),
+      [&](const auto& a, const auto& b) { return lateness(a) < lateness(b); });
+  envelope_.add(anchor->position, anchor->seconds);
+  confirmed_ = *anchor;
+  held_.erase(held_.begin(), anchor + 1);
+  started_ = true;
+  return true;
+}
+
+/// The median slope between observations a quarter of the run apart, which a step or two cannot tilt.
+std::optional<double> FittedClock::measure_period(std::span<const Observation> observations) {
+  const std::size_t fewest = pacing_ == Pacing::by_bytes ? 6 : 3;
+  const std::size_t lag = std::max<std::size_t>(observations.size() / 4, 1);
+  scratch_.clear();
+  double covered_seconds = 0;
+  for (std::size_t i = 1; i < observations.size(); ++i) {
+    covered_seconds += std::min(observations[i].seconds - observations[i - 1].seconds, 2 * beyond_any_lump_seconds);
+    if (i < lag) continue;
+    const double frames = observations[i].position - observations[i - lag].position;
+    const double seconds = observations[i].seconds - observations[i - lag].seconds;
+    if (frames > 0 && seconds > 0) scratch_.push_back(seconds / frames);
+  }
+  if (scratch_.size() < fewest || covered_seconds < start_seconds / 2) return std::nullopt;
+  const double period = std::clamp(median(scratch_), shortest_period_seconds, longest_period_seconds);
+
+  scratch_.clear();
+  for (std::size_t i = 1; i < observations.size(); ++i) {
+    const double frames = observations[i].position - observations[i - 1].position;
+    scratch_.push_back(std::fabs(observations[i].seconds - observations[i - 1].seconds - frames * period));
+  }
+  jitter_seconds_ = median(scratch_);
+  return period;
+}
+
+void FittedClock::accept_punctual() {
+  const double period = period_seconds();
+  for (std::size_t i = 0; i < held_.size();) {
+    const Observation& observation = held_[i];
+    const double late = lateness(observation);
+    const bool follows_damage = pacing_ == Pacing::by_bytes && !damage_.empty() &&
+                                damage_.back().first >= frames_ended_by(confirmed_.position) - 1 &&
+                                static_cast<double>(damage_.back().first) < observation.position;
+    // After damage the frame count is a guess, which only a fresh arrival can check.
+    if (late >= tolerance() || (follows_damage && !is_fresh(observation))) {
+      ++i;
+      continue;
+    }
+    const std::int64_t surplus =
+        follows_damage ? std::min<std::int64_t>(std::llround(-late / period), damage_.back().frames) : 0;
+    if (surplus > 0 && damage_.back().first >= ruled_) {  // Noise added bytes that took no time.
+      damage_.back().frames -= surplus;
+      const FrameNumber at = damage_.back().first;
+      step_ = Step{.place = {at, at, 0}, .seconds = -static_cast<double>(surplus) * period, .frames = -surplus};
+      return;
+    }
+    confirm(i + 1);
+    i = 0;
+  }
+}
+
+void FittedClock::confirm(std::size_t count) {
+  for (const Observation& observation : std::span(held_).first(count)) {
+    if (!is_fresh(observation)) continue;
+    const double late = std::clamp(lateness(observation), 0.0, 2 * tolerance());
+    jitter_seconds_ += (late - jitter_seconds_) / 32;
+  }
+  confirmed_ = held_[count - 1];
+  if (lateness(confirmed_) < tolerance()) envelope_.add(confirmed_.position, confirmed_.seconds);
+  held_.erase(held_.begin(), held_.begin() + static_cast<std::ptrdiff_t>(count));
+}
+
+void FittedClock::judge_late(double now_seconds, bool final) {
+  const std::optional<double> step_seconds = lasting_lateness(now_seconds, final);
+  if (!step_seconds) return;
+  if (*step_seconds < tolerance()) {
+    confirm(held_.size());  // Nothing speaks of a loss.
+    return;
+  }
+  const double frames = *step_seconds / period_seconds();
+  if (pacing_ == Pacing::by_bytes) {
+    step_ = Step{locate(*step_seconds), *step_seconds, std::llround(frames)};
+  } else {
+    const double cycles = std::floor(frames + 0.25);
+    step_ = Step{locate(cycles * period_seconds()), cycles * period_seconds(), static_cast<std::int64_t>(cycles)};
+  }
+}
+
+/// By how much the held arrivals are all late: 0 if they are no proof of that, nothing if it is too soon to say.
+std::optional<double> FittedClock::lasting_lateness(double now_seconds, bool final) const {
+  const bool must_decide = final || held_.size() >= most_held;
+  const auto after_backlog = std::find_if(held_.rbegin(), held_.rend(), is_backlog).base();
+  const auto recent = std::find_if(after_backlog, held_.end(), is_fresh);
+  const double since = recent != held_.end() ? recent->seconds : held_.back().seconds;
+  if (!must_decide && now_seconds - since < hold_seconds) return std::nullopt;
+
+  const auto by_lateness = [&](const auto& a, const auto& b) { return lateness(a) < lateness(b); };
+  const auto first = std::find_if(held_.begin(), held_.end(), is_fresh);
+  if (first == held_.end()) return 0;
+  const double least = lateness(*std::min_element(first, held_.end(), by_lateness));
+
+  // A delayed link that is catching up has lost nothing.
+  const auto half = first + (held_.end() - first + 1) / 2;
+  const bool is_falling = lateness(*std::min_element(first, half, by_lateness)) > least + tolerance();
+  if (is_falling && !must_decide && now_seconds - since < longest_hold_seconds) return std::nullopt;
+
+  return std::count_if(first, held_.end(), is_fresh) >= 3 || least > beyond_any_lump_seconds ? least : 0;
+}
+
+FittedClock::Place FittedClock::locate(double step_seconds) const {
+  // What arrived too early for the moved envelope came before the loss. The first fresh arrival came after it.
+  const auto fresh = std::find_if(held_.begin(), held_.end(), is_fresh);
+  const double slack = std::min(tolerance(), period_seconds()) / 2;
+  const auto suspect = std::find_if(std::make_reverse_iterator(fresh), held_.rend(), [&](const auto& seen) {
+                         return lateness(seen) < step_seconds - slack;
+                       }).base();
+  const Observation& before = suspect == held_.begin() ? confirmed_ : *(suspect - 1);
+  double from = before.position;
+  const double to = fresh->position;
+
+  const auto backlog = std::find_if(suspect, fresh, is_backlog);
+  if (backlog != fresh) {
+    // A full buffer took nothing new until we began to empty it.
+    const double lump_seconds = (to - (fresh - 1)->position) * period_seconds();
+    const double reopened = backlog->seconds - 2 * std::min(lump_seconds, beyond_any_lump_seconds);
+    from = std::clamp(envelope_.position_at(reopened - step_seconds), from, (fresh - 1)->position);
+  }
+  if (const std::optional<Place> place = locate_by_damage(from, to)) return *place;
+
+  const FrameNumber first = std::max(frames_ended_by(from), ruled_);
+  if (backlog != fresh && pacing_ == Pacing::by_bytes) return {first, std::max(frames_ended_by(to), first), 0};
+  if (suspect != fresh) {
+    const FrameNumber at = std::max(frames_ended_by((fresh - 1)->position), ruled_);
+    return {at, at, to - from};
+  }
+  // If we saw the line fall silent, only the frame across the silence is spliced.
+  const bool saw_silence = pacing_ == Pacing::by_frames || fresh->seconds - before.seconds > beyond_any_lump_seconds;
+  return saw_silence ? Place{first, std::max(frames_begun_by(from), first), 0} : Place{first, first, to - from};
+}
+
+std::optional<FittedClock::Place> FittedClock::locate_by_damage(double from, double to) const {
+  std::optional<Place> place;
+  for (const Damage& damage : damage_) {
+    if (damage.first + damage.frames < frames_ended_by(from) - 1 || damage.first > frames_begun_by(to)) continue;
+    const FrameNumber at = std::max(damage.first, ruled_);
+    if (!place) place = Place{at, at, 0};
+    place->uncertainty_frames = static_cast<double>(at - place->first);
+  }
+  return place;
+}
+
+Ruling FittedClock::time_frames_until(FrameNumber end) {
+  const auto frames = static_cast<double>(end - ruled_);
+  const double fitted = period_seconds();
+  const double from = last_ruled_seconds_.value_or(envelope_.time_at(static_cast<double>(ruled_)));
+  // Slew from where the last ruling ended, so that a better fit never steps time back.
+  const double period = std::clamp((envelope_.time_at(static_cast<double>(end)) - from) / frames,
+                                   fitted * (1 - fastest_slew), fitted * (1 + fastest_slew));
+  last_ruled_seconds_ = from + frames * period;
+  const FrameNumber first = std::exchange(ruled_, end);
+  std::erase_if(damage_, [&](const Damage& damage) { return damage.first + damage.frames < ruled_; });
+  return {.first = first, .end = end, .first_seconds = from + period, .period_seconds = period};
+}
+
+Ruling FittedClock::take_step() {
+  const Step step = *step_;
+  step_.reset();
+  const double period = period_seconds();
+  const FrameNumber end = std::max(step.place.end, ruled_);
+  if (last_ruled_seconds_) *last_ruled_seconds_ += static_cast<double>(end - ruled_) * period + step.seconds;
+  const FrameNumber first = std::exchange(ruled_, end);
+  envelope_.delay(step.seconds);
+
+  // Arrivals from before the step do not belong to the moved envelope.
+  if (step.frames >= 0) {
+    held_.erase(held_.begin(), std::find_if(held_.begin(), held_.end(), is_fresh));
+  } else {
+    std::erase_if(held_, [&](const Observation& seen) { return seen.position <= static_cast<double>(end); });
+  }
+  // A young fit may have caused the step by a wrong slope, and would do so again.
+  if (step.frames >= 0 && envelope_.span_seconds() < young_fit_seconds) {
+    if (const std::optional<double> measured = measure_period(held_)) {
+      const double position = held_.front().position;
+      const double seconds = envelope_.time_at(position);
+      envelope_.restart(*measured);
+      envelope_.add(position, seconds);
+    }
+  }
+  return {.first = first,
+          .end = end,
+          .keep = false,
+          .period_seconds = period,
+          .frames_missed = step.frames,
+          .uncertainty_seconds = step.place.uncertainty_frames * period};
+}
+
+double FittedClock::lateness(const Observation& observation) const {
+  return observation.seconds - envelope_.time_at(observation.position);
+}
+
+/// Lateness below this cannot be a lost frame, or cannot be told from jitter.
+double FittedClock::tolerance() const {
+  const double most_of_a_frame = 0.75 * period_seconds();
+  if (pacing_ == Pacing::by_frames) return most_of_a_frame;
+  return std::max({most_of_a_frame, least_tolerance_seconds, 3 * jitter_seconds_});
+}
+
+}  // namespace powermeter

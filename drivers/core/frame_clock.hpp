@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+namespace powermeter {
+
+/// Frames are numbered from 0 on each connection, damaged ones included. Frame n ends at position n + 1.
+using FrameNumber = std::int64_t;
+
+/// How a read came about.
+enum class Delivery {
+  fresh,    ///< We were waiting for it, so its time is close to when its last byte was sent.
+  drained,  ///< It may have lain in the kernel for a while.
+  backlog,  ///< It filled the kernel's buffer, which may have overflowed.
+};
+
+/// "The stream had reached `position` by `seconds`."
+struct Observation {
+  double position = 0;
+  double seconds = 0;
+  Delivery delivery = Delivery::drained;
+};
+
+/// A clock's decision on the frames from `first`, where the previous ruling ended, up to `end`.
+struct Ruling {
+  FrameNumber first = 0;
+  FrameNumber end = 0;
+  bool keep = true;  ///< If not, these frames lie where bytes went missing, and may be spliced.
+  double first_seconds = 0;
+  double period_seconds = 0;
+  std::int64_t frames_missed = 0;  ///< At `end`. Negative corrects the estimate for damage there.
+  double uncertainty_seconds = 0;  ///< How far from `end` they may really be.
+};
+
+/// Decides when frames were sent, and notices those that never came. A pure function of what it is told.
+class FrameClock {
+ public:
+  virtual ~FrameClock() = default;
+
+  virtual void observe(const Observation& observation) = 0;
+
+  /// The decoder lost its way at frame `first`, for about `frames` frames.
+  virtual void note_damage(FrameNumber first, std::int64_t frames) = 0;
+
+  /// The next decision on the `decoded` frames so far, if one can be made. With `final`, none is put off.
+  virtual std::optional<Ruling> next_ruling(FrameNumber decoded, double now_seconds, bool final) = 0;
+
+  /// Whether frames are being held, so that the reader should not sleep.
+  [[nodiscard]] virtual bool wants_every_arrival() const = 0;
+
+  [[nodiscard]] virtual double period_seconds() const = 0;
+
+  /// How long after its fitted time the newest arrival came, if it was a fresh one.
+  [[nodiscard]] virtual std::optional<double> residual_seconds() const { return std::nullopt; }
+
+  /// Prepares for a new connection.
+  virtual void reset() = 0;
+};
+
+/// For bytes with no recorded times: frame n is at n periods.
+class AssumedClock final : public FrameClock {
+ public:
+  explicit AssumedClock(double period_seconds) : period_(period_seconds) {}
+
+  void observe(const Observation& /*observation*/) override {}
+  void note_damage(FrameNumber /*first*/, std::int64_t /*frames*/) override {}
+
+  std::optional<Ruling> next_ruling(FrameNumber decoded, double /*now_seconds*/, bool /*final*/) override {
+    if (decoded == ruled_) return std::nullopt;
+    const FrameNumber first = std::exchange(ruled_, decoded);
+    return Ruling{.first = first,
+                  .end = decoded,
+                  .first_seconds = static_cast<double>(first) * period_,
+                  .period_seconds = period_};
+  }
+
+  [[nodiscard]] bool wants_every_arrival() const override { return false; }
+  [[nodiscard]] double period_seconds() const override { return period_; }
+  void reset() override { ruled_ = 0; }
+
+ private:
+  double period_;
+  FrameNumber ruled_ = 0;
+};
+
+}  // namespace powermeter

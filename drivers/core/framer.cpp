@@ -1,0 +1,109 @@
+#include "drivers/core/framer.hpp"
+
+#include <algorithm>
+#include <limits>
+
+namespace powermeter {
+namespace {
+
+constexpr std::size_t ring_bytes = 128 * std::size_t{1024};
+// A terminal hands over at most 4,095 bytes at once.
+constexpr std::size_t backlog_bytes = 4000;
+// Longer than any USB adapter keeps bytes back.
+constexpr double quiet_seconds = 0.025;
+
+}  // namespace
+
+Framer::Framer(const Setup& setup, Driver& driver, RowBuilder& rows, FrameClock& clock)
+    : decoder_(driver.decoder()),
+      rows_(rows),
+      clock_(clock),
+      pacing_(setup.device->pacing),
+      frame_bytes_(driver.format().frame_bytes),
+      seconds_per_byte_(setup.request.port.seconds_per_byte()),
+      ring_(ring_bytes) {
+  reset();
+}
+
+void Framer::reset() {
+  decoder_.reset();
+  ring_.consume(ring_.contents().size());
+  decoded_ = 0;
+  open_damage_bytes_ = 0;
+  damage_.clear();
+  reads_.clear();
+}
+
+void Framer::add(std::size_t size, double seconds, bool fresh) {
+  if (size == 0) {
+    is_quiet_ = seconds - last_byte_seconds_ >= quiet_seconds;
+    if (is_quiet_) decode(InputEnd::quiet);
+    return;
+  }
+  ring_.commit(size);
+  last_byte_seconds_ = seconds;
+  is_quiet_ = false;
+  const Delivery delivery = size >= backlog_bytes ? Delivery::backlog : fresh ? Delivery::fresh : Delivery::drained;
+  if (pacing_ == Pacing::by_frames) reads_.push_back({offset_ + ring_.contents().size(), seconds, delivery});
+  decode(InputEnd::more);
+
+  // Amid damage there is no telling how far the stream has come.
+  if (pacing_ == Pacing::by_bytes && open_damage_bytes_ == 0 && (decoded_ > 0 || !ring_.contents().empty())) {
+    const double partial = static_cast<double>(ring_.contents().size()) / static_cast<double>(frame_bytes_);
+    clock_.observe({static_cast<double>(decoded_) + partial, seconds, delivery});
+  }
+}
+
+void Framer::finish(InputEnd end) {
+  decode(end);
+  close_damage(true);
+}
+
+void Framer::decode(InputEnd end) {
+  while (!ring_.contents().empty()) {
+    const Bytes bytes = ring_.contents();
+    const std::size_t most = pacing_ == Pacing::by_frames ? 1 : bytes.size() / frame_bytes_ + 1;
+    const Decoded step = decoder_.decode(bytes, end, rows_.room(most));
+    rows_.commit(step.frames);
+    if (step.consumed() == 0) break;
+    ring_.consume(step.consumed());
+    offset_ += step.consumed();
+    open_damage_bytes_ += step.discarded;
+    if (step.frames == 0) continue;
+
+    close_damage(false);
+    decoded_ += static_cast<FrameNumber>(step.frames);
+    valid_frames_ += step.frames;
+    if (pacing_ == Pacing::by_frames) observe_last_frame(step.frame_bytes);
+  }
+  std::erase_if(reads_, [&](const Read& read) { return read.end_offset <= offset_; });
+}
+
+void Framer::close_damage(bool at_end) {
+  if (open_damage_bytes_ == 0) return;
+  // Half a frame rounds up: at one line, a single byte is what is left of a frame.
+  const std::size_t rounding = at_end ? frame_bytes_ - 1 : frame_bytes_ / 2;
+  const auto frames = static_cast<std::int64_t>((open_damage_bytes_ + rounding) / frame_bytes_);
+  damage_.push_back({decoded_, frames, open_damage_bytes_});
+  clock_.note_damage(decoded_, frames);
+  decoded_ += frames;
+  open_damage_bytes_ = 0;
+}
+
+// A read that ends inside a frame dates it to within a byte, where the read that completes it may be a lump late.
+void Framer::observe_last_frame(std::size_t size) {
+  Observation best{static_cast<double>(decoded_), std::numeric_limits<double>::infinity(), Delivery::drained};
+  for (const Read& read : reads_) {
+    if (read.end_offset <= offset_ - size) continue;
+    const bool ends_within = read.end_offset <= offset_;
+    const double seconds =
+        read.seconds + (ends_within ? static_cast<double>(offset_ - read.end_offset) : 0) * seconds_per_byte_;
+    if (seconds < best.seconds) {
+      best.seconds = seconds;
+      best.delivery = ends_within || read.delivery == Delivery::backlog ? read.delivery : Delivery::drained;
+    }
+  }
+  clock_.observe(best);
+}
+
+}  // namespace powermeter

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "drivers/core/device.hpp"
+#include "drivers/core/frame_clock.hpp"
+#include "drivers/core/input.hpp"
+#include "drivers/core/ring.hpp"
+#include "drivers/core/row_builder.hpp"
+
+namespace powermeter {
+
+/// Runs the decoder over the ring, numbers the frames, and tells the clock how far the stream had come at each read.
+class Framer {
+ public:
+  struct Damage {
+    FrameNumber first;
+    std::int64_t frames;
+    std::size_t bytes;
+  };
+
+  Framer(const Setup& setup, Driver& driver, RowBuilder& rows, FrameClock& clock);
+
+  [[nodiscard]] std::span<std::uint8_t> space() const { return ring_.space(); }
+
+  /// Decodes `size` new bytes at the front of `space`. A read of none shows that the line is quiet.
+  void add(std::size_t size, double seconds, bool fresh);
+
+  /// Decodes what is left.
+  void finish(InputEnd end);
+
+  /// Prepares for a new connection.
+  void reset();
+
+  [[nodiscard]] FrameNumber decoded() const { return decoded_; }
+  [[nodiscard]] std::uint64_t valid_frames() const { return valid_frames_; }
+  [[nodiscard]] bool has_undecided_bytes() const { return !ring_.contents().empty() && !is_quiet_; }
+  [[nodiscard]] std::size_t frame_bytes() const { return frame_bytes_; }
+
+  /// In order. The caller removes what it has dealt with.
+  std::vector<Damage>& damage() { return damage_; }
+
+ private:
+  struct Read {
+    std::uint64_t end_offset;
+    double seconds;
+    Delivery delivery;
+  };
+
+  void decode(InputEnd end);
+  void close_damage(bool at_end);
+  void observe_last_frame(std::size_t size);
+
+  Decoder& decoder_;
+  RowBuilder& rows_;
+  FrameClock& clock_;
+  Pacing pacing_;
+  std::size_t frame_bytes_;
+  double seconds_per_byte_;
+
+  Ring ring_;
+  std::uint64_t offset_ = 0;  // Of the ring's front, in the stream.
+  FrameNumber decoded_ = 0;
+  std::uint64_t valid_frames_ = 0;
+  std::size_t open_damage_bytes_ = 0;
+  std::vector<Damage> damage_;
+  std::vector<Read> reads_;  // Those with bytes still in the ring, when pacing is by frames.
+  double last_byte_seconds_ = 0;
+  bool is_quiet_ = false;
+};
+
+}  // namespace powermeter

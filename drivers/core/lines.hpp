@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <powermeter/samples.hpp>
+
+#include "drivers/core/device.hpp"
+
+// Which lines to read, and what they are called and worth. Everything throws `InputError`.
+
+namespace powermeter {
+
+/// The rows of a calibration table, in rising line order. A name is empty where none is given.
+std::vector<Line> parse_calibration(std::string_view bytes, const std::string& source, const Device& device);
+std::vector<Line> load_calibration(const std::string& path, const Device& device);
+
+/// Whether a row from some other place than a table could have come from one.
+bool is_usable(const Line& line, const Device& device);
+
+/// Every line of the device, each with a name of its own and whatever the table says of it.
+std::vector<Line> name_lines(const std::vector<Line>& table, const Device& device);
+
+/// The lines that a list of numbers, ranges and names picks, in rising order. A name that repeats picks them all.
+std::vector<int> parse_line_list(std::string_view list, const std::vector<Line>& table, const Device& device);
+
+/// Such as "0-3,7".
+std::string format_line_list(const std::vector<int>& numbers);
+
+std::vector<int> numbers_of(const std::vector<Line>& lines);
+
+}  // namespace powermeter

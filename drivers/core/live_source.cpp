@@ -1,0 +1,249 @@
+#include "drivers/core/live_source.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+namespace powermeter {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Half of what a terminal's line discipline holds.
+constexpr std::size_t safe_backlog_bytes = 2048;
+constexpr Nanos first_retry = 50ms;
+constexpr Nanos slowest_retry = 2s;
+// Just over what the framer takes for a quiet line.
+constexpr Nanos quiet_check = 30ms;
+
+/// The link broke, as opposed to a failure of ours such as a full disk.
+class LinkBroken : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace
+
+LiveSource::LiveSource(const Setup& setup, std::unique_ptr<Driver> driver, LiveOptions options, EventSink sink)
+    : driver_(std::move(driver)),
+      options_(std::move(options)),
+      sink_(std::move(sink)),
+      duration_(setup.limits.duration),
+      connector_(options_.port, setup.request.port, *driver_, clock_, sink_),
+      pipeline_(setup, *driver_, sink_),
+      frame_bytes_(driver_->format().frame_bytes) {}
+
+LiveSource::~LiveSource() {
+  stop_.raise();
+  if (reader_.joinable()) reader_.join();
+}
+
+bool LiveSource::start() {
+  if (reader_.joinable()) return true;
+  try {
+    connect(false);
+    if (options_.make_recorder) recorder_ = options_.make_recorder();
+  } catch (const Interrupted&) {
+    return false;
+  } catch (...) {
+    connection_.reset();
+    throw;
+  }
+  started_ = clock_.now();
+  reader_ = std::thread([this] { run(); });
+  return true;
+}
+
+bool LiveSource::read(Rows& out) {
+  return start() && queue_.pop(out);
+}
+
+Totals LiveSource::totals() const {
+  const std::lock_guard lock(totals_mutex_);
+  return totals_;
+}
+
+void LiveSource::run() noexcept {
+  std::exception_ptr failure;
+  const auto attempt = [&](auto step) {
+    try {
+      step();
+    } catch (const Interrupted&) {
+      // Stopped during an outage.
+    } catch (...) {
+      if (!failure) failure = std::current_exception();
+    }
+  };
+  attempt([&] { read_until_stopped(); });
+  attempt([&] { apply({Input::Kind::stopped, clock_.now()}); });
+  attempt([&] { deliver(); });
+  connection_.reset();
+  attempt([&] {
+    if (recorder_) recorder_->close();
+  });
+  queue_.close(failure);
+}
+
+void LiveSource::read_until_stopped() {
+  for (;;) {
+    try {
+      read_connection();
+      return;
+    } catch (const LinkBroken& broken) {
+      apply({Input::Kind::broken, clock_.now(), as_bytes(broken.what())});
+      deliver();
+      connection_.reset();
+      if (pipeline_.is_done()) return;
+      if (!options_.reconnect) throw;
+    }
+    connect(true);
+  }
+}
+
+void LiveSource::connect(bool again) {
+  std::string last_reason;
+  for (Nanos pause = first_retry;; pause = std::min(2 * pause, slowest_retry)) {
+    if (stop_.raised() || (again && should_end())) throw Interrupted{};
+    try {
+      if (!again) attempted_ = clock_.now();
+      connection_ = connector_.connect(stop_);
+      return;
+    } catch (const Error& error) {
+      if (!again && !(options_.wait && dynamic_cast<const PortAbsent*>(&error) != nullptr)) throw;
+      const std::string reason = again ? error.what() : "waiting for " + options_.port;
+      if (std::exchange(last_reason, reason) != reason && sink_) sink_({.message = reason});
+    }
+    if (!stop_.sleep(pause)) throw Interrupted{};
+  }
+}
+
+void LiveSource::read_connection() {
+  replay_start();
+  Nanos waited_for_frame{};
+  while (!should_end()) {
+    const std::uint64_t frames_before = pipeline_.valid_frames();
+    const Nanos cycle_began = clock_.now();
+    const Nanos sleep = pipeline_.wants_every_arrival() ? 0ns : nap();
+    if (sleep > 0ns && stop_.sleep(sleep)) drain(Input::Kind::drained);
+
+    // One arrival that we wait for is what the clock needs.
+    const Nanos timeout = patience();
+    const Nanos wait_began = clock_.now();
+    const Flag::Woken woken = stop_.wait(connection_->port().fd(), POLLIN, timeout);
+    const bool was_waiting = woken == Flag::Woken::by_descriptor && clock_.now() - wait_began <= timeout;
+    if (!drain(was_waiting ? Input::Kind::fresh : Input::Kind::drained)) apply({Input::Kind::drained, clock_.now()});
+
+    if (const std::optional<Nanos> step = clock_.poll_step()) {
+      apply({Input::Kind::clock_step, clock_.now(), as_bytes(std::to_string(step->count()))});
+    }
+    deliver();
+
+    // Time in which we were stopped ourselves is not the meter's silence.
+    waited_for_frame += std::min(clock_.now() - cycle_began, sleep + timeout);
+    if (pipeline_.valid_frames() != frames_before) waited_for_frame = 0ns;
+    if (waited_for_frame > 2s + from_seconds(3 * pipeline_.period_seconds())) {
+      const std::string reason = fmt::format("{} has sent no valid frame for {:.0f} s", connection_->port().name(),
+                                             to_seconds(waited_for_frame));
+      if (pipeline_.valid_frames() == 0) throw Error(reason + ", though the meter accepted the start command");
+      throw LinkBroken(reason);
+    }
+  }
+  // A stop that finds a backlog must not leave rows behind that have arrived.
+  if (!pipeline_.is_done()) drain(Input::Kind::drained);
+}
+
+// The driver has read the first frames to check them. Their times are as good as any.
+void LiveSource::replay_start() {
+  Bytes unread = connection_->link().unread();
+  for (const Link::Read& read : connection_->link().reads()) {
+    std::copy_n(unread.begin(), read.size, pipeline_.space().begin());
+    unread = unread.subspan(read.size);
+    apply({Input::Kind::fresh, read.time, pipeline_.space().first(read.size)});
+  }
+}
+
+/// Returns whether there were any bytes.
+bool LiveSource::drain(Input::Kind kind) {
+  constexpr int most_reads = 256;  // Against a flood that would keep us from ever delivering or stopping.
+  for (int reads = 0; reads < most_reads; ++reads, kind = Input::Kind::drained) {
+    std::size_t size = 0;
+    try {
+      size = connection_->port().read(pipeline_.space());
+    } catch (const Error& error) {
+      throw LinkBroken(error.what());
+    }
+    if (size == 0) return reads > 0;
+    apply({kind, clock_.now(), pipeline_.space().first(size)});
+    // A short read has emptied the port, which saves a system call.
+    if ((reads == 0 && size <= safe_backlog_bytes + 512) || pipeline_.is_done()) break;
+  }
+  return true;
+}
+
+void LiveSource::apply(const Input& input) {
+  pipeline_.apply(input);
+  if (recorder_) recorder_->record(input);
+}
+
+void LiveSource::deliver() {
+  if (pipeline_.take(rows_)) {
+    const Time first = rows_.times.front();
+    const Time last = rows_.times.back();
+    const std::size_t count = rows_.size();
+    const double capacity = std::ceil(to_seconds(options_.buffer) / pipeline_.period_seconds());
+    if (queue_.push(rows_, static_cast<std::size_t>(capacity))) {
+      if (overflow_) overflow_->duration = first - overflow_->time;
+      report_overflow();
+      last_queued_ = last;
+    } else {
+      if (!overflow_) overflow_ = Event{Event::Type::gap, last_queued_, Event::Cause::slow_consumer};
+      overflow_->rows_dropped += count;
+      overflow_->duration = last - overflow_->time;
+      overflows_.rows_dropped += count;
+      // A consumer may stay blocked for good, so do not wait for the end to say so.
+      if (overflow_->duration >= 5s) {
+        report_overflow();
+        last_queued_ = last;
+      }
+    }
+  }
+  if (pipeline_.is_done()) report_overflow();
+
+  const std::lock_guard lock(totals_mutex_);
+  totals_ = pipeline_.totals();
+  totals_.rows_dropped = overflows_.rows_dropped;
+  totals_.gaps += overflows_.gaps;
+}
+
+void LiveSource::report_overflow() {
+  if (!overflow_) return;
+  ++overflows_.gaps;
+  if (sink_) sink_(*overflow_);
+  overflow_.reset();
+}
+
+bool LiveSource::should_end() const {
+  if (stop_.raised() || pipeline_.is_done()) return true;
+  // The pipeline ends the stream at the first row past the duration. This is for when none comes.
+  const std::optional<Time> first = pipeline_.first_row();
+  return duration_ && clock_.now() > (first ? first->time_since_epoch() : started_ + 1s) + *duration_ + 100ms;
+}
+
+Nanos LiveSource::nap() const {
+  const double period = pipeline_.period_seconds();
+  const double latency = to_seconds(options_.latency);
+  // Wake half a period before a frame is due, so that the wait for it is short.
+  const double before_frame = (std::max(std::floor(latency / period + 0.05), 1.0) - 0.5) * period;
+  const double until_half_full = period * safe_backlog_bytes / static_cast<double>(frame_bytes_);
+  return from_seconds(std::min({0.95 * latency, before_frame, until_half_full}));
+}
+
+/// How long to wait for an arrival before telling the pipeline that there was none.
+Nanos LiveSource::patience() const {
+  const Nanos half_period = from_seconds(pipeline_.period_seconds() / 2);
+  if (pipeline_.has_undecided_bytes()) return std::max(quiet_check, std::min(half_period + 10ms, Nanos(50ms)));
+  return std::clamp(half_period, Nanos(100ms), Nanos(pipeline_.wants_every_arrival() ? 100ms : 250ms));
+}
+
+}  // namespace powermeter

@@ -1,0 +1,114 @@
+#include "drivers/core/row_builder.hpp"
+
+#include <algorithm>
+
+namespace powermeter {
+namespace {
+
+template <typename T>
+void pick_columns(T* cells, std::size_t frames, std::size_t wire_columns, const std::vector<std::size_t>& picked) {
+  T* out = cells;
+  for (std::size_t frame = 0; frame < frames; ++frame, cells += wire_columns) {
+    for (const std::size_t column : picked) *out++ = cells[column];
+  }
+}
+
+template <typename T>
+void erase_cells(Cells<T>& cells, std::size_t first, std::size_t count) {
+  if (cells.empty()) return;
+  const auto begin = cells.begin() + static_cast<std::ptrdiff_t>(first);
+  cells.erase(begin, begin + static_cast<std::ptrdiff_t>(count));
+}
+
+template <typename T>
+void move_tail(Cells<T>& from, std::size_t kept, Cells<T>& to) {
+  if (from.size() <= kept) return;
+  to.assign(from.begin() + static_cast<std::ptrdiff_t>(kept), from.end());
+  from.resize(kept);
+}
+
+std::uint64_t count_clipped(std::span<const std::uint16_t> counts, std::uint16_t max_count) {
+  // Sums in 16 bits, so that the compiler can use full vectors.
+  constexpr std::size_t stretch = 32768;
+  const auto limit = static_cast<std::uint16_t>(max_count - 1);
+  std::uint64_t total = 0;
+  for (std::size_t at = 0; at < counts.size(); at += stretch) {
+    std::uint16_t clipped = 0;
+    for (const std::uint16_t count : counts.subspan(at, std::min(stretch, counts.size() - at))) {
+      clipped = static_cast<std::uint16_t>(clipped + (static_cast<std::uint16_t>(count - 1) >= limit ? 1 : 0));
+    }
+    total += clipped;
+  }
+  return total;
+}
+
+}  // namespace
+
+RowBuilder::RowBuilder(const Setup& setup, const std::vector<int>& wire_lines)
+    : columns_(setup.lines.size()),
+      wire_columns_(wire_lines.size()),
+      max_count_(static_cast<std::uint16_t>(setup.device->max_count)) {
+  for (const Line& line : setup.lines) {
+    const auto place = std::find(wire_lines.begin(), wire_lines.end(), line.number) - wire_lines.begin();
+    picked_.push_back(static_cast<std::size_t>(place));
+    if (max_count_ == 0 || !line.calibration || !setup.has_watts()) continue;
+    for (int count = 0; count <= max_count_; ++count) watts_by_count_.push_back(line.calibration->watts(count));
+  }
+}
+
+FrameRoom RowBuilder::room(std::size_t frames) {
+  const std::size_t used = committed_ * columns_;
+  if (max_count_ == 0) {
+    rows_.values.resize(used + frames * wire_columns_);
+    return {.values = rows_.values.data() + used, .frames = frames};
+  }
+  rows_.counts.resize(used + frames * wire_columns_);
+  return {.counts = rows_.counts.data() + used, .frames = frames};
+}
+
+void RowBuilder::commit(std::size_t frames) {
+  const auto settle = [&](auto& cells) {
+    if (columns_ != wire_columns_) pick_columns(cells.data() + committed_ * columns_, frames, wire_columns_, picked_);
+    committed_ += frames;
+    cells.resize(committed_ * columns_);
+  };
+  max_count_ == 0 ? settle(rows_.values) : settle(rows_.counts);
+}
+
+std::span<Time> RowBuilder::release(std::size_t rows) {
+  rows_.times.resize(rows_.size() + rows);
+  return std::span(rows_.times).last(rows);
+}
+
+void RowBuilder::discard(std::size_t finished_rows, std::size_t held_rows) {
+  rows_.times.resize(rows_.size() - finished_rows);
+  const std::size_t rows = finished_rows + held_rows;
+  erase_cells(rows_.counts, rows_.size() * columns_, rows * columns_);
+  erase_cells(rows_.values, rows_.size() * columns_, rows * columns_);
+  committed_ -= rows;
+}
+
+std::uint64_t RowBuilder::take(Rows& out) {
+  out.clear();
+  std::swap(out, rows_);
+  const std::size_t cells = out.size() * columns_;
+  move_tail(out.counts, cells, rows_.counts);
+  move_tail(out.values, cells, rows_.values);
+  committed_ -= out.size();
+
+  if (!watts_by_count_.empty()) {
+    out.values.resize(cells);
+    const std::size_t columns = columns_;
+    const std::size_t table_size = std::size_t{max_count_} + 1;
+    const std::uint16_t* count = out.counts.data();
+    for (double* value = out.values.data(); value != out.values.data() + cells; value += columns, count += columns) {
+      const double* table = watts_by_count_.data();
+#pragma GCC unroll 4
+      for (std::size_t column = 0; column < columns; ++column, table += table_size)
+        value[column] = table[count[column]];
+    }
+  }
+  return count_clipped(out.counts, max_count_);
+}
+
+}  // namespace powermeter

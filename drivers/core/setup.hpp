@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include <powermeter/samples.hpp>
+
+#include "drivers/core/device.hpp"
+
+namespace powermeter {
+
+using EventSink = std::function<void(const Event&)>;
+
+/// Where a stream ends by itself.
+struct Limits {
+  std::optional<std::uint64_t> frames;
+  std::optional<std::chrono::microseconds> duration;
+};
+
+/// Everything that decides which rows a meter's bytes turn into.
+struct Setup {
+  const Device* device = nullptr;
+  Request request;
+  std::vector<Line> table;  ///< The calibration table, as given.
+  std::vector<Line> lines;  ///< The columns: some or all of `request.lines`.
+  Limits limits;
+
+  [[nodiscard]] bool has_watts() const {
+    for (const Line& line : lines) {
+      if (device->sends_counts() && !line.calibration) return false;
+    }
+    return true;
+  }
+};
+
+}  // namespace powermeter

@@ -1,0 +1,160 @@
+#include "drivers/core/text.hpp"
+
+#include <iconv.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <cstdint>
+
+#include <fmt/core.h>
+#include <powermeter/error.hpp>
+
+namespace powermeter {
+namespace {
+
+using namespace std::string_view_literals;
+
+std::optional<std::string> convert(std::string_view bytes, const char* from, const char* to, std::size_t growth) {
+  iconv_t converter = ::iconv_open(to, from);
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
+  std::string input(bytes);
+  std::string output(growth * bytes.size(), '\0');
+  char* in = input.data();
+  char* out = output.data();
+  std::size_t in_left = input.size();
+  std::size_t out_left = output.size();
+  ::iconv(converter, &in, &in_left, &out, &out_left);
+  ::iconv_close(converter);
+  if (in_left != 0) return std::nullopt;
+  output.resize(output.size() - out_left);
+  return output;
+}
+
+std::optional<std::string> to_utf8(std::string_view bytes) {
+  const auto from = [&](const char* encoding) { return convert(bytes, encoding, "UTF-8", 3); };
+  const std::size_t first_zero = bytes.find('\0');
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from("UTF-16");
+  if (first_zero != std::string_view::npos) return from(first_zero % 2 == 0 ? "UTF-16BE" : "UTF-16LE");
+  // Converting to UTF-16 is a strict check of UTF-8.
+  if (convert(bytes, "UTF-8", "UTF-16LE", 2)) return std::string(bytes);
+  if (auto text = from("WINDOWS-1252")) return text;
+  return from("ISO-8859-1");
+}
+
+struct Unit {
+  std::string_view name;
+  double seconds;
+};
+
+constexpr std::array<Unit, 10> time_units{{{"us", 1e-6},
+                                           {"ms", 1e-3},
+                                           {"s", 1},
+                                           {"sec", 1},
+                                           {"m", 60},
+                                           {"min", 60},
+                                           {"h", 3600},
+                                           {"d", 86400},
+                                           {"w", 604800},
+                                           {"", 1}}};
+
+}  // namespace
+
+std::string decode_text(std::string_view bytes, std::string_view source) {
+  const std::optional<std::string> decoded = bytes.starts_with("PK\3\4") ? std::nullopt : to_utf8(bytes);
+  if (!decoded || decoded->find('\0') != std::string::npos) {
+    throw InputError(fmt::format("{} is not a text file; save it as CSV", source));
+  }
+  std::string_view rest = *decoded;
+  while (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
+  if (rest.ends_with('\x1A')) rest.remove_suffix(1);  // The end-of-file mark of DOS.
+  std::string text;
+  for (std::size_t at = 0; at < rest.size(); ++at) {
+    if (rest[at] != '\r') {
+      text += rest[at];
+    } else if (!rest.substr(at + 1).starts_with('\n')) {
+      text += '\n';
+    }
+  }
+  return text;
+}
+
+std::string_view trim(std::string_view text) {
+  for (std::size_t size = 0; size != text.size();) {
+    size = text.size();
+    for (const std::string_view space : {" "sv, "\t"sv, "\n"sv, "\r"sv, "\u00A0"sv, "\u202F"sv, "\u200B"sv}) {
+      if (text.starts_with(space)) text.remove_prefix(space.size());
+      if (text.ends_with(space)) text.remove_suffix(space.size());
+    }
+  }
+  return text;
+}
+
+std::string to_lower(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (;;) {
+    const std::size_t end = text.find(separator);
+    pieces.push_back(trim(text.substr(0, end)));
+    if (end == std::string_view::npos) return pieces;
+    text.remove_prefix(end + 1);
+  }
+}
+
+std::string printable(std::string_view text) {
+  constexpr std::size_t longest = 60;
+  const bool is_utf8 = convert(text, "UTF-8", "UTF-16LE", 2).has_value();
+  std::string shown;
+  for (const char letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    if (shown.size() >= longest && (!is_utf8 || (code & 0xC0U) != 0x80)) return shown + "...";
+    shown += code < 0x20 || code == 0x7F || (code > 0x7F && !is_utf8) ? fmt::format("\\x{:02X}", code)
+                                                                      : std::string(1, letter);
+  }
+  return shown;
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  double sign = 1;
+  for (const std::string_view prefix : {"+"sv, "\u2212"sv}) {
+    if (!text.starts_with(prefix) || text.substr(prefix.size()).starts_with('-')) continue;
+    text.remove_prefix(prefix.size());
+    sign = prefix == "+" ? 1 : -1;
+    break;
+  }
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) return std::nullopt;
+  return sign * value;
+}
+
+std::optional<std::chrono::microseconds> parse_duration(std::string_view text) {
+  constexpr std::string_view digits = "0123456789.";
+  text = trim(text);
+  if (text.empty()) return std::nullopt;
+  double seconds = 0;
+  for (bool is_first = true; !text.empty(); is_first = false) {
+    const std::size_t unit_at = std::min(text.find_first_not_of(digits), text.size());
+    const std::size_t next_at = std::min(text.find_first_of(digits, unit_at), text.size());
+    const std::optional<double> amount = parse_number(text.substr(0, unit_at));
+    // Only a lower-case m means minutes, since M is also a size.
+    const std::string_view name = trim(text.substr(unit_at, next_at - unit_at));
+    const auto* const unit =
+        std::find_if(time_units.begin(), time_units.end(), [&](const Unit& known) { return known.name == name; });
+    text.remove_prefix(next_at);
+    if (!amount || unit == time_units.end() || (name.empty() && !(is_first && text.empty()))) return std::nullopt;
+    seconds += *amount * unit->seconds;
+  }
+  if (seconds > 10 * 366 * 86400.0) return std::nullopt;
+  return std::chrono::microseconds(std::llround(seconds * 1e6));
+}
+
+}  // namespace powermeter

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Reading what people type and save. Nothing here depends on the locale.
+
+namespace powermeter {
+
+/// UTF-8 with LF line ends, from UTF-8, UTF-16 or Windows-1252. Throws `InputError` if it is not text.
+std::string decode_text(std::string_view bytes, std::string_view source);
+
+/// Without spaces at either end, no-break spaces included.
+std::string_view trim(std::string_view text);
+
+std::string to_lower(std::string_view text);
+
+/// The trimmed pieces.
+std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// Shortened, and with control characters spelled out, so that it is safe to quote in a message.
+std::string printable(std::string_view text);
+
+/// A finite number with a decimal point.
+std::optional<double> parse_number(std::string_view text);
+
+/// Such as "10s", "250 ms" or "1h30m". A bare number is seconds. At most ten years.
+std::optional<std::chrono::microseconds> parse_duration(std::string_view text);
+
+}  // namespace powermeter

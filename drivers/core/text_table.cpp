@@ -1,0 +1,152 @@
+#include "drivers/core/text_table.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+#include <powermeter/error.hpp>
+
+#include "drivers/core/text.hpp"
+
+namespace powermeter {
+namespace {
+
+/// Takes one RFC 4180 record, and its line end, off the front of `text`. Returns nothing if a quote is left open.
+std::optional<std::vector<std::string>> take_record(std::string_view& text, char separator) {
+  std::vector<std::string> cells(1);
+  bool is_quoted = false;
+  bool is_blank = true;
+  std::size_t at = 0;
+  for (; at < text.size() && (is_quoted || text[at] != '\n'); ++at) {
+    const char letter = text[at];
+    if (letter == '"' && is_quoted && text.substr(at + 1).starts_with('"')) {
+      cells.back() += text[at++];
+    } else if (letter == '"' && (is_quoted || is_blank)) {
+      is_quoted = !is_quoted;
+      is_blank = false;
+    } else if (letter == separator && !is_quoted) {
+      cells.emplace_back();
+      is_blank = true;
+    } else {
+      cells.back() += letter;
+      is_blank = is_blank && letter == ' ';
+    }
+  }
+  text.remove_prefix(std::min(at + 1, text.size()));
+  if (is_quoted) return std::nullopt;
+  for (std::string& cell : cells) cell = std::string(trim(cell));
+  return cells;
+}
+
+std::string column_key(std::string_view cell) {
+  std::string key = to_lower(cell);
+  std::replace_if(
+      key.begin(), key.end(), [](char letter) { return letter == ' ' || letter == '-'; }, '_');
+  return key;
+}
+
+bool is_comment(std::string_view line) {
+  return trim(line).starts_with('#');
+}
+
+/// Whether a number could be an integer with its thousands set off by `mark`, as 1,234 could.
+bool may_group_thousands(std::string_view cell, char mark) {
+  if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
+  const std::size_t at = cell.find(mark);
+  return at >= 1 && at <= 3 && cell.size() == at + 4 && cell.front() != '0';
+}
+
+std::string with_decimal_point(std::string cell) {
+  std::replace(cell.begin(), cell.end(), ',', '.');
+  return cell;
+}
+
+}  // namespace
+
+TextTable::TextTable(std::string_view bytes, std::string source, std::string_view key, std::string_view layout)
+    : source_(std::move(source)), layout_(layout) {
+  const std::string text = decode_text(bytes, source_);
+  std::string_view rest = text;
+  for (std::size_t number = 1; !rest.empty(); ++number) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+    for (const char separator : {',', ';', '\t', '|'}) {
+      std::string_view record = line;
+      std::vector<std::string> cells = take_record(record, separator).value_or(std::vector<std::string>{});
+      std::transform(cells.begin(), cells.end(), cells.begin(), column_key);
+      if (cells.size() < 2 || std::find(cells.begin(), cells.end(), key) == cells.end()) continue;
+      if (is_comment(line) && cells.front() != "#") continue;
+      separator_ = separator;
+      header_ = {number, std::move(cells)};
+      read_rows(rest, number + 1);
+      return;
+    }
+  }
+  throw InputError(fmt::format("{} has no header row with a column '{}'; {}", source_, key, layout_));
+}
+
+void TextTable::read_rows(std::string_view text, std::size_t first_number) {
+  for (std::size_t number = first_number; !text.empty();) {
+    const std::string_view from = text;
+    Row row{number, {}};
+    if (is_comment(text.substr(0, text.find('\n')))) {
+      text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+    } else if (auto cells = take_record(text, separator_)) {
+      row.cells = std::move(*cells);
+    } else {
+      throw InputError(fmt::format("{}, row {}: a quotation mark is never closed", source_, number));
+    }
+    number += static_cast<std::size_t>(std::count(from.begin(), from.end() - text.size(), '\n'));
+
+    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+    if (row.cells.empty() || row.cells.front().starts_with('#')) continue;
+    std::size_t named = columns().size();
+    while (columns()[named - 1].empty()) --named;
+    if (row.cells.size() > named && !row.cells[named].starts_with('#')) {
+      throw InputError(fmt::format("{}, row {}: {} cells under {} columns; put quotes around a cell that holds '{}'",
+                                   source_, row.number, row.cells.size(), named, separator_));
+    }
+    if (columns().size() > 256) throw InputError(fmt::format("{} has more than the limit of 256 columns", source_));
+    row.cells.resize(columns().size());
+    for (const std::string& cell : row.cells) {
+      if (!parse_number(with_decimal_point(cell))) continue;
+      has_decimal_commas_ |= cell.find(',') != std::string::npos && !may_group_thousands(cell, ',');
+      has_decimal_points_ |= cell.find('.') != std::string::npos && !may_group_thousands(cell, '.');
+    }
+    rows_.push_back(std::move(row));
+  }
+}
+
+std::optional<std::size_t> TextTable::find_column(std::string_view name) const {
+  const auto found = std::find(columns().begin(), columns().end(), name);
+  if (found == columns().end()) return std::nullopt;
+  if (std::count(found, columns().end(), name) > 1) {
+    throw InputError(fmt::format("{}, row {}: there are two columns '{}'", source_, header_.number, name));
+  }
+  return static_cast<std::size_t>(found - columns().begin());
+}
+
+std::size_t TextTable::column(std::string_view name) const {
+  if (const std::optional<std::size_t> found = find_column(name)) return *found;
+  throw InputError(fmt::format("{}, row {}: there is no column '{}'; {}", source_, header_.number, name, layout_));
+}
+
+double TextTable::number(const Row& row, std::size_t column) const {
+  const std::string& cell = row.cells[column];
+  if (cell.empty()) fail(row, column, "the number is missing");
+  const std::optional<double> value = parse_number(with_decimal_point(cell));
+  if (!value) fail(row, column, fmt::format("'{}' is not a finite number", printable(cell)));
+
+  const bool commas_are_decimal = has_decimal_commas_ || (separator_ == ';' && !has_decimal_points_);
+  const bool points_are_decimal = has_decimal_points_ || !has_decimal_commas_;
+  if ((may_group_thousands(cell, ',') && !commas_are_decimal) ||
+      (may_group_thousands(cell, '.') && !points_are_decimal)) {
+    fail(row, column, fmt::format("'{}' could be a fraction or thousands; use one decimal mark throughout", cell));
+  }
+  return *value;
+}
+
+void TextTable::fail(const Row& row, std::size_t column, std::string_view problem) const {
+  throw InputError(fmt::format("{}, row {}, column '{}': {}", source_, row.number, columns()[column], problem));
+}
+
+}  // namespace powermeter

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace powermeter {
+
+/// Unix time. It follows a steady clock, so it keeps rising if the wall clock is stepped.
+using Time = std::chrono::sys_time<std::chrono::microseconds>;
+
+/// Turns one line's converter counts into watts.
+struct Calibration {
+  double volts = 0;
+  double counts_per_ampere = 0;
+  double offset_amperes = 0;
+
+  [[nodiscard]] double watts(double count) const { return (count / counts_per_ampere - offset_amperes) * volts; }
+};
+
+/// One input of a meter.
+struct Line {
+  int number = 0;    ///< Counts from 0.
+  std::string name;  ///< Unique within its meter.
+  std::optional<Calibration> calibration;
+};
+
+/// Consecutive rows, as views that last until the next `Meter::read`.
+/// `counts` and `values` hold row after row, with a cell for each of `Meter::lines`.
+struct Batch {
+  std::size_t columns = 0;
+  std::span<const Time> times;            ///< When each frame's last byte left the meter; strictly rising.
+  std::span<const std::uint16_t> counts;  ///< Empty for a meter that has none.
+  std::span<const double> values;         ///< Watts, NaN where missing. Empty if there is no calibration.
+
+  [[nodiscard]] std::size_t rows() const { return times.size(); }
+  [[nodiscard]] double value(std::size_t row, std::size_t column) const { return values[row * columns + column]; }
+};
+
+/// Something that happened to a stream, other than a row.
+struct Event {
+  enum class Type {
+    gap,         ///< Rows are missing after `time`.
+    reconnect,   ///< Rows resume at `time`, after an outage of `duration`.
+    clock_step,  ///< The wall clock jumped by `duration`. Row times did not.
+    notice,      ///< Only a `message` for the user.
+  };
+  enum class Cause {
+    none,
+    damage,         ///< Bytes that made no valid frame.
+    missing_bytes,  ///< Fewer bytes arrived than the meter's pace implies.
+    slow_consumer,  ///< The queue was full, or the output took no more.
+    disconnected,   ///< The link broke. The `reconnect` event that follows gives the length.
+  };
+
+  Type type = Type::notice;
+  Time time{};
+  Cause cause = Cause::none;
+  std::chrono::microseconds duration{};
+  std::uint64_t frames_lost = 0;
+  std::uint64_t bytes_discarded = 0;
+  std::uint64_t rows_dropped = 0;
+  /// Set if the gap could not be located: rows this close to it may belong on its other side.
+  std::chrono::microseconds uncertainty{};
+  std::string message{};
+};
+
+/// Counters since the start of a stream.
+struct Totals {
+  std::uint64_t frames = 0;       ///< Valid frames, including `rows_dropped`.
+  std::uint64_t frames_lost = 0;  ///< An estimate, from discarded bytes and from the clock.
+  std::uint64_t bytes_discarded = 0;
+  std::uint64_t resyncs = 0;
+  std::uint64_t rows_dropped = 0;  ///< Valid frames that the consumer was too slow for.
+  std::uint64_t clipped = 0;       ///< Counts at either end of the converter's range.
+  std::uint64_t gaps = 0;
+  std::uint64_t reconnects = 0;
+};
+
+}  // namespace powermeter

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "drivers/core/device.hpp"
+
+namespace powermeter {
+
+std::span<const Device> devices();
+
+/// Throws `InputError`, listing the names that exist.
+const Device& find_device(std::string_view name);
+
+/// Such as "ardupower, lmg450".
+std::string device_names();
+
+}  // namespace powermeter

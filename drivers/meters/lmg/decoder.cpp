@@ -1,0 +1,140 @@
+#include "drivers/meters/lmg/decoder.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+namespace powermeter::lmg {
+namespace {
+
+using Bytes = std::span<const std::uint8_t>;
+
+bool is_digit(std::uint8_t byte) {
+  return byte >= '0' && byte <= '9';
+}
+
+double to_value(const std::uint8_t* bytes) {
+  const std::uint32_t bits = std::uint32_t{bytes[0]} | std::uint32_t{bytes[1]} << 8U | std::uint32_t{bytes[2]} << 16U |
+                             std::uint32_t{bytes[3]} << 24U;
+  const auto value = std::bit_cast<float>(bits);
+  // 9.91e37 is "no value" and 9.9e37 is overflow. NaN fails the comparison too.
+  return std::fabs(value) < 9.8e37F ? static_cast<double>(value) : std::numeric_limits<double>::quiet_NaN();
+}
+
+bool is_plausible(double value) {
+  return value == 0 || std::isnan(value) || (std::fabs(value) > 1e-12 && std::fabs(value) < 1e12);
+}
+
+/// The position of `part`, else the size.
+std::size_t find(Bytes bytes, Bytes part) {
+  return static_cast<std::size_t>(std::search(bytes.begin(), bytes.end(), part.begin(), part.end()) - bytes.begin());
+}
+
+}  // namespace
+
+struct FrameDecoder::Reply {
+  std::array<std::uint8_t, 4 * max_values> payload;
+  std::array<double, max_values> values;
+  std::size_t header_size = 0;  // Of the first block.
+  std::size_t terminator_size = 0;
+  std::size_t size = 0;
+};
+
+FrameDecoder::FrameDecoder(std::size_t values) noexcept : values_(values) {}
+
+void FrameDecoder::reset() noexcept {
+  terminator_size_ = 0;
+  seen_header_ = false;
+}
+
+FrameDecoder::Verdict FrameDecoder::parse(Bytes bytes, Reply& reply) const {
+  std::size_t at = 0;
+  reply.header_size = 0;
+  for (std::size_t filled = 0; filled < 4 * values_;) {
+    if (at == bytes.size()) return Verdict::undecided;
+    if (bytes[at++] != '#') return Verdict::invalid;
+    if (at == bytes.size()) return Verdict::undecided;
+    if (!is_digit(bytes[at])) return Verdict::invalid;
+    std::size_t length = 0;
+    for (int digits = bytes[at++] - '0'; digits > 0; --digits) {
+      if (at == bytes.size()) return Verdict::undecided;
+      if (!is_digit(bytes[at])) return Verdict::invalid;
+      length = 10 * length + static_cast<std::size_t>(bytes[at++] - '0');
+    }
+    if (length == 0 || length > 4 * values_ - filled) return Verdict::invalid;
+    if (filled == 0) reply.header_size = at;
+    if (length > bytes.size() - at) return Verdict::undecided;
+    std::copy_n(bytes.data() + at, length, reply.payload.data() + filled);
+    at += length;
+    filled += length;
+  }
+  reply.terminator_size = at < bytes.size() && bytes[at] == '\r' ? 2 : 1;
+  reply.size = at + reply.terminator_size;
+  if (reply.size > bytes.size()) return Verdict::undecided;
+  if (bytes[reply.size - 1] != '\n') return Verdict::invalid;
+  for (std::size_t value = 0; value < values_; ++value) reply.values[value] = to_value(&reply.payload[4 * value]);
+  return Verdict::valid;
+}
+
+/// Lost or added bytes can shift an LF or a CR to where the terminator belongs. This looks for the traces of that.
+FrameDecoder::Verdict FrameDecoder::confirm(Bytes bytes, const Reply& reply, InputEnd end) const {
+  const Bytes header = bytes.first(reply.header_size);
+  const Bytes after = bytes.subspan(reply.size);
+
+  // Floats read out of step are mostly absurd. If the true terminator follows shortly, they were.
+  // Weak where the shift is a multiple of four bytes.
+  if (!std::all_of(reply.values.begin(), reply.values.begin() + values_, is_plausible)) {
+    const std::size_t reach = 4 * values_ + 1 + header.size();
+    const Bytes nearby = after.first(std::min(after.size(), reach));
+    const std::size_t next_header = find(nearby, header);
+    if (next_header == after.size() && after.size() < reach && end == InputEnd::more) return Verdict::undecided;
+    if (next_header > 0 && next_header < reach && after[next_header - 1] == '\n') return Verdict::invalid;
+  }
+
+  // A CR LF frame short of one byte looks like an LF frame, and an LF frame with one byte more like a CR LF frame.
+  const bool terminator_changed = terminator_size_ != 0 && reply.terminator_size != terminator_size_;
+  const bool terminator_in_doubt =
+      bytes[reply.size - 2] == '\r' && (terminator_changed || (terminator_size_ == 0 && reply.terminator_size == 1));
+  // A frame that was cut short may have run on into the next.
+  const Bytes payload = Bytes(reply.payload).first(4 * values_);
+  if (!terminator_in_doubt && find(payload, header) == payload.size()) return Verdict::valid;
+
+  // In doubt, only a next frame of the same kind vouches for this one.
+  Reply next;
+  const Verdict verdict = parse(after, next);
+  if (verdict == Verdict::undecided) {
+    if (end == InputEnd::more) return Verdict::undecided;
+    return after.empty() && !terminator_changed ? Verdict::valid : Verdict::invalid;
+  }
+  return verdict == Verdict::valid && next.terminator_size == reply.terminator_size ? Verdict::valid : Verdict::invalid;
+}
+
+Decoded FrameDecoder::decode(Bytes bytes, InputEnd end, FrameRoom room) noexcept {
+  Decoded result;
+  Reply reply;
+  while (result.frames < room.frames && result.consumed() < bytes.size()) {
+    const Bytes rest = bytes.subspan(result.consumed());
+    Verdict verdict = parse(rest, reply);
+    seen_header_ = seen_header_ || reply.header_size != 0;
+    if (verdict == Verdict::valid) verdict = confirm(rest, reply, end);
+
+    if (verdict == Verdict::valid) {
+      std::copy_n(reply.values.begin(), values_, room.values + result.frames * values_);
+      terminator_size_ = reply.terminator_size;
+      result.frame_bytes += reply.size;
+      ++result.frames;
+    } else if (result.frames > 0 || (verdict == Verdict::undecided && end <= InputEnd::quiet)) {
+      break;
+    } else if (verdict == Verdict::undecided && end == InputEnd::stopped) {
+      result.ignored += rest.size();
+    } else {
+      const auto next = std::find(rest.begin() + 1, rest.end(), '#');
+      (seen_header_ ? result.discarded : result.ignored) += static_cast<std::size_t>(next - rest.begin());
+    }
+  }
+  return result;
+}
+
+}  // namespace powermeter::lmg

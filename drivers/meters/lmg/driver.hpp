@@ -1,0 +1,20 @@
+#pragma once
+
+#include <array>
+
+#include "drivers/core/device.hpp"
+
+namespace powermeter::lmg {
+
+struct Model {
+  std::string_view name;
+  int channels;
+};
+
+inline constexpr std::array options{
+    DeviceOption{"cycle", "0.05", "Measuring cycle, from 0.05 to 60 s"},
+};
+
+std::unique_ptr<Driver> make_driver(const Model& model, const Request& request);
+
+}  // namespace powermeter::lmg

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include <powermeter/meter.hpp>
+
+#include "drivers/core/input.hpp"
+#include "drivers/core/setup.hpp"
+#include "drivers/core/source.hpp"
+
+namespace powermeter {
+
+struct OpenStream {
+  Setup setup;
+  std::unique_ptr<Source> source;
+  bool is_live = false;
+};
+
+/// What the command line can supply beyond the public `Options`.
+struct StreamExtras {
+  std::vector<Line> default_table{};                                ///< Used if no table is named.
+  std::function<std::unique_ptr<InputRecorder>()> make_recorder{};  ///< In place of a capture.
+};
+
+/// Checks the options and picks the kind of source, without touching a live port. Throws `InputError`.
+OpenStream open_stream(const Options& options, const StreamExtras& extras = {});
+
+}  // namespace powermeter

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+
+#include "drivers/core/input.hpp"
+#include "drivers/recording/description.hpp"
+#include "drivers/recording/input_stream.hpp"
+
+// A capture is every `Input` of a live stream. docs/formats.md has the layout.
+
+namespace powermeter {
+
+/// Writes on a thread of its own, so that a slow disk never holds up the reader.
+class CaptureWriter final : public InputRecorder {
+ public:
+  CaptureWriter(std::string path, const Setup& setup);
+  ~CaptureWriter() override;
+
+  void record(const Input& input) override;
+  void close() override;
+
+ private:
+  void write_until_closed();
+  void join();
+
+  std::string path_;
+  UniqueFd file_;
+  std::mutex mutex_;
+  std::condition_variable closing_;
+  std::string unwritten_;
+  std::string failure_;
+  bool is_closed_ = false;
+  std::thread writer_;
+};
+
+/// Takes the header off the stream if it is a capture, and leaves it alone if not. Throws `InputError`.
+std::optional<CaptureHeader> read_capture_header(InputStream& stream);
+
+/// The next record, with its payload at the front of `space`. Nothing if the file ends, between records or in one.
+std::optional<Input> read_capture_record(InputStream& stream, std::span<std::uint8_t> space, Nanos not_before);
+
+}  // namespace powermeter

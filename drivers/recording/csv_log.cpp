@@ -1,0 +1,171 @@
+#include "drivers/recording/csv_log.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "drivers/core/text.hpp"
+#include "drivers/transport/port_holder.hpp"
+
+namespace powermeter {
+namespace {
+
+/// Two writers would interleave their rows.
+void claim(int fd, const std::string& path) {
+  if (!is_regular_file(fd) || ::flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+  const std::optional<Process> holder = find_holder(path);
+  throw Error(fmt::format("{} is being written by {}", path, holder ? holder->describe() : "another process"));
+}
+
+Batch first_rows(const Batch& batch, std::size_t rows) {
+  const auto first = [&](auto cells) { return cells.first(std::min(cells.size(), rows * batch.columns)); };
+  return {batch.columns, batch.times.first(rows), first(batch.counts), first(batch.values)};
+}
+
+Batch after_rows(const Batch& batch, std::size_t rows) {
+  const auto after = [&](auto cells) { return cells.subspan(std::min(cells.size(), rows * batch.columns)); };
+  return {batch.columns, batch.times.subspan(rows), after(batch.counts), after(batch.values)};
+}
+
+/// The size of the whole rows that fit in `limit` bytes.
+std::size_t whole_rows_within(std::string_view text, std::uint64_t limit) {
+  return text.size() <= limit ? text.size() : text.substr(0, limit).rfind('\n') + 1;
+}
+
+}  // namespace
+
+CsvLog::CsvLog(const Setup& setup, CsvOptions csv, LogOptions options)
+    : formatter_(setup, csv), options_(std::move(options)) {
+  if (options_.path.empty()) return;
+  if (options_.rotates()) {
+    const std::vector<int> parts = existing_parts(options_.path);
+    if (!parts.empty()) part_ = parts.back();
+  }
+  const std::string path = current_path();
+  check_output_path(path, options_.if_exists, ", and --append goes on with it");
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) return;
+  claimed_ = open_input(path);
+  claim(claimed_.get(), path);
+  if (options_.if_exists == IfExists::append) prepare_append();
+}
+
+void CsvLog::prepare_append() {
+  const std::string path = current_path();
+  tail_ = inspect_log(claimed_.get(), path, compression_of(path));
+  const std::string_view header = trim(formatter_.header());
+  if (tail_.header.empty() ? header.starts_with(tail_.torn_row) : tail_.header == header) return;
+
+  const std::vector<std::string_view> theirs = split(tail_.header.empty() ? tail_.torn_row : tail_.header, ',');
+  const std::vector<std::string_view> ours = split(header, ',');
+  const auto [there, here] = std::mismatch(theirs.begin(), theirs.end(), ours.begin(), ours.end());
+  throw InputError(
+      fmt::format("cannot append to {}: its column {} is {}, but would now be {}; use the same --lines, "
+                  "--calibration, --raw and --sum, or a new file",
+                  path, there - theirs.begin() + 1, there == theirs.end() ? "absent" : "'" + printable(*there) + "'",
+                  here == ours.end() ? "absent" : "'" + printable(*here) + "'"));
+}
+
+std::string CsvLog::open(DiskSync* sync) {
+  sync_ = sync;
+  if (options_.path.empty()) {
+    file_.emplace(UniqueFd(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), "standard output", Compression::none);
+    if (sync_ != nullptr) ticket_ = sync_->watch(file_->fd(), "standard output");
+    return {};
+  }
+  const bool existed = static_cast<bool>(claimed_);
+  claimed_.reset();
+  if (options_.rotates() && options_.if_exists == IfExists::replace) {
+    // Parts of the old log must not pass for parts of the new one.
+    for (const int number : existing_parts(options_.path)) std::filesystem::remove(part_path(options_.path, number));
+    part_ = 1;
+  }
+  // A file that has appeared since the check is not ours to empty.
+  std::error_code error;
+  open_file(!existed && std::filesystem::is_regular_file(current_path(), error) ? O_EXCL : 0);
+  return std::move(tail_.torn_row);
+}
+
+void CsvLog::open_file(int flags) {
+  const std::string path = current_path();
+  UniqueFd fd = open_output(path, flags);
+  claim(fd.get(), path);
+  const auto kept = static_cast<off_t>(std::exchange(tail_.sound_bytes, 0));
+  if (is_regular_file(fd.get()) && (::ftruncate(fd.get(), kept) != 0 || ::lseek(fd.get(), kept, SEEK_SET) < 0)) {
+    throw_errno("cannot write " + path);
+  }
+  if (sync_ != nullptr) ticket_ = sync_->watch(fd.get(), path);
+  file_.emplace(std::move(fd), path, compression_of(path));
+  file_->write(std::exchange(tail_.salvaged, {}));
+  part_has_rows_ = !std::exchange(tail_.header, {}).empty();
+}
+
+void CsvLog::write_header() {
+  if (!part_has_rows_) file_.value().write(formatter_.header());
+}
+
+void CsvLog::start_next_part() {
+  ++part_;
+  open_file(O_EXCL);
+  write_header();
+}
+
+void CsvLog::write(Batch batch) {
+  if (batch.rows() == 0) return;
+  if (sync_ != nullptr) sync_->check();
+  if (const std::optional<Time> last = std::exchange(tail_.last_time, std::nullopt); last && batch.times[0] <= *last) {
+    throw Error(
+        fmt::format("cannot append to {}: its last row is {:.6f} s later than the first new one, and time must "
+                    "rise; write to a new file",
+                    current_path(), to_seconds(*last - batch.times[0])));
+  }
+  while (batch.rows() > 0) {
+    std::size_t rows = batch.rows();
+    if (const auto span = options_.rotate_after) {
+      const Time first = batch.times.front();
+      if (!part_ends_ || first >= *part_ends_) {
+        if (part_has_rows_) start_next_part();
+        const Time from = part_ends_.value_or(first);
+        part_ends_ = from + ((first - from) / *span + 1) * *span;
+      }
+      rows = static_cast<std::size_t>(std::lower_bound(batch.times.begin(), batch.times.end(), *part_ends_) -
+                                      batch.times.begin());
+    }
+    write_text(formatter_.format(first_rows(batch, rows)), rows);
+    batch = after_rows(batch, rows);
+  }
+}
+
+void CsvLog::write_text(std::string_view text, std::size_t rows) {
+  while (!text.empty()) {
+    OutputFile& file = file_.value();
+    std::size_t size = whole_rows_within(text, file.safe_write_size());
+    if (const auto limit = options_.rotate_bytes) {
+      size = std::min(size, whole_rows_within(text, *limit - std::min(*limit, file.size())));
+      if (size == 0 && part_has_rows_) {
+        start_next_part();
+        continue;
+      }
+    }
+    const std::string_view piece = text.substr(0, size > 0 ? size : text.find('\n') + 1);
+    file.write(piece);
+    part_has_rows_ = true;
+    text.remove_prefix(piece.size());
+    const std::size_t written =
+        text.empty() ? rows : static_cast<std::size_t>(std::count(piece.begin(), piece.end(), '\n'));
+    rows -= written;
+    rows_written_ += written;
+  }
+}
+
+std::string CsvLog::current_path() const {
+  return options_.rotates() ? part_path(options_.path, part_) : options_.path;
+}
+
+}  // namespace powermeter

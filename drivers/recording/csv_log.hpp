@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+
+#include "drivers/recording/csv_formatter.hpp"
+#include "drivers/recording/disk_sync.hpp"
+#include "drivers/recording/log_paths.hpp"
+#include "drivers/recording/log_tail.hpp"
+#include "drivers/recording/output_file.hpp"
+
+namespace powermeter {
+
+struct LogOptions {
+  std::string path{};  ///< Empty for standard output.
+  IfExists if_exists = IfExists::refuse;
+  std::optional<std::chrono::microseconds> rotate_after{};
+  std::optional<std::uint64_t> rotate_bytes{};
+
+  [[nodiscard]] bool rotates() const { return rotate_after || rotate_bytes; }
+};
+
+/// A CSV log in one file or in numbered parts, each with its header.
+class CsvLog {
+ public:
+  /// Checks that the log can be written, and changes nothing yet. Throws `InputError`.
+  CsvLog(const Setup& setup, CsvOptions csv, LogOptions options);
+
+  /// Creates, replaces or mends the file. Returns the torn row that it had to give up, if any. `sync` may be null.
+  std::string open(DiskSync* sync);
+
+  /// Unless the file has one. It is a step of its own because it may block.
+  void write_header();
+
+  void write(Batch batch);
+
+  /// Any thread may ask.
+  [[nodiscard]] std::uint64_t rows_written() const { return rows_written_; }
+
+ private:
+  void prepare_append();
+  void open_file(int flags);
+  void start_next_part();
+  void write_text(std::string_view text, std::size_t rows);
+  [[nodiscard]] std::string current_path() const;
+
+  CsvFormatter formatter_;
+  LogOptions options_;
+  DiskSync* sync_ = nullptr;
+  int part_ = 1;
+  UniqueFd claimed_;  // The existing file, locked since it was checked.
+  LogTail tail_;
+  std::optional<OutputFile> file_;
+  DiskSync::Ticket ticket_;
+  bool part_has_rows_ = false;
+  std::optional<Time> part_ends_;
+  std::atomic<std::uint64_t> rows_written_ = 0;
+};
+
+}  // namespace powermeter

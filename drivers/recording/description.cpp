@@ -1,0 +1,100 @@
+#include "drivers/recording/description.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "drivers/core/lines.hpp"
+
+namespace powermeter {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json describe_lines(const std::vector<Line>& lines) {
+  Json rows = Json::array();
+  for (const Line& line : lines) {
+    Json row{{"line", line.number}, {"name", line.name}};
+    if (line.calibration) {
+      row["voltage"] = line.calibration->volts;
+      row["slope"] = line.calibration->counts_per_ampere;
+      row["offset"] = line.calibration->offset_amperes;
+    }
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+Json describe(const Setup& setup, const std::vector<int>& numbers, const std::vector<Line>& calibration) {
+  return {{"device", setup.device->name},
+          {"baud", setup.request.port.baud},
+          {"options", setup.request.options},
+          {"lines", numbers},
+          {"calibration", describe_lines(calibration)}};
+}
+
+std::uint64_t whole_number(const Json& json, std::uint64_t most) {
+  if (!json.is_number_unsigned() || json.get<std::uint64_t>() > most) throw InputError("a number is out of range");
+  return json.get<std::uint64_t>();
+}
+
+int small_number(const Json& json) {
+  return static_cast<int>(whole_number(json, std::numeric_limits<int>::max()));
+}
+
+CaptureHeader read_header(const Json& json) {
+  CaptureHeader header;
+  header.device = json.at("device").get<std::string>();
+  header.baud = small_number(json.at("baud"));
+  header.options = json.at("options").get<std::map<std::string, std::string>>();
+  for (const Json& number : json.at("lines")) header.requested_lines.push_back(small_number(number));
+  for (const Json& row : json.at("calibration")) {
+    Line line{small_number(row.at("line")), row.at("name").get<std::string>(), std::nullopt};
+    if (row.contains("slope")) {
+      line.calibration = {row.at("voltage").get<double>(), row.at("slope").get<double>(),
+                          row.at("offset").get<double>()};
+    }
+    header.table.push_back(std::move(line));
+  }
+  if (json.contains("count"))
+    header.limits.frames = whole_number(json["count"], std::numeric_limits<std::uint64_t>::max());
+  if (json.contains("duration_us")) {
+    header.limits.duration = std::chrono::microseconds(whole_number(json["duration_us"], std::uint64_t{1} << 50U));
+  }
+  return header;
+}
+
+}  // namespace
+
+std::string format_capture_header(const Setup& setup) {
+  Json json = describe(setup, setup.request.lines, setup.table);
+  if (setup.limits.frames) json["count"] = *setup.limits.frames;
+  if (setup.limits.duration) json["duration_us"] = setup.limits.duration->count();
+  return dump(json);
+}
+
+CaptureHeader parse_capture_header(std::string_view json, const std::string& source) {
+  const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
+    if (depth > 8) throw InputError("it is nested too deeply");
+    return true;
+  };
+  try {
+    return read_header(Json::parse(json, is_shallow));
+  } catch (const std::exception& error) {
+    throw InputError(fmt::format("the header of the capture {} is damaged: {}", source, error.what()));
+  }
+}
+
+std::string describe_setup(const Setup& setup) {
+  const std::string object = dump(describe(setup, numbers_of(setup.lines), setup.lines));
+  return object.substr(1, object.size() - 2);
+}
+
+std::string json_string(std::string_view text) {
+  return dump(text);
+}
+
+}  // namespace powermeter

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "drivers/core/setup.hpp"
+
+// The JSON that describes a stream, in captures and event logs. docs/formats.md is the reference.
+
+namespace powermeter {
+
+/// What a capture says of itself.
+struct CaptureHeader {
+  std::string device;
+  int baud = 0;
+  std::map<std::string, std::string> options;
+  std::vector<int> requested_lines;
+  std::vector<Line> table;
+  Limits limits;
+};
+
+/// One line, without its end.
+std::string format_capture_header(const Setup& setup);
+
+/// Checks types and ranges, but not against the device. Throws `InputError`.
+CaptureHeader parse_capture_header(std::string_view json, const std::string& source);
+
+/// The members of a `start` event that describe the stream, without braces.
+std::string describe_setup(const Setup& setup);
+
+/// Quoted and escaped. Bytes that are not UTF-8 are replaced.
+std::string json_string(std::string_view text);
+
+}  // namespace powermeter

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "drivers/transport/file.hpp"
+#include "drivers/transport/wait.hpp"
+
+namespace powermeter {
+
+/// A file or a pipe that can be looked into before it is read. Waits throw `Interrupted` after `stop`.
+class InputStream {
+ public:
+  /// "-" is standard input.
+  explicit InputStream(const std::string& path);
+  InputStream(UniqueFd fd, std::string name);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::uint64_t offset() const { return offset_; }
+
+  /// At least `size` bytes, unless the input ends first or sends nothing for `patience`.
+  Bytes peek(std::size_t size, Nanos patience = forever);
+  void skip(std::size_t size);
+
+  /// Whatever is there, up to the size of `into`; 0 at the end.
+  std::size_t read(std::span<std::uint8_t> into);
+
+  /// Whether a read would have to wait.
+  [[nodiscard]] bool is_dry() const;
+
+  void stop() { stop_.raise(); }
+  [[nodiscard]] bool is_stopped() const { return stop_.raised(); }
+
+ private:
+  [[nodiscard]] bool wait(Nanos patience) const;
+
+  UniqueFd fd_;
+  std::string name_;
+  bool is_regular_;
+  Flag stop_;
+  std::vector<std::uint8_t> buffer_;
+  std::size_t start_ = 0;
+  std::uint64_t offset_ = 0;
+};
+
+}  // namespace powermeter

@@ -1,0 +1,66 @@
+#include "drivers/recording/log_paths.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+
+#include <fmt/core.h>
+#include <powermeter/error.hpp>
+
+#include "drivers/recording/compression.hpp"
+#include "drivers/transport/directory.hpp"
+#include "drivers/transport/file.hpp"
+
+namespace powermeter {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The path without its extension, nor that of its compression.
+std::string stem_of(const std::string& path) {
+  fs::path stem = path;
+  if (compression_of(path) != Compression::none) stem.replace_extension();
+  return stem.replace_extension();
+}
+
+}  // namespace
+
+void check_output_path(const std::string& path, IfExists if_exists, std::string_view hint) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (fs::is_directory(status)) throw InputError(fmt::format("cannot write {}: it is a directory", path));
+  if (fs::is_regular_file(status) && if_exists == IfExists::refuse) {
+    throw InputError(fmt::format("{} exists; --force replaces it{}", path, hint));
+  }
+  const fs::path target = fs::exists(status) ? fs::path(path) : fs::path(path).parent_path() / ".";
+  if (::access(target.c_str(), W_OK) != 0) throw InputError(describe_errno("cannot write " + path));
+}
+
+bool is_same_file(const std::string& a, const std::string& b) {
+  std::error_code error;
+  if (fs::exists(a, error)) return fs::is_regular_file(a, error) && fs::equivalent(a, b, error);
+  return fs::weakly_canonical(fs::absolute(a, error), error) == fs::weakly_canonical(fs::absolute(b, error), error);
+}
+
+std::string part_path(const std::string& path, int number) {
+  const std::string stem = stem_of(path);
+  return fmt::format("{}.{:04}{}", stem, number, path.substr(stem.size()));
+}
+
+std::vector<int> existing_parts(const std::string& path) {
+  const std::string name = fs::path(path).filename();
+  const std::size_t digits_at = stem_of(name).size() + 1;
+  std::vector<int> numbers;
+  for (const fs::path& entry : list_directory(fs::path(path).parent_path() / ".")) {
+    const std::string found = entry.filename();
+    int number = 0;
+    if (found.size() > digits_at) std::from_chars(&found[digits_at], found.data() + found.size(), number);
+    if (number > 0 && number < 1000000000 && found == part_path(name, number)) numbers.push_back(number);
+  }
+  std::sort(numbers.begin(), numbers.end());
+  return numbers;
+}
+
+}  // namespace powermeter

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+// For /proc and /sys above all, where entries vanish while they are read: what cannot be read is empty.
+
+namespace powermeter {
+
+/// The entries, sorted.
+std::vector<std::filesystem::path> list_directory(const std::filesystem::path& directory);
+
+std::string first_line_of(const std::filesystem::path& file);
+
+}  // namespace powermeter

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace powermeter {
+
+struct Process {
+  int pid = 0;
+  std::string name;
+
+  [[nodiscard]] std::string describe() const;
+};
+
+/// Another process that has the port locked or, failing that, open. Only root sees what other users have open.
+std::optional<Process> find_holder(const std::string& path);
+
+/// Whether the port is the controlling terminal of some process: a login, not a meter.
+bool is_login_terminal(const std::string& path);
+
+}  // namespace powermeter

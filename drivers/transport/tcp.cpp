@@ -1,0 +1,124 @@
+#include "drivers/transport/tcp.hpp"
+
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <charconv>
+
+#include <fmt/core.h>
+
+namespace powermeter {
+namespace {
+
+constexpr auto connect_timeout = std::chrono::seconds(3);
+
+class TcpPort final : public Port {
+ public:
+  TcpPort(std::string name, UniqueFd socket) : Port(std::move(name)), socket_(std::move(socket)) {}
+
+  [[nodiscard]] int fd() const override { return socket_.get(); }
+
+ protected:
+  // A library must not raise SIGPIPE in its host program.
+  ssize_t write_some(Bytes bytes) override { return ::send(fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL); }
+
+ private:
+  UniqueFd socket_;
+};
+
+using AddressList = std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)>;
+
+AddressList resolve(const TcpAddress& address) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  hints.ai_flags = AI_NUMERICSERV;
+  addrinfo* found = nullptr;
+  const int status = ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
+  if (status != 0) throw PortAbsent(fmt::format("cannot find the host of {}: {}", address.url(), gai_strerror(status)));
+  return {found, &::freeaddrinfo};
+}
+
+UniqueFd make_socket(const addrinfo& address) {
+  return UniqueFd(::socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+void enable(const UniqueFd& socket, int level, int option) {
+  const int on = 1;
+  ::setsockopt(socket.get(), level, option, &on, sizeof on);
+}
+
+/// Returns 0 or an errno value.
+int connect_within_timeout(const UniqueFd& socket, const addrinfo& address, const Flag& stop) {
+  if (::connect(socket.get(), address.ai_addr, address.ai_addrlen) == 0) return 0;
+  if (errno != EINPROGRESS) return errno;
+  const Flag::Woken woken = stop.wait(socket.get(), POLLOUT, connect_timeout);
+  if (woken == Flag::Woken::by_flag) throw Interrupted{};
+  if (woken == Flag::Woken::by_timeout) return ETIMEDOUT;
+  int error = 0;
+  socklen_t size = sizeof error;
+  ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+  return error;
+}
+
+}  // namespace
+
+TcpAddress TcpAddress::parse(std::string_view text) {
+  std::string_view rest = text;
+  if (rest.starts_with(tcp_scheme)) rest.remove_prefix(tcp_scheme.size());
+  if (rest.ends_with('/')) rest.remove_suffix(1);
+  const std::size_t colon = rest.rfind(':');
+  std::string_view host = rest.substr(0, colon);
+  if (host.size() >= 2 && host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
+  const std::string_view digits = colon == std::string_view::npos ? "" : rest.substr(colon + 1);
+  std::uint16_t port = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), port);
+  if (host.empty() || error != std::errc() || end != digits.data() + digits.size()) {
+    throw InputError(fmt::format("'{}' is not a TCP address; write it like tcp://meter.example:4001", text));
+  }
+  return {std::string(host), port};
+}
+
+std::string TcpAddress::url() const {
+  const bool is_v6 = host.find(':') != std::string::npos;
+  return fmt::format("{}{}:{}", tcp_scheme, is_v6 ? "[" + host + "]" : host, port);
+}
+
+std::unique_ptr<Port> connect_tcp(const TcpAddress& address, const Flag& stop) {
+  const AddressList candidates = resolve(address);
+  int error = 0;
+  for (const addrinfo* candidate = candidates.get(); candidate != nullptr; candidate = candidate->ai_next) {
+    UniqueFd socket = make_socket(*candidate);
+    error = socket ? connect_within_timeout(socket, *candidate, stop) : errno;
+    if (error != 0) continue;
+    enable(socket, IPPROTO_TCP, TCP_NODELAY);
+    return std::make_unique<TcpPort>(address.url(), std::move(socket));
+  }
+  errno = error;
+  throw PortAbsent(describe_errno("cannot connect to " + address.url()) +
+                   "; check the serial server's address and its raw TCP port");
+}
+
+UniqueFd listen_tcp(TcpAddress& address) {
+  const AddressList candidates = resolve(address);
+  UniqueFd socket = make_socket(*candidates);
+  enable(socket, SOL_SOCKET, SO_REUSEADDR);
+  if (::bind(socket.get(), candidates->ai_addr, candidates->ai_addrlen) != 0 || ::listen(socket.get(), 4) != 0) {
+    throw_errno("cannot listen on " + address.url());
+  }
+  sockaddr_in6 bound{};  // Large enough for both families, which keep the port in the same place.
+  socklen_t size = sizeof bound;
+  ::getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &size);
+  address.port = ntohs(bound.sin6_port);
+  return socket;
+}
+
+UniqueFd accept_tcp(int listener) {
+  UniqueFd socket(::accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+  if (socket) enable(socket, IPPROTO_TCP, TCP_NODELAY);
+  return socket;
+}
+
+}  // namespace powermeter

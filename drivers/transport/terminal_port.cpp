@@ -1,0 +1,228 @@
+#include "drivers/transport/terminal_port.hpp"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <libserialport.h>
+#include <linux/major.h>
+#include <linux/serial.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <filesystem>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "drivers/transport/port_holder.hpp"
+
+namespace powermeter {
+namespace {
+
+struct BaudCode {
+  int baud;
+  speed_t code;
+};
+
+constexpr std::array<BaudCode, 14> baud_codes{{{1200, B1200},
+                                               {2400, B2400},
+                                               {4800, B4800},
+                                               {9600, B9600},
+                                               {19200, B19200},
+                                               {38400, B38400},
+                                               {57600, B57600},
+                                               {115200, B115200},
+                                               {230400, B230400},
+                                               {460800, B460800},
+                                               {500000, B500000},
+                                               {921600, B921600},
+                                               {1000000, B1000000},
+                                               {2000000, B2000000}}};
+
+speed_t code_of(int baud) {
+  std::string known;
+  for (const BaudCode& entry : baud_codes) {
+    if (entry.baud == baud) return entry.code;
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", entry.baud);
+  }
+  throw InputError(fmt::format("{} is not a standard baud rate; use one of {}", baud, known));
+}
+
+std::string permission_advice(const std::string& path) {
+  struct stat status {};
+  group entry{};
+  group* found = nullptr;
+  std::array<char, 16384> buffer{};
+  if (::stat(path.c_str(), &status) == 0 && (status.st_mode & S_IRGRP) != 0 && (status.st_mode & S_IWGRP) != 0 &&
+      status.st_gid != 0) {
+    ::getgrgid_r(status.st_gid, &entry, buffer.data(), buffer.size(), &found);
+  }
+  if (found == nullptr) return R"(have a udev rule give it GROUP="dialout", MODE="0660", and join that group)";
+  return fmt::format("join its group with `sudo usermod -aG {} $USER` and log in again", entry.gr_name);
+}
+
+[[noreturn]] void throw_in_use(const std::string& path) {
+  const std::optional<Process> holder = find_holder(path);
+  throw Error(fmt::format("{} is in use by {}; two readers would each get part of the bytes, so stop that one first",
+                          path, holder ? holder->describe() : "another user's process"));
+}
+
+[[noreturn]] void throw_open_failure(const std::string& path) {
+  if (errno == EBUSY) throw_in_use(path);
+  if (errno == EACCES || errno == EPERM) {
+    throw Error(fmt::format("no permission to open {}; {}", path, permission_advice(path)));
+  }
+  if (errno == ENOENT || errno == ENODEV || errno == ENXIO || errno == EIO) {
+    throw PortAbsent(describe_errno("cannot open " + path) +
+                     "; is the meter plugged in? `ls /dev/serial/by-id` lists USB ports, and --wait waits for one");
+  }
+  throw_errno("cannot open " + path);
+}
+
+void lock(int fd, const std::string& path) {
+  if (::flock(fd, LOCK_EX | LOCK_NB) == 0) return;
+  if (errno == EWOULDBLOCK) throw_in_use(path);
+  throw_errno("cannot lock " + path);
+}
+
+// This also mends what libserialport 0.1.1 leaves: IXON on, VMIN at 0, and CRTSCTS in the wrong field.
+void make_raw(int fd, const std::string& path, const PortSettings& settings) {
+  termios mode{};
+  if (::tcgetattr(fd, &mode) != 0) throw_errno("cannot configure " + path);
+  mode.c_iflag = 0;
+  mode.c_oflag = 0;
+  mode.c_lflag = 0;
+  mode.c_cflag &= ~static_cast<tcflag_t>(PARENB | CSTOPB | CRTSCTS);
+  mode.c_cflag |= CLOCAL | CREAD | (settings.rts_cts ? CRTSCTS : 0U);
+  mode.c_cc[VMIN] = 1;  // With 0, an idle port reads like an unplugged one.
+  mode.c_cc[VTIME] = 0;
+  ::cfsetspeed(&mode, code_of(settings.baud));
+  if (::tcsetattr(fd, TCSANOW, &mode) != 0) throw_errno("cannot configure " + path);
+}
+
+// It gets no TIOCEXCL: on a pseudo-terminal that would outlive a killed reader and shut out the next.
+class PseudoTerminalPort final : public Port {
+ public:
+  PseudoTerminalPort(const std::string& path, UniqueFd fd, const PortSettings& settings)
+      : Port(path), fd_(std::move(fd)) {
+    make_raw(fd_.get(), path, settings);
+  }
+
+  [[nodiscard]] int fd() const override { return fd_.get(); }
+
+ private:
+  UniqueFd fd_;
+};
+
+struct CloseSerial {
+  void operator()(sp_port* port) const {
+    int fd = -1;
+    if (sp_get_port_handle(port, &fd) == SP_OK && fd >= 0) sp_close(port);
+    sp_free_port(port);
+  }
+};
+using SerialHandle = std::unique_ptr<sp_port, CloseSerial>;
+
+class SerialPort final : public Port {
+ public:
+  SerialPort(const std::string& path, SerialHandle handle, const PortSettings& settings)
+      : Port(path), handle_(std::move(handle)) {
+    if (sp_open(handle_.get(), SP_MODE_READ_WRITE) != SP_OK) throw_open_failure(path);
+    sp_get_port_handle(handle_.get(), &fd_);
+    ::fcntl(fd_, F_SETFD, FD_CLOEXEC);
+    lock(fd_, path);
+    if (sp_set_baudrate(handle_.get(), settings.baud) != SP_OK ||
+        sp_set_bits(handle_.get(), settings.data_bits) != SP_OK) {
+      throw_errno(fmt::format("cannot set {} to {} baud, {} data bits", path, settings.baud, settings.data_bits));
+    }
+    make_raw(fd_, path, settings);
+    ask_for_low_latency();
+    ::ioctl(fd_, TIOCEXCL);
+  }
+
+  ~SerialPort() override {
+    // Let the last command out, but do not let close() wait 30 s for a CTS that never comes.
+    for (int tries = 0; tries < 20 && sp_output_waiting(handle_.get()) > 0; ++tries) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+    if (sp_output_waiting(handle_.get()) > 0) sp_flush(handle_.get(), SP_BUF_OUTPUT);
+    ::ioctl(fd_, TIOCNXCL);
+  }
+
+  [[nodiscard]] int fd() const override { return fd_; }
+  [[nodiscard]] bool has_control_lines() const override { return true; }
+
+  // Not sp_set_dtr, which would write the library's faulty termios back.
+  void set_dtr(bool raised) override {
+    const int line = TIOCM_DTR;
+    ::ioctl(fd_, raised ? TIOCMBIS : TIOCMBIC, &line);
+  }
+
+  void set_break(bool active) override { active ? sp_start_break(handle_.get()) : sp_end_break(handle_.get()); }
+
+ private:
+  // Shortens an FTDI adapter's 16 ms lumps. Other drivers refuse, which does no harm.
+  void ask_for_low_latency() const {
+    serial_struct serial{};
+    if (::ioctl(fd_, TIOCGSERIAL, &serial) != 0) return;
+    serial.flags |= static_cast<int>(ASYNC_LOW_LATENCY);
+    ::ioctl(fd_, TIOCSSERIAL, &serial);
+  }
+
+  SerialHandle handle_;
+  int fd_ = -1;
+};
+
+bool is_pseudo_terminal(int fd) {
+  struct stat status {};
+  return ::fstat(fd, &status) == 0 && major(status.st_rdev) >= UNIX98_PTY_SLAVE_MAJOR &&
+         major(status.st_rdev) < UNIX98_PTY_SLAVE_MAJOR + UNIX98_PTY_MAJOR_COUNT;
+}
+
+}  // namespace
+
+std::unique_ptr<Port> open_terminal_port(const std::string& path, const PortSettings& settings) {
+  // sp_open changes the settings at once, so find out first whether someone else is reading.
+  UniqueFd fd(::open(path.c_str(), O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
+  if (!fd) throw_open_failure(path);
+  if (::isatty(fd.get()) == 0) throw InputError(path + " is not a serial port");
+  lock(fd.get(), path);
+
+  std::error_code error;
+  const std::filesystem::path device = std::filesystem::canonical(path, error);
+  sp_port* known = nullptr;
+  if (sp_get_port_by_name(device.c_str(), &known) == SP_OK) {
+    // `fd` stays open until the library has its own, so that DTR does not drop in between.
+    ::flock(fd.get(), LOCK_UN);
+    return std::make_unique<SerialPort>(path, SerialHandle(known), settings);
+  }
+  if (!is_pseudo_terminal(fd.get())) {
+    throw Error(path + " has no entry in /sys/class/tty; in a container, give the port the name it has on the host");
+  }
+  return std::make_unique<PseudoTerminalPort>(path, std::move(fd), settings);
+}
+
+void check_baud(int baud) {
+  code_of(baud);
+}
+
+void set_terminal_baud(int fd, int baud) {
+  make_raw(fd, "a terminal", {.baud = baud});
+}
+
+int terminal_baud(int fd) {
+  termios mode{};
+  if (::tcgetattr(fd, &mode) != 0) return 0;
+  for (const BaudCode& entry : baud_codes) {
+    if (entry.code == ::cfgetospeed(&mode)) return entry.baud;
+  }
+  return 0;
+}
+
+}  // namespace powermeter
