@@ -1,0 +1,3 @@
+powermeter_layer(analysis
+  SOURCES averager.cpp probe.cpp signal_watch.cpp sweep_plot.cpp
+  USES powermeter_drivers)

@@ -1,0 +1,69 @@
+#include "analysis/signal_watch.hpp"
+
+#include <fmt/core.h>
+
+namespace powermeter {
+namespace {
+
+constexpr std::chrono::seconds negative_for(3);
+constexpr std::chrono::seconds stuck_for(10);
+// An idle line reads a little below zero as often as above.
+constexpr double negative_below_watts = -0.5;
+constexpr std::size_t fewest_rows = 5;
+
+}  // namespace
+
+SignalWatch::SignalWatch(const Setup& setup) : max_count_(setup.device->max_count) {
+  for (const Line& line : setup.lines) columns_.push_back({line});
+}
+
+/// True once, when the state has lasted. It searches from the end, so a healthy line costs a row or two a batch.
+template <typename Predicate>
+bool SignalWatch::lasts(Streak& streak, const Batch& batch, std::chrono::seconds duration, Predicate holds_in_row) {
+  if (streak.is_counted) return false;
+  std::size_t first = batch.rows();
+  while (first > 0 && holds_in_row(first - 1)) --first;
+  if (first > 0) streak = {};
+  if (first == batch.rows()) return false;
+  if (!streak.since) streak.since = batch.times[first];
+  streak.rows += batch.rows() - first;
+  streak.is_counted = batch.times.back() - *streak.since >= duration && streak.rows >= fewest_rows;
+  return streak.is_counted;
+}
+
+std::vector<std::string> SignalWatch::check(const Batch& batch, bool has_clipping) {
+  std::vector<std::string> warnings;
+  for (std::size_t index = 0; index < columns_.size() && batch.rows() > 0; ++index) {
+    Column& column = columns_[index];
+    const auto warn = [&](const char* kind, std::string_view what) {
+      if (lines_by_kind_[kind]++ == 0) warnings.push_back(fmt::format("{} {}", column.line.name, what));
+    };
+    const auto reading = [&](std::size_t row) {
+      return batch.counts.empty() ? batch.value(row, index) : batch.counts[row * batch.columns + index];
+    };
+
+    for (std::size_t row = 0; has_clipping && !column.has_clipped && row < batch.rows(); ++row) {
+      column.has_clipped = reading(row) == 0 || reading(row) == max_count_;
+      if (column.has_clipped)
+        warn("clipping", "is clipped: its current is beyond the sensor's range, so its true watts are not known");
+    }
+
+    const auto is_negative = [&](std::size_t row) { return batch.value(row, index) < negative_below_watts; };
+    if (!batch.values.empty() && lasts(column.negative, batch, negative_for, is_negative)) {
+      warn("negative", fmt::format("has been negative for {} s: check its offset, and which way its sensor is wired",
+                                   negative_for.count()));
+    }
+
+    // A meter that sends watts gives an exact 0 for a channel that is not in use.
+    const double last = reading(batch.rows() - 1);
+    if (std::exchange(column.last_reading, last) != last && !column.stuck.is_counted) column.stuck = {};
+    const auto is_same = [&](std::size_t row) { return reading(row) == last && last != 0; };
+    if (lasts(column.stuck, batch, stuck_for, is_same)) {
+      warn("stuck", fmt::format("has read exactly the same for {} s, which a live sensor rarely does: check its wiring",
+                                stuck_for.count()));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace powermeter

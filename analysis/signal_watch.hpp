@@ -1,0 +1,47 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "drivers/core/setup.hpp"
+
+namespace powermeter {
+
+/// Looks for readings that are well framed but probably untrue. Each kind is worded once, and counted for each line.
+class SignalWatch {
+ public:
+  explicit SignalWatch(const Setup& setup);
+
+  /// Returns the new warnings. `has_clipping` spares the search for it in a batch that has none.
+  std::vector<std::string> check(const Batch& batch, bool has_clipping);
+
+  /// How many lines showed each kind: "clipping", "negative" and "stuck".
+  [[nodiscard]] const std::map<std::string, int>& lines_by_kind() const { return lines_by_kind_; }
+
+ private:
+  /// For how long a line has been in some state.
+  struct Streak {
+    std::optional<Time> since;
+    std::size_t rows = 0;
+    bool is_counted = false;
+  };
+
+  struct Column {
+    Line line;
+    bool has_clipped = false;
+    Streak negative{};
+    Streak stuck{};
+    double last_reading = 0;
+  };
+
+  template <typename Predicate>
+  static bool lasts(Streak& streak, const Batch& batch, std::chrono::seconds duration, Predicate holds_in_row);
+
+  std::vector<Column> columns_;
+  int max_count_;
+  std::map<std::string, int> lines_by_kind_{{"clipping", 0}, {"negative", 0}, {"stuck", 0}};
+};
+
+}  // namespace powermeter

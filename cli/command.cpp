@@ -1,0 +1,68 @@
+#include "cli/command.hpp"
+
+#include <CLI/CLI.hpp>
+#include <fmt/core.h>
+#include <powermeter/error.hpp>
+
+#include "cli/console.hpp"
+#include "drivers/core/text.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+void declare(CLI::App& app, const std::string& group, const Command::Option& option) {
+  if (option.value_name.empty()) {
+    app.add_flag_callback(
+           option.names, [&option] { option.set({}); }, option.help)
+        ->group(group);
+    return;
+  }
+  const auto set = [&option](const CLI::results_t& values) {
+    for (const std::string& value : values) {
+      try {
+        // Most likely an unset shell variable, which must not pass for the default.
+        if (value.empty()) throw InputError("expected a value");
+        option.set(value);
+      } catch (const InputError& error) {
+        const std::string name = option.names.substr(option.names.rfind(',') + 1);
+        throw InputError(fmt::format("{} '{}': {}", name, printable(value), error.what()));
+      }
+    }
+    return true;
+  };
+  CLI::Option* const added = app.add_option(option.names, set, option.help)->type_name(option.value_name);
+  if (option.repeats) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  option.names.starts_with('-') ? added->group(group) : added->type_name("")->required();
+}
+
+}  // namespace
+
+int run_command_line(const std::vector<Command>& commands, int argc, char** argv) {
+  CLI::App app("Calibrated, truly timed watts from serial power meters.", "powermeter");
+  app.set_version_flag("--version", "powermeter " POWERMETER_VERSION);
+  app.footer("No meter at hand? Try: powermeter stream --device ardupower sim --lines 0-3 --every 0.5s");
+  app.get_formatter()->column_width(28);
+  app.require_subcommand(0, 1);
+  for (const Command& command : commands) {
+    CLI::App* const subcommand = app.add_subcommand(command.name, command.summary);
+    subcommand->footer("Examples:\n" + command.examples);
+    for (const Command::Group& group : command.groups) {
+      for (const Command::Option& option : group.options) declare(*subcommand, group.title, option);
+    }
+  }
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    const std::string name = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
+    throw InputError(fmt::format("{}; see `powermeter {}--help`", error.what(), name));
+  }
+  for (const Command& command : commands) {
+    if (app.got_subcommand(command.name)) return command.run();
+  }
+  print_to_stderr(app.help());
+  return bad_usage;
+}
+
+}  // namespace powermeter::cli

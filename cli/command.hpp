@@ -1,0 +1,46 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace powermeter::cli {
+
+enum ExitStatus : int { success = 0, failure = 1, bad_usage = 2, loss = 3 };
+
+/// Takes an option's text. It throws `InputError` saying what was expected.
+using Setter = std::function<void(const std::string&)>;
+
+/// A subcommand, declared as plain data so that only one file compiles the command-line library.
+struct Command {
+  struct Option {
+    std::string names;       ///< Such as "-o,--output". With no dashes, it is a required positional argument.
+    std::string value_name;  ///< Empty for a flag.
+    std::string help;
+    Setter set;
+    bool repeats = false;
+  };
+
+  struct Group {
+    std::string title;
+    std::vector<Option> options;
+  };
+
+  std::string name;
+  std::string summary;
+  std::vector<Group> groups;
+  std::string examples;
+  std::function<int()> run;
+};
+
+/// Parses the arguments and runs the command that they name.
+int run_command_line(const std::vector<Command>& commands, int argc, char** argv);
+
+Command stream_command();
+Command sim_command();
+Command bench_command();
+
+}  // namespace powermeter::cli

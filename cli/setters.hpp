@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <map>
+
+#include "cli/command.hpp"
+
+// Options' values. Everything throws `InputError`, saying what was expected.
+
+namespace powermeter::cli {
+
+std::chrono::microseconds to_duration(std::string_view text);
+double to_number(std::string_view text, double least, double most);
+std::uint64_t to_whole_number(std::string_view text, std::uint64_t least, std::uint64_t most);
+
+/// Such as "500MB" or "2GiB". Nothing if it has no unit of size.
+std::optional<std::uint64_t> to_bytes(std::string_view text);
+
+inline Setter set_text(std::string& target) {
+  return [&target](const std::string& text) { target = text; };
+}
+
+inline Setter set_flag(bool& target, bool value = true) {
+  return [&target, value](const std::string& /*text*/) { target = value; };
+}
+
+template <typename Target>
+Setter set_duration(Target& target) {
+  return [&target](const std::string& text) { target = to_duration(text); };
+}
+
+template <typename Target>
+Setter set_number(Target& target, double least, double most) {
+  return [&target, least, most](const std::string& text) { target = to_number(text, least, most); };
+}
+
+template <typename Target>
+Setter set_baud(Target& target) {
+  return [&target](const std::string& text) { target = static_cast<int>(to_whole_number(text, 1, 100000000)); };
+}
+
+/// Declares the options that the rows of a table of meters bring, each once.
+template <typename Table>
+void add_meter_options(const Table& table, std::map<std::string, std::string>& values, Command::Group& group) {
+  for (const auto& row : table) {
+    for (const auto& option : row.options) {
+      const std::string name(option.name);
+      if (std::any_of(group.options.begin(), group.options.end(),
+                      [&](const auto& known) { return known.names == "--" + name; }))
+        continue;
+      const std::string help = std::string(option.help) + " (" + std::string(row.name) + "; default " +
+                               std::string(option.default_value) + ")";
+      group.options.push_back(
+          {"--" + name, "VALUE", help, [&values, name](const std::string& text) { values[name] = text; }});
+    }
+  }
+}
+
+}  // namespace powermeter::cli

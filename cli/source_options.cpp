@@ -1,0 +1,72 @@
+#include "cli/source_options.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "cli/setters.hpp"
+#include "drivers/core/lines.hpp"
+#include "drivers/meters/devices.hpp"
+#include "firmware_sim/simulator.hpp"
+#include "firmware_sim/truth.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+[[noreturn]] void serve_until_parent_ends(sim::Simulator& simulator, pid_t parent) noexcept {
+  ::setpgid(0, 0);  // A meter does not notice Ctrl-C or Ctrl-Z.
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(stream);
+  if (::getppid() == parent) simulator.run(Flag());
+  ::_exit(0);
+}
+
+}  // namespace
+
+Command::Group source_options(Options& options) {
+  Command::Group group{
+      "Meter",
+      {
+          {"PORT", "PORT", "A serial port, tcp://host:port, sim, a capture, a file of wire bytes, or -",
+           set_text(options.port)},
+          {"-d,--device", "NAME", "The kind of meter: " + device_names(), set_text(options.device)},
+          {"--lines", "LIST", "Numbers, ranges and names, such as 0-3,7,gpu (default: the table's, or all)",
+           set_text(options.lines)},
+          {"--calibration", "FILE", "A CSV table of line,name,voltage,slope,offset", set_text(options.calibration)},
+          {"--baud", "RATE", "The meter's baud rate, if it is not the usual one", set_baud(options.baud)},
+          {"--latency", "TIME", "Longest delay before a row is delivered; 0 reads every lump (default 100ms)",
+           set_duration(options.latency)},
+      }};
+  add_meter_options(devices(), options.device_options, group);
+  return group;
+}
+
+ResolvedSource::ResolvedSource(Options options, double simulator_speed) : options_(std::move(options)) {
+  if (options_.port != simulator_port) return;
+  const Device& device = find_device(options_.device);
+  const auto lines = static_cast<std::size_t>(device.line_count);
+  sim::Simulator simulator({
+      .device = std::string(device.name),
+      .model = {.baud = options_.baud.value_or(0), .speed = simulator_speed, .load = sim::Load::hpc_job(lines, 1)},
+      .lump_seconds = simulator_speed > 1 ? 0.001 : 0.004,  // A lump must fit in the pseudo-terminal.
+  });
+  simulator.plug_in();
+  options_.port = simulator.address();
+  options_.reconnect = false;  // Its pseudo-terminal never comes back.
+  extras_.default_table = parse_calibration(sim::calibration_csv(simulator.sensors(), lines), "sim", device);
+
+  const pid_t parent = ::getpid();
+  simulator_ = ::fork();
+  if (simulator_ < 0) throw_errno("cannot start the simulator");
+  if (simulator_ == 0) serve_until_parent_ends(simulator, parent);
+}
+
+ResolvedSource::~ResolvedSource() {
+  if (simulator_ <= 0) return;
+  ::kill(simulator_, SIGKILL);
+  ::waitpid(simulator_, nullptr, 0);
+}
+
+}  // namespace powermeter::cli

@@ -1,0 +1,39 @@
+#include "cli/stop_signals.hpp"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include <csignal>
+
+namespace powermeter::cli {
+
+void exit_on_stop_signals() {
+  struct sigaction action {};
+  action.sa_handler = [](int /*signal*/) { ::_exit(0); };
+  ::sigaction(SIGINT, &action, nullptr);
+  ::sigaction(SIGTERM, &action, nullptr);
+}
+
+StopSignals::StopSignals(std::function<void()> on_signal) {
+  sigset_t signals{};
+  ::sigemptyset(&signals);
+  ::sigaddset(&signals, SIGINT);
+  ::sigaddset(&signals, SIGTERM);
+  struct sigaction hangup {};
+  ::sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) ::sigaddset(&signals, SIGHUP);
+  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  signals_ = UniqueFd(::signalfd(-1, &signals, SFD_CLOEXEC));
+  if (!signals_) throw_errno("signalfd");
+
+  thread_ = std::thread([this, on_signal = std::move(on_signal)] {
+    if (closing_.wait(signals_.get(), POLLIN, forever) == Flag::Woken::by_descriptor) on_signal();
+  });
+}
+
+StopSignals::~StopSignals() {
+  closing_.raise();
+  thread_.join();
+}
+
+}  // namespace powermeter::cli

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <thread>
+
+#include "drivers/transport/wait.hpp"
+
+namespace powermeter::cli {
+
+/// Until there is something to clean up, SIGINT and SIGTERM end the program with status 0.
+void exit_on_stop_signals();
+
+/// Turns SIGINT, SIGTERM and SIGHUP (unless it is ignored, as under nohup) into one call on a thread of its own.
+/// Make it before any other thread, since threads inherit which signals are blocked.
+class StopSignals {
+ public:
+  explicit StopSignals(std::function<void()> on_signal);
+  ~StopSignals();
+
+ private:
+  Flag closing_;
+  UniqueFd signals_;
+  std::thread thread_;
+};
+
+}  // namespace powermeter::cli

@@ -1,0 +1,69 @@
+#include "cli/stream_messages.hpp"
+
+#include <fmt/core.h>
+
+#include "cli/console.hpp"
+#include "drivers/transport/host_clock.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+std::string count_of(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+double frames_per_second(const StreamFigures& figures) {
+  return figures.seconds > 0 ? static_cast<double>(figures.frames_written - 1) / figures.seconds : 0;
+}
+
+}  // namespace
+
+std::string EventMessages::describe(const Event& event) {
+  switch (event.type) {
+    case Event::Type::notice:
+      return event.message;
+    case Event::Type::reconnect:
+      return fmt::format("reconnected after {:.1f} s", to_seconds(event.duration));
+    case Event::Type::clock_step:
+      return fmt::format("the wall clock was stepped by {:+.3f} s; the rows keep to the old one",
+                         to_seconds(event.duration));
+    case Event::Type::gap:
+      break;
+  }
+  if (event.cause == Event::Cause::disconnected) return event.message.empty() ? "" : "warning: " + event.message;
+  if (!told_.insert(event.cause).second) return {};
+  if (event.cause == Event::Cause::damage) return "warning: damaged bytes were discarded; the summary will count them";
+  if (event.cause == Event::Cause::missing_bytes)
+    return "warning: frames went missing on the way here; the summary will count them";
+  return event.message.empty() ? "warning: the output is too slow, so rows are being dropped" : "";
+}
+
+std::string status_line(double elapsed_seconds, const StreamFigures& figures, std::optional<double> watts) {
+  return fmt::format("{}  {:.1f} frames/s  {}  {} lost", format_elapsed(elapsed_seconds), frames_per_second(figures),
+                     watts ? fmt::format("{:.1f} W", *watts) : "uncalibrated",
+                     figures.totals.frames_lost + figures.totals.rows_dropped);
+}
+
+std::string summary_line(const StreamFigures& figures, const std::map<std::string, int>& warnings) {
+  const Totals& totals = figures.totals;
+  std::string line = count_of(totals.frames, "frame");
+  if (figures.seconds > 0) {
+    const double rate = frames_per_second(figures);
+    line += fmt::format(" in {:.1f} s ({:.{}f} frames/s)", figures.seconds + 1 / rate, rate, rate < 10 ? 3 : 1);
+  }
+  if (totals.gaps == 0) {
+    line += ", nothing lost";
+  } else {
+    line += fmt::format("; {}: about {} lost, {} discarded, {} dropped", count_of(totals.gaps, "gap"),
+                        count_of(totals.frames_lost, "frame"), count_of(totals.bytes_discarded, "byte"),
+                        count_of(totals.rows_dropped, "row"));
+  }
+  if (totals.reconnects > 0) line += "; " + count_of(totals.reconnects, "reconnection");
+  if (totals.clipped > 0) line += fmt::format("; {} clipped", count_of(totals.clipped, "reading"));
+  for (const auto& [kind, lines] : warnings) {
+    if (lines > 0) line += fmt::format("; {} {}", count_of(static_cast<std::uint64_t>(lines), "line"), kind);
+  }
+  return line;
+}
+
+}  // namespace powermeter::cli

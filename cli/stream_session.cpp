@@ -1,0 +1,241 @@
+#include "cli/stream_session.hpp"
+
+#include <unistd.h>
+
+#include <cmath>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "cli/stop_signals.hpp"
+#include "drivers/core/text.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+// After a signal: how long the writer gets, and how long everything does.
+constexpr Nanos writer_grace = 1200ms;
+constexpr Nanos total_grace = 1800ms;
+
+double total_watts_of_last_row(const Batch& batch) {
+  double watts = 0;
+  for (const double value : batch.values.last(std::min(batch.columns, batch.values.size()))) {
+    if (!std::isnan(value)) watts += value;
+  }
+  return watts;
+}
+
+}  // namespace
+
+StreamSession::StreamSession(Options source, const StreamExtras& extras, SessionOptions options)
+    : options_(std::move(options)) {
+  source.on_event = [this](const Event& event) { mailbox_.post(event); };
+  stream_ = open_stream(source, extras);
+  if (!stream_.setup.has_watts()) {
+    if (options_.csv.sum) throw InputError("--sum needs watts, so give --calibration a table with a row for each line");
+    if (!std::exchange(options_.csv.raw, true)) mailbox_.post({.message = std::string(calibration_advice)});
+  }
+  options_.csv.means = options_.every.has_value();
+  if (options_.every) averager_.emplace(stream_.setup.lines.size(), *options_.every, options_.csv.raw);
+  watch_.emplace(stream_.setup);
+  progress_.warnings = watch_->lines_by_kind();
+  log_.emplace(stream_.setup, options_.csv, options_.log);
+  if (!options_.events.empty()) EventLog::check(options_.events, options_.log.if_exists);
+}
+
+int StreamSession::run() {
+  Flag is_over;
+  const StopSignals signals([&] {
+    signalled_at_ = boot_time();
+    stream_.source->stop();
+    mailbox_.ring();
+    // Even a hung disk or terminal must not keep us.
+    if (is_over.sleep(total_grace)) ::_exit(status_if_cut_short_);
+  });
+  if (stream_.is_live) sync_ = std::make_unique<DiskSync>();
+
+  std::thread writer([this] { write_rows(); });
+  const bool has_writer_ended = supervise();
+  const int status = finish(has_writer_ended);
+  if (!has_writer_ended) ::_exit(status);
+  writer.join();
+  is_over.raise();
+  return status;
+}
+
+void StreamSession::write_rows() noexcept {
+  Rows rows;
+  bool has_started = false;
+  try {
+    has_started = stream_.source->start();
+    if (has_started) {
+      const std::string torn = log_->open(sync_.get());
+      if (!torn.empty()) mailbox_.post({.message = fmt::format("removed a torn last row: {}", printable(torn))});
+      if (!options_.events.empty()) {
+        events_.emplace(options_.events, options_.log.if_exists, sync_.get());
+        events_->add_start(stream_.source->began(), stream_.setup, options_.port);
+      }
+      {
+        const std::lock_guard lock(mutex_);
+        progress_.has_opened = true;
+      }
+      mailbox_.ring();
+      log_->write_header();
+    }
+    // The last mean is owed even if the source fails.
+    std::exception_ptr source_failure;
+    const auto read = [&] {
+      try {
+        return stream_.source->read(rows);
+      } catch (const Error&) {
+        source_failure = std::current_exception();
+        return false;
+      }
+    };
+    while (has_started && read()) write(rows.view(stream_.setup.lines.size()));
+    if (averager_ && has_started) write_means(averager_->finish(stream_.setup.limits.duration));
+    if (source_failure) std::rethrow_exception(source_failure);
+  } catch (const std::exception& error) {
+    fail(error);
+  }
+  try {
+    // Its totals are final, and its meter stopped, only once the source has ended.
+    while (has_started && stream_.source->read(rows)) {
+    }
+  } catch (const std::exception& error) {
+    fail(error);
+  }
+  writer_ended_.raise();
+}
+
+void StreamSession::write(const Batch& batch) {
+  const std::uint64_t clipped = stream_.source->totals().clipped;
+  // The source may be ahead of this batch, so once anything has clipped, look until the line is found.
+  const bool may_clip = clipped != std::exchange(clipped_, clipped) || (clipped > 0 && stream_.is_live);
+  for (std::string& warning : watch_->check(batch, may_clip)) mailbox_.post({.message = "warning: " + warning});
+  {
+    const std::lock_guard lock(mutex_);
+    if (!progress_.first_row) progress_.first_row = batch.times.front();
+    progress_.warnings = watch_->lines_by_kind();
+  }
+  averager_ ? write_means(averager_->add(batch)) : log_->write(batch);
+
+  const std::lock_guard lock(mutex_);
+  progress_.frames_written += batch.rows();
+  progress_.last_row = batch.times.back();
+  progress_.watts = total_watts_of_last_row(batch);
+}
+
+void StreamSession::write_means(Batch means) {
+  if (options_.most_means && log_->rows_written() + means.rows() >= *options_.most_means) {
+    means.times = means.times.first(*options_.most_means - log_->rows_written());
+    stream_.source->stop();
+  }
+  log_->write(means);
+}
+
+void StreamSession::fail(const std::exception& error) {
+  stream_.source->stop();
+  const std::lock_guard lock(mutex_);
+  if (progress_.error_status != 0 || progress_.is_output_closed) return;
+  progress_.is_output_closed = dynamic_cast<const OutputClosed*>(&error) != nullptr;
+  if (progress_.is_output_closed) return;
+  progress_.error = error.what();
+  progress_.error_status = dynamic_cast<const InputError*>(&error) != nullptr ? bad_usage : failure;
+}
+
+/// Returns false if the writer is stuck and has to be left behind.
+bool StreamSession::supervise() {
+  // Rows that go to the terminal, or through a pipe that may end there, would be garbled by a status line.
+  const bool shows_status =
+      ::isatty(STDERR_FILENO) != 0 && (!options_.log.path.empty() || is_regular_file(STDOUT_FILENO));
+  const Nanos began = boot_time();
+  for (;;) {
+    const Nanos signalled_at = signalled_at_;
+    const Nanos timeout = signalled_at != 0ns ? signalled_at + writer_grace - boot_time() : shows_status ? 1s : forever;
+    if (timeout <= 0ns) return false;
+    const Flag::Woken woken = writer_ended_.wait(mailbox_.fd(), POLLIN, timeout);
+    if (woken == Flag::Woken::by_flag) return true;
+    handle_events();
+    if (const Progress now = progress(); shows_status && now.first_row) {
+      const StreamFigures figures{stream_.source->totals(), now.frames_written,
+                                  to_seconds(now.last_row - *now.first_row)};
+      show_status(status_line(to_seconds(boot_time() - began), figures,
+                              stream_.setup.has_watts() ? std::optional(now.watts) : std::nullopt));
+    }
+    // A burst of gaps must not become a burst of wake-ups.
+    if (woken == Flag::Woken::by_descriptor && !writer_ended_.sleep(stream_.is_live ? 50ms : 10ms)) return true;
+  }
+}
+
+void StreamSession::handle_events() {
+  mailbox_.collect(mail_);
+  for (const Event& event : mail_) {
+    if (const std::string message = messages_.describe(event); !message.empty()) say(message);
+  }
+  if (options_.events.empty()) return;
+  if (!progress().has_opened) {
+    unlogged_.insert(unlogged_.end(), mail_.begin(), mail_.end());
+    return;
+  }
+  for (const Event& event : std::exchange(unlogged_, {})) events_->add(event);
+  for (const Event& event : mail_) events_->add(event);
+  try {
+    events_->flush();
+  } catch (const Error& error) {
+    fail(error);
+  }
+}
+
+int StreamSession::finish(bool has_writer_ended) {
+  Progress last = progress();
+  Totals totals = stream_.source->totals();
+  const std::uint64_t written = averager_ ? last.frames_written : log_->rows_written();
+  const std::uint64_t unwritten = totals.frames - totals.rows_dropped - written;
+  // A reader that closes its pipe has had all that it wanted.
+  if (unwritten > 0 && !last.is_output_closed) {
+    totals.rows_dropped += unwritten;
+    ++totals.gaps;
+    mailbox_.post({.type = Event::Type::gap,
+                   .time = last.frames_written > 0 ? last.last_row : stream_.source->began(),
+                   .cause = Event::Cause::slow_consumer,
+                   .rows_dropped = unwritten,
+                   .message = has_writer_ended ? last.error : "the output was blocked when the stream was stopped"});
+  }
+  handle_events();
+
+  const auto status = [&] {
+    return options_.strict && totals.gaps > 0 && last.error_status != bad_usage ? int{loss} : last.error_status;
+  };
+  try {
+    last = progress();
+    if (last.has_opened && events_) {
+      events_->add_summary(stream_.source->now(), totals, last.warnings, last.error);
+      events_->flush();
+    }
+    status_if_cut_short_ = status();
+    if (sync_) sync_->close();
+  } catch (const Error& error) {
+    fail(error);
+    last = progress();
+  }
+
+  show_status({});
+  if (last.has_opened && last.error_status != bad_usage && (!last.is_output_closed || totals.gaps > 0)) {
+    const double seconds = last.first_row ? to_seconds(last.last_row - *last.first_row) : 0;
+    say(summary_line({totals, last.frames_written, seconds}, last.warnings));
+  }
+  if (!last.error.empty()) say("error: " + last.error);
+  return status();
+}
+
+StreamSession::Progress StreamSession::progress() const {
+  const std::lock_guard lock(mutex_);
+  return progress_;
+}
+
+}  // namespace powermeter::cli

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "analysis/averager.hpp"
+#include "analysis/signal_watch.hpp"
+#include "cli/event_mailbox.hpp"
+#include "cli/stream_messages.hpp"
+#include "drivers/open_stream.hpp"
+#include "drivers/recording/csv_log.hpp"
+#include "drivers/recording/event_log.hpp"
+
+namespace powermeter::cli {
+
+struct SessionOptions {
+  std::string port;  ///< As the user gave it.
+  CsvOptions csv;
+  LogOptions log;
+  std::string events;
+  std::optional<std::chrono::microseconds> every;
+  std::optional<std::uint64_t> most_means;
+  bool strict = false;
+};
+
+/// One run of `stream`. Rows are written on a thread that may block for good, so events, messages and the ending
+/// belong to the calling thread, which can leave it behind.
+class StreamSession {
+ public:
+  /// Checks all that can be checked without touching the meter or any output.
+  StreamSession(Options source, const StreamExtras& extras, SessionOptions options);
+
+  /// Returns the exit status.
+  int run();
+
+ private:
+  /// What the writer tells the calling thread.
+  struct Progress {
+    bool has_opened = false;
+    std::uint64_t frames_written = 0;
+    std::optional<Time> first_row;
+    Time last_row{};
+    double watts = 0;
+    std::map<std::string, int> warnings;
+    std::string error;
+    int error_status = 0;
+    bool is_output_closed = false;
+  };
+
+  void write_rows() noexcept;
+  void write(const Batch& batch);
+  void write_means(Batch means);
+  void fail(const std::exception& error);
+
+  bool supervise();
+  void handle_events();
+  int finish(bool has_writer_ended);
+  [[nodiscard]] Progress progress() const;
+
+  SessionOptions options_;
+  EventMailbox mailbox_;
+  OpenStream stream_;
+  std::unique_ptr<DiskSync> sync_;
+  std::optional<CsvLog> log_;
+  std::optional<EventLog> events_;  // The writer's until `has_opened`.
+
+  std::optional<SignalWatch> watch_;
+  std::optional<Averager> averager_;
+  std::uint64_t clipped_ = 0;
+
+  mutable std::mutex mutex_;
+  Progress progress_;
+  Flag writer_ended_;
+  std::atomic<Nanos> signalled_at_ = Nanos(0);
+  std::atomic<int> status_if_cut_short_ = 1;
+
+  std::vector<Event> mail_;
+  std::vector<Event> unlogged_;
+  EventMessages messages_;
+};
+
+}  // namespace powermeter::cli

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "firmware_sim/load.hpp"
+#include "firmware_sim/uart.hpp"
+
+// Times in a model are seconds since the simulator began.
+
+namespace powermeter::sim {
+
+/// The truth about one frame.
+struct Frame {
+  double seconds = 0;  ///< When its last byte left the meter.
+  std::span<const int> lines;
+  std::span<const double> watts;  ///< What those lines read, noise and rounding included. NaN if missing.
+};
+
+/// A line's sensor, on a meter that sends counts.
+struct Sensor {
+  double volts = 0;
+  double counts_per_ampere = 0;
+  double zero_count = 0;
+};
+
+struct ModelSetup {
+  int baud = 0;
+  double speed = 1;  ///< How fast the meter's crystal runs.
+  double noise = 1;  ///< Deviation: in counts, or in hundredths of a watt.
+  std::uint64_t seed = 1;
+  Load load = Load::constant(0);
+  std::map<std::string, std::string> options{};  ///< Has every option that the model declares.
+  std::function<void(const Frame&)> on_frame{};
+};
+
+/// A meter's firmware.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  virtual Uart& uart() = 0;
+  virtual void receive(std::uint8_t byte, double seconds) = 0;
+
+  /// Queues everything that begins by then.
+  virtual void run_until(double seconds) = 0;
+
+  /// As after a power cut.
+  virtual void reboot(double seconds) = 0;
+
+  /// Starts streaming every line, as a program that crashed would leave it.
+  virtual void leave_streaming(double seconds) = 0;
+
+  /// Empty for a meter that sends watts.
+  [[nodiscard]] virtual std::vector<Sensor> sensors() const { return {}; }
+
+  /// What a user would see on the meter, such as "streaming".
+  [[nodiscard]] virtual std::string state() const = 0;
+};
+
+struct ModelOption {
+  std::string_view name;
+  std::string_view default_value;
+  std::string_view help;
+};
+
+/// A row of the table of simulated meters.
+struct ModelType {
+  std::string_view name;
+  int baud = 0;
+  std::size_t lines = 0;
+  bool is_powered_by_usb = false;  ///< So unplugging it reboots it.
+  std::span<const ModelOption> options;
+  std::unique_ptr<Model> (*make)(ModelSetup) = nullptr;  ///< Throws `InputError`.
+};
+
+std::span<const ModelType> model_types();
+
+/// Throws `InputError`.
+const ModelType& find_model_type(std::string_view name);
+
+}  // namespace powermeter::sim

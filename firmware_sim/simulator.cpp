@@ -1,0 +1,179 @@
+#include "firmware_sim/simulator.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+namespace powermeter::sim {
+namespace {
+
+// How long a Mega's bootloader lingers once it has been sent a byte.
+constexpr double disturbed_boot_seconds = 9;
+
+}  // namespace
+
+Simulator::Simulator(SimulatorOptions options)
+    : type_(find_model_type(options.device)),
+      options_(std::move(options)),
+      began_(clock_.now()),
+      random_(~options_.model.seed) {
+  if (options_.model.baud == 0) options_.model.baud = type_.baud;
+  ModelSetup setup = options_.model;
+  for (const ModelOption& option : type_.options) setup.options.emplace(option.name, option.default_value);
+  for (const auto& given : setup.options) {
+    if (std::none_of(type_.options.begin(), type_.options.end(),
+                     [&](const auto& known) { return known.name == given.first; })) {
+      throw InputError(fmt::format("the simulated {} has no option --{}", type_.name, given.first));
+    }
+  }
+  setup.on_frame = [this](const Frame& frame) {
+    if (!first_frame_) first_frame_ = frame.seconds;
+    if (options_.model.on_frame) options_.model.on_frame(frame);
+  };
+  model_ = type_.make(std::move(setup));
+  if (options_.is_streaming) model_->leave_streaming(0);
+  for (Fault& fault : options_.faults) schedule_next(fault, 0);
+  endpoint_ =
+      options_.tcp ? make_tcp_endpoint(*options_.tcp) : make_terminal_endpoint(options_.link, options_.model.baud);
+}
+
+void Simulator::plug_in() {
+  endpoint_->plug_in();
+}
+
+void Simulator::run(const Flag& stop) {
+  for (bool is_last = false; !is_last;) {
+    const double lumps = std::floor(to_seconds(clock_.now() - began_) / options_.lump_seconds);
+    is_last = !stop.sleep(unix_time((lumps + 1) * options_.lump_seconds) - clock_.now());
+    // A lump holds what was sent by its due time, however late we wake.
+    const std::lock_guard lock(mutex_);
+    tick(std::floor(to_seconds(clock_.now() - began_) / options_.lump_seconds) * options_.lump_seconds);
+  }
+}
+
+void Simulator::inject(Fault fault) {
+  const std::lock_guard lock(mutex_);
+  schedule_next(fault, 0);
+  options_.faults.push_back(fault);
+}
+
+std::string Simulator::address() const {
+  const std::lock_guard lock(mutex_);
+  return endpoint_->address();
+}
+
+std::string Simulator::state() const {
+  const std::lock_guard lock(mutex_);
+  return model_->state();
+}
+
+void Simulator::tick(double seconds) {
+  model_->run_until(seconds);
+  lump_.clear();
+  model_->uart().take(seconds, lump_);
+  const std::size_t lost = std::min(bytes_to_lose_, lump_.size());
+  lump_.erase(lump_.begin(), lump_.begin() + static_cast<std::ptrdiff_t>(lost));
+  bytes_to_lose_ -= lost;
+  start_due_faults(seconds);
+
+  if (unplugged_until_ && seconds >= *unplugged_until_) {
+    unplugged_until_.reset();
+    endpoint_->plug_in();
+  }
+  if (unplugged_until_) return;
+  if (!is_hung_ && seconds >= muted_until_) {
+    garble(lump_);
+    stalled_.insert(stalled_.end(), lump_.begin(), lump_.end());
+  }
+  if (seconds >= stalled_until_ && !stalled_.empty()) {
+    endpoint_->send(stalled_);
+    stalled_.clear();
+  }
+  listen(seconds);
+}
+
+void Simulator::listen(double seconds) {
+  incoming_.clear();
+  if (endpoint_->receive(incoming_)) {
+    is_hung_ = false;
+    if (options_.boot_seconds > 0) {
+      model_->reboot(seconds);
+      booted_at_ = seconds + options_.boot_seconds;
+    }
+  }
+  if (incoming_.empty() || is_hung_) return;
+  if (seconds < booted_at_) {
+    booted_at_ = seconds + disturbed_boot_seconds;
+    return;
+  }
+  garble(incoming_);
+  for (const std::uint8_t byte : incoming_) model_->receive(byte, seconds);
+}
+
+void Simulator::start_due_faults(double seconds) {
+  if (!first_frame_) return;
+  const double elapsed = seconds - *first_frame_;
+  for (auto fault = options_.faults.begin(); fault != options_.faults.end();) {
+    const bool has_started = fault->at_seconds <= elapsed && start(*fault, seconds);
+    if (has_started) schedule_next(*fault, elapsed);
+    fault = has_started && !fault->mean_gap_seconds ? options_.faults.erase(fault) : fault + 1;
+  }
+}
+
+void Simulator::schedule_next(Fault& fault, double after_seconds) {
+  if (fault.mean_gap_seconds) fault.at_seconds = after_seconds + *fault.mean_gap_seconds * random_.between(0.5, 1.5);
+}
+
+/// Returns false if the fault must wait for bytes to act on.
+bool Simulator::start(const Fault& fault, double seconds) {
+  if (fault.kind <= Fault::Kind::flip && lump_.empty()) return false;
+  const auto somewhere = [&] { return lump_.begin() + static_cast<std::ptrdiff_t>(random_.below(lump_.size())); };
+  switch (fault.kind) {
+    case Fault::Kind::lose: {
+      const auto first = somewhere();
+      const auto size = static_cast<std::ptrdiff_t>(fault.amount);
+      const std::ptrdiff_t here = std::min(size, lump_.end() - first);
+      lump_.erase(first, first + here);
+      bytes_to_lose_ += static_cast<std::size_t>(size - here);
+      break;
+    }
+    case Fault::Kind::add: {
+      std::vector<std::uint8_t> noise(static_cast<std::size_t>(fault.amount));
+      std::generate(noise.begin(), noise.end(), [&] { return random_.byte(); });
+      lump_.insert(somewhere(), noise.begin(), noise.end());
+      break;
+    }
+    case Fault::Kind::flip: {
+      const auto byte = somewhere();
+      *byte ^= static_cast<std::uint8_t>(1U << random_.below(8));
+      break;
+    }
+    case Fault::Kind::stall:
+      stalled_until_ = seconds + fault.amount;
+      break;
+    case Fault::Kind::mute:
+      muted_until_ = seconds + fault.amount;
+      break;
+    case Fault::Kind::unplug:
+      endpoint_->unplug();
+      stalled_.clear();
+      unplugged_until_ = seconds + fault.amount;
+      if (type_.is_powered_by_usb) model_->reboot(seconds);
+      break;
+    case Fault::Kind::reboot:
+      model_->reboot(seconds);
+      break;
+    case Fault::Kind::hang:
+      is_hung_ = true;
+      break;
+  }
+  return true;
+}
+
+void Simulator::garble(std::vector<std::uint8_t>& bytes) {
+  if (bytes.empty() || endpoint_->host_baud().value_or(options_.model.baud) == options_.model.baud) return;
+  std::generate(bytes.begin(), bytes.end(), [&] { return random_.byte(); });
+}
+
+}  // namespace powermeter::sim
