@@ -37,7 +37,7 @@ StreamSession::StreamSession(Options source, const StreamExtras& extras, Session
   stream_ = open_stream(source, extras);
   if (!stream_.setup.has_watts()) {
     if (options_.csv.sum) throw InputError("--sum needs watts, so give --calibration a table with a row for each line");
-    if (!std::exchange(options_.csv.raw, true)) mailbox_.post({.message = std::string(calibration_advice)});
+    needs_calibration_advice_ = !std::exchange(options_.csv.raw, true);
   }
   options_.csv.means = options_.every.has_value();
   if (options_.every) averager_.emplace(stream_.setup.lines.size(), *options_.every, options_.csv.raw);
@@ -73,6 +73,7 @@ void StreamSession::write_rows() noexcept {
   try {
     has_started = stream_.source->start();
     if (has_started) {
+      if (needs_calibration_advice_) mailbox_.post({.message = std::string(calibration_advice)});
       const std::string torn = log_->open(sync_.get());
       if (!torn.empty()) mailbox_.post({.message = fmt::format("removed a torn last row: {}", printable(torn))});
       if (!options_.events.empty()) {

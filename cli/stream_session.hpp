@@ -60,6 +60,7 @@ class StreamSession {
   [[nodiscard]] Progress progress() const;
 
   SessionOptions options_;
+  bool needs_calibration_advice_ = false;
   EventMailbox mailbox_;
   OpenStream stream_;
   std::unique_ptr<DiskSync> sync_;

@@ -140,7 +140,7 @@ bool Simulator::start(const Fault& fault, double seconds) {
     }
     case Fault::Kind::add: {
       std::vector<std::uint8_t> noise(static_cast<std::size_t>(fault.amount));
-      std::generate(noise.begin(), noise.end(), [&] { return random_.byte(); });
+      std::generate(noise.begin(), noise.end(), [&] { return random_.byte() / 2; });
       lump_.insert(somewhere(), noise.begin(), noise.end());
       break;
     }

@@ -16,7 +16,7 @@ namespace powermeter::sim {
 struct Fault {
   enum class Kind {
     lose,    ///< `amount` bytes in a row vanish.
-    add,     ///< `amount` random bytes appear.
+    add,     ///< `amount` random bytes appear, each below 0x80.
     flip,    ///< One bit flips.
     stall,   ///< Bytes are held up for `amount` seconds, and none is lost.
     mute,    ///< Bytes vanish for `amount` seconds.

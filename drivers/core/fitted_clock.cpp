@@ -13,7 +13,7 @@ constexpr std::size_t most_held = 4096;
 // No USB adapter keeps bytes this long (an FTDI keeps them for 16 ms).
 constexpr double beyond_any_lump_seconds = 0.025;
 constexpr double least_tolerance_seconds = 0.00075;
-constexpr double young_fit_seconds = 2;
+constexpr double young_fit_seconds = 0.5;
 constexpr double fastest_slew = 0.25;
 
 bool is_fresh(const Observation& observation) {
@@ -125,7 +125,7 @@ std::optional<double> FittedClock::measure_period(std::span<const Observation> o
     const double seconds = observations[i].seconds - observations[i - lag].seconds;
     if (frames > 0 && seconds > 0) scratch_.push_back(seconds / frames);
   }
-  if (scratch_.size() < fewest || covered_seconds < start_seconds / 2) return std::nullopt;
+  if (scratch_.size() < fewest || covered_seconds < start_seconds / 6) return std::nullopt;
   const double period = std::clamp(median(scratch_), shortest_period_seconds, longest_period_seconds);
 
   scratch_.clear();
@@ -175,7 +175,16 @@ void FittedClock::confirm(std::size_t count) {
 }
 
 void FittedClock::judge_late(double now_seconds, bool final) {
-  const std::optional<double> step_seconds = lasting_lateness(now_seconds, final);
+  std::optional<double> step_seconds = lasting_lateness(now_seconds, final);
+  if (step_seconds > tolerance() && envelope_.span_seconds() < young_fit_seconds) {
+    // The lateness may be no more than a wrong slope, and the held arrivals know that better.
+    if (const std::optional<double> period = measure_period(held_)) {
+      const double seconds = envelope_.time_at(confirmed_.position);
+      envelope_.restart(*period);
+      envelope_.add(confirmed_.position, seconds);
+      step_seconds = lasting_lateness(now_seconds, final);
+    }
+  }
   if (!step_seconds) return;
   if (*step_seconds < tolerance()) {
     confirm(held_.size());  // Nothing speaks of a loss.
@@ -280,15 +289,6 @@ Ruling FittedClock::take_step() {
     held_.erase(held_.begin(), std::find_if(held_.begin(), held_.end(), is_fresh));
   } else {
     std::erase_if(held_, [&](const Observation& seen) { return seen.position <= static_cast<double>(end); });
-  }
-  // A young fit may have caused the step by a wrong slope, and would do so again.
-  if (step.frames >= 0 && envelope_.span_seconds() < young_fit_seconds) {
-    if (const std::optional<double> measured = measure_period(held_)) {
-      const double position = held_.front().position;
-      const double seconds = envelope_.time_at(position);
-      envelope_.restart(*measured);
-      envelope_.add(position, seconds);
-    }
   }
   return {.first = first,
           .end = end,

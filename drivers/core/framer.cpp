@@ -37,7 +37,9 @@ void Framer::reset() {
 void Framer::add(std::size_t size, double seconds, bool fresh) {
   if (size == 0) {
     is_quiet_ = seconds - last_byte_seconds_ >= quiet_seconds;
-    if (is_quiet_) decode(InputEnd::quiet);
+    if (!is_quiet_) return;
+    decode(InputEnd::quiet);
+    for (Read& read : reads_) read.precedes_silence = true;
     return;
   }
   ring_.commit(size);
@@ -92,13 +94,17 @@ void Framer::close_damage(bool at_end) {
 
 // A read that ends inside a frame dates it to within a byte, where the read that completes it may be a lump late.
 void Framer::observe_last_frame(std::size_t size) {
-  Observation best{static_cast<double>(decoded_), std::numeric_limits<double>::infinity(), Delivery::drained};
+  const auto end = static_cast<double>(decoded_);
+  Observation best{end, std::numeric_limits<double>::infinity(), Delivery::drained};
   for (const Read& read : reads_) {
     if (read.end_offset <= offset_ - size) continue;
     const bool ends_within = read.end_offset <= offset_;
     const double seconds =
         read.seconds + (ends_within ? static_cast<double>(offset_ - read.end_offset) : 0) * seconds_per_byte_;
-    if (seconds < best.seconds) {
+    if (read.precedes_silence && read.end_offset < offset_) {
+      // The rest may belong to a later frame, so this part vouches only for itself.
+      clock_.observe({end - 0.5, seconds - clock_.period_seconds() / 2, Delivery::drained});
+    } else if (seconds < best.seconds) {
       best.seconds = seconds;
       best.delivery = ends_within || read.delivery == Delivery::backlog ? read.delivery : Delivery::drained;
     }

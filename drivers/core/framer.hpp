@@ -46,6 +46,7 @@ class Framer {
     std::uint64_t end_offset;
     double seconds;
     Delivery delivery;
+    bool precedes_silence = false;
   };
 
   void decode(InputEnd end);

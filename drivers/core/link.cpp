@@ -45,7 +45,7 @@ std::optional<std::string> Link::read_line(Nanos timeout) {
 bool Link::receive(Nanos deadline) {
   std::array<std::uint8_t, 4096> piece{};
   for (;;) {
-    const Flag::Woken woken = stop_.wait(port_.fd(), POLLIN, deadline - clock_.now());
+    const Flag::Woken woken = stop_.wait(port_.fd(), POLLIN, time_until(deadline));
     if (woken == Flag::Woken::by_flag) throw Interrupted{};
     if (woken == Flag::Woken::by_timeout) return false;
     const std::size_t size = port_.read(piece);

@@ -21,6 +21,8 @@ class Link {
 
   Link(Port& port, const Flag& stop, const HostClock& clock) : port_(port), stop_(stop), clock_(clock) {}
 
+  virtual ~Link() = default;
+
   [[nodiscard]] Port& port() const { return port_; }
 
   void send(Bytes bytes);
@@ -39,6 +41,9 @@ class Link {
   [[nodiscard]] Bytes unread() const { return unread_; }
   /// The pieces in which `unread` arrived.
   [[nodiscard]] const std::vector<Read>& reads() const { return reads_; }
+
+ protected:
+  [[nodiscard]] virtual Nanos time_until(Nanos deadline) const { return deadline - clock_.now(); }
 
  private:
   bool receive(Nanos deadline);

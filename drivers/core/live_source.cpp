@@ -111,7 +111,7 @@ void LiveSource::connect(bool again) {
       return;
     } catch (const Error& error) {
       if (!again && !(options_.wait && dynamic_cast<const PortAbsent*>(&error) != nullptr)) throw;
-      const std::string reason = again ? error.what() : "waiting for " + options_.port;
+      const std::string reason = again ? std::string("still trying: ") + error.what() : "waiting for " + options_.port;
       if (std::exchange(last_reason, reason) != reason && sink_) sink_({.message = reason});
     }
     if (!stop_.sleep(pause)) throw Interrupted{};
@@ -121,10 +121,12 @@ void LiveSource::connect(bool again) {
 void LiveSource::read_connection() {
   replay_start();
   Nanos waited_for_frame{};
+  bool is_flowing = true;
   while (!should_end()) {
     const std::uint64_t frames_before = pipeline_.valid_frames();
     const Nanos cycle_began = clock_.now();
-    const Nanos sleep = pipeline_.wants_every_arrival() ? 0ns : nap();
+    // The end of a silence must be seen, or there is no telling where bytes went missing.
+    const Nanos sleep = is_flowing && !pipeline_.wants_every_arrival() ? nap() : 0ns;
     if (sleep > 0ns && stop_.sleep(sleep)) drain(Input::Kind::drained);
 
     // One arrival that we wait for is what the clock needs.
@@ -132,7 +134,7 @@ void LiveSource::read_connection() {
     const Nanos wait_began = clock_.now();
     const Flag::Woken woken = stop_.wait(connection_->port().fd(), POLLIN, timeout);
     const bool was_waiting = woken == Flag::Woken::by_descriptor && clock_.now() - wait_began <= timeout;
-    if (!drain(was_waiting ? Input::Kind::fresh : Input::Kind::drained)) apply({Input::Kind::drained, clock_.now()});
+    is_flowing = drain(was_waiting ? Input::Kind::fresh : Input::Kind::drained);
 
     if (const std::optional<Nanos> step = clock_.poll_step()) {
       apply({Input::Kind::clock_step, clock_.now(), as_bytes(std::to_string(step->count()))});
@@ -173,7 +175,10 @@ bool LiveSource::drain(Input::Kind kind) {
     } catch (const Error& error) {
       throw LinkBroken(error.what());
     }
-    if (size == 0) return reads > 0;
+    if (size == 0) {
+      if (reads == 0) apply({Input::Kind::drained, clock_.now()});
+      return reads > 0;
+    }
     apply({kind, clock_.now(), pipeline_.space().first(size)});
     // A short read has emptied the port, which saves a system call.
     if ((reads == 0 && size <= safe_backlog_bytes + 512) || pipeline_.is_done()) break;

@@ -80,7 +80,7 @@ std::string permission_advice(const std::string& path) {
   }
   if (errno == ENOENT || errno == ENODEV || errno == ENXIO || errno == EIO) {
     throw PortAbsent(describe_errno("cannot open " + path) +
-                     "; is the meter plugged in? `ls /dev/serial/by-id` lists USB ports, and --wait waits for one");
+                     "; is the meter plugged in? `ls /dev/serial/by-id` lists USB ports");
   }
   throw_errno("cannot open " + path);
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <cstring>
 #include <utility>
 
 namespace powermeter::ardupower {
@@ -25,17 +27,34 @@ std::uint16_t join(unsigned low_seven, unsigned high_three) {
   return static_cast<std::uint16_t>((low_seven & 0x7FU) | ((high_three & 0x07U) << 7U));
 }
 
+/// Four lines at once, from six bytes: each pair's three bytes go to a half of one word. Returns those bytes.
+[[gnu::always_inline]] inline std::uint64_t unpack_four(const std::uint8_t* bytes, std::uint16_t* counts) {
+  std::uint32_t first = 0;
+  std::uint32_t second = 0;
+  std::memcpy(&first, bytes, sizeof first);
+  std::memcpy(&second, bytes + 2, sizeof second);
+  const std::uint64_t pairs = first | std::uint64_t{second >> 8U} << 32U;
+  constexpr std::uint64_t both = 0x100000001;
+  const std::uint64_t four = (pairs & 0x7F * both) | (pairs >> 12U & 0x380 * both) | (pairs << 8U & 0x7F0000 * both) |
+                             (pairs << 7U & 0x3800000 * both);
+  std::memcpy(counts, &four, sizeof four);
+  return pairs;
+}
+
 /// Returns whether no byte but the first is a sync byte.
-[[gnu::always_inline]] inline bool unpack(const std::uint8_t* __restrict frame, std::size_t lines,
-                                          std::uint16_t* __restrict counts) {
-  unsigned inner_bits = 0;
-  for (std::size_t at = 1; at < frame_size(lines); ++at) inner_bits |= frame[at];
-  for (std::size_t pair = 0; pair < lines / 2; ++pair, frame += 3, counts += 2) {
-    counts[0] = join(frame[0], frame[2] >> 3U);
-    counts[1] = join(frame[1], frame[2]);
+[[gnu::always_inline]] inline bool unpack(const std::uint8_t* frame, std::size_t lines, std::uint16_t* counts) {
+  std::uint64_t inner_bits = 0;
+  std::size_t line = 0;
+  for (; std::endian::native == std::endian::little && line + 4 <= lines; line += 4, frame += 6) {
+    inner_bits |= unpack_four(frame, counts + line) >> (line == 0 ? 8U : 0U);
   }
-  if (lines % 2 != 0) counts[0] = join(frame[0], frame[1]);
-  return (inner_bits & sync_bit) == 0;
+  for (; line < lines; line += 2, frame += 3) {
+    const bool is_pair = line + 1 < lines;
+    inner_bits |= (line == 0 ? 0U : frame[0]) | frame[1] | (is_pair ? frame[2] : 0U);
+    counts[line] = join(frame[0], is_pair ? frame[2] >> 3U : frame[1]);
+    if (is_pair) counts[line + 1] = join(frame[1], frame[2]);
+  }
+  return (inner_bits & 0x8080808080808080) == 0;
 }
 
 /// Decodes from a sync byte up to the first frame that the next sync byte does not confirm.

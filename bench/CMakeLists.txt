@@ -1,0 +1,12 @@
+find_package(benchmark REQUIRED)
+
+add_executable(bench_stages stages.cpp)
+target_link_libraries(bench_stages PRIVATE test_support benchmark::benchmark)
+
+add_executable(printf_loop printf_main.cpp)
+target_link_libraries(printf_loop PRIVATE test_support)
+
+add_executable(bench_processes processes.cpp)
+target_link_libraries(bench_processes PRIVATE test_support)
+target_compile_definitions(bench_processes PRIVATE PRINTF_LOOP="$<TARGET_FILE:printf_loop>")
+add_dependencies(bench_processes printf_loop)

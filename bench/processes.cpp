@@ -1,0 +1,182 @@
+// The built program as a whole, beside its baselines. Arguments choose among: replay, cost, time.
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "analysis/percentile.hpp"
+#include "drivers/transport/host_clock.hpp"
+#include "tests/support/simulated_meter.hpp"
+#include "tests/support/wire.hpp"
+
+namespace powermeter::bench {
+namespace {
+
+using namespace test;
+
+struct Replay {
+  double seconds = 1e9;
+  double mebibytes = 0;
+};
+
+/// The best of three, by CPU time over all threads. time(1) reports the memory: a child of ours would inherit our peak.
+Replay replay(const Arguments& command, const std::string& input, const std::string& output) {
+  Replay best;
+  for (int repetition = 0; repetition < 3; ++repetition) {
+    const UniqueFd in = open_input(input);
+    const UniqueFd out = open_output(output, O_TRUNC);
+    const Outcome outcome =
+        run(Arguments{"/usr/bin/time", "-f", "peak %M"} + command, {.in = in.get(), .out = out.get()});
+    if (outcome.status != 0) throw std::runtime_error(outcome.err);
+    best = {std::min(best.seconds, outcome.cpu_seconds()),
+            std::stod(outcome.err.substr(outcome.err.rfind("peak ") + 5)) / 1024};
+  }
+  return best;
+}
+
+void print_replay() {
+  constexpr std::size_t frames = 2000000;
+  const TempDir dir;
+  const std::string wire = ardupower_frames(frames, 16);
+  const std::string small = dir.write("small.bin", wire);
+  std::string tenfold;
+  for (int copy = 0; copy < 10; ++copy) tenfold += wire;
+  const Arguments stream =
+      program({"stream", "--device", "ardupower", "-", "--calibration", dir.write("table.csv", ardupower_table(16))});
+
+  const Replay baseline = replay({PRINTF_LOOP}, small, "/dev/null");
+  const Replay baseline_to_file = replay({PRINTF_LOOP}, small, dir / "printf.csv");
+  const Replay to_file = replay(stream, small, dir / "stream.csv");
+  if (const std::string ours = slurp(dir / "stream.csv");
+      ours.substr(ours.find('\n') + 1) != slurp(dir / "printf.csv")) {
+    throw std::runtime_error("the printf loop and stream wrote different rows");
+  }
+
+  fmt::print(
+      "| Whole process, 16 lines | Frames | CPU seconds | Times the printf loop | Peak MiB |\n|---|--:|--:|--:|--:|\n");
+  const auto print = [&](std::string_view name, std::size_t copies, const Replay& result, const Replay& base) {
+    fmt::print("| {} | {} M | {:.3f} | {:.1f} | {:.1f} |\n", name, copies * frames / 1000000, result.seconds,
+               static_cast<double>(copies) * base.seconds / result.seconds, result.mebibytes);
+  };
+  print("Baseline: printf loop, to `/dev/null`", 1, baseline, baseline);
+  print("`stream`", 1, replay(stream, small, "/dev/null"), baseline);
+  print("`stream`, ten times the input", 10, replay(stream, dir.write("large.bin", tenfold), "/dev/null"), baseline);
+  print("`stream`, damaged input, with events", 1,
+        replay(stream + Arguments{"--events", "/dev/null"}, dir.write("damaged.bin", damaged(wire)), "/dev/null"),
+        baseline);
+  print("Baseline: printf loop, to a file", 1, baseline_to_file, baseline_to_file);
+  print("`stream`, to a file", 1, to_file, baseline_to_file);
+}
+
+void print_cost() {
+  constexpr double seconds = 30;
+  fmt::print(
+      "| 16 lines to a file, {} s, start included | CPU, % of a core | Times `cat` | Wake-ups/s | Peak MiB "
+      "|\n|---|--:|--:|--:|--:|\n",
+      seconds);
+  double cat_seconds = 0;
+  const auto measure = [&](std::string_view name, const std::function<Arguments(const SimulatedMeter&)>& command) {
+    const SimulatedMeter meter("ardupower", {"--streaming"});
+    Child child(command(meter));
+    sleep_seconds(seconds);
+    const double mebibytes = child.peak_mebibytes();
+    const Outcome outcome = child.stop(SIGTERM);
+    if (cat_seconds == 0) cat_seconds = outcome.cpu_seconds();
+    fmt::print("| {} | {:.3f} | {:.2f} | {:.1f} | {:.1f} |\n", name, 100 * outcome.cpu_seconds() / seconds,
+               outcome.cpu_seconds() / cat_seconds, static_cast<double>(outcome.usage.ru_nvcsw) / seconds, mebibytes);
+  };
+  measure("Baseline: `cat`", [](const SimulatedMeter& meter) { return Arguments{"cat", meter.port()}; });
+  measure("`stream`", [](const SimulatedMeter& meter) { return meter.stream_to_log(); });
+  measure("`stream -o log.csv.zst`", [](const SimulatedMeter& meter) {
+    return meter.stream({"-o", meter.log() + ".zst"});
+  });
+  measure("`stream --latency 0`", [](const SimulatedMeter& meter) { return meter.stream_to_log({"--latency", "0"}); });
+}
+
+struct Scene {
+  std::string_view name;
+  std::string device = "ardupower";
+  Arguments simulator{};
+  Arguments stream{};
+  bool is_busy = false;
+  double stall_seconds = 0;
+};
+
+void print_scene(const Scene& scene) {
+  std::vector<std::jthread> spinners;
+  for (unsigned core = 0; scene.is_busy && core < std::thread::hardware_concurrency(); ++core) {
+    spinners.emplace_back([](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+      }
+    });
+  }
+  SimulatedMeter meter(scene.device, scene.simulator);
+  Child child(meter.stream_to_log({"--duration", "10s"}) + scene.stream);
+  if (scene.stall_seconds > 0) {
+    sleep_seconds(3);
+    child.signal(SIGSTOP);
+    sleep_seconds(scene.stall_seconds);
+    child.signal(SIGCONT);
+  }
+  sleep_seconds(6);  // So that our own polling is out of the first second.
+  child.wait();
+  spinners.clear();
+
+  const Table log = Table::load(meter.log());
+  Match match = Match::of(log, meter.truth());
+  const auto first_second =
+      std::count_if(log.rows.begin(), log.rows.end(), [&](const auto& row) { return row[0] < log.rows[0][0] + 1; });
+  const double worst_at_first = *std::max_element(match.time_errors.begin(), match.time_errors.begin() + first_second);
+  const double worst_later = *std::max_element(match.time_errors.begin() + first_second, match.time_errors.end());
+  fmt::print("| {} | {:.2f} | {:.2f} | {:.2f} | {} | {} | {} |\n", scene.name, 1e3 * percentile(match.time_errors, 99),
+             1e3 * worst_at_first, 1e3 * worst_later, match.wrong_row_times.size(), match.frames_skipped(),
+             load_events(meter.events(), "summary").at(0).text("frames_lost"));
+}
+
+void print_time() {
+  fmt::print(
+      "| Time against the truth, 10 s | p99, ms | Worst in the first second | Worst after it | Wrong rows | Frames "
+      "lost "
+      "| `frames_lost` |\n|---|--:|--:|--:|--:|--:|--:|\n");
+  const Arguments slow_bridge{"--lump", "16ms", "--speed", "1.02"};
+  for (const Scene& scene : {
+           Scene{.name = "16 lines"},
+           Scene{.name = "16 lines, every core busy", .is_busy = true},
+           Scene{.name = "16 lines, 2.5 s SIGSTOP", .stall_seconds = 2.5},
+           Scene{.name = "16 lines, busy and SIGSTOP", .is_busy = true, .stall_seconds = 2.5},
+           Scene{.name = "16 lines, 16 ms lumps, crystal 2% off", .simulator = slow_bridge},
+           Scene{.name = "The same, every core busy", .simulator = slow_bridge, .is_busy = true},
+           Scene{.name = "1 line, busy and SIGSTOP",
+           .simulator = {"--noise", "40"},
+           .stream = {"--lines", "0"},
+           .is_busy = true,
+           .stall_seconds = 2.5},
+           Scene{.name = "LMG450, busy and SIGSTOP", .device = "lmg450", .is_busy = true, .stall_seconds = 2.5},
+           Scene{.name = "LMG450, 16 ms lumps, crystal 2% off", .device = "lmg450", .simulator = slow_bridge},
+       }) {
+    print_scene(scene);
+    static_cast<void>(std::fflush(stdout));
+  }
+}
+
+}  // namespace
+}  // namespace powermeter::bench
+
+int main(int argc, char** argv) try {
+  using namespace powermeter::bench;
+  const std::vector<std::string_view> chosen(argv + 1, argv + argc);
+  for (const auto& [name, print] : {std::pair{"replay", &print_replay}, {"cost", &print_cost}, {"time", &print_time}}) {
+    if (!chosen.empty() && std::count(chosen.begin(), chosen.end(), name) == 0) continue;
+    static_cast<void>(std::putchar('\n'));
+    print();
+  }
+  return 0;
+} catch (const std::exception& error) {
+  static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));
+  return 1;
+}

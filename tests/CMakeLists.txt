@@ -1,0 +1,51 @@
+find_package(doctest REQUIRED)
+include(${doctest_DIR}/doctest.cmake)
+
+# The one that the system's packages, pandas among them, belong to.
+find_program(POWERMETER_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+add_library(empty_main OBJECT empty_main.cpp)
+add_library(test_main OBJECT main.cpp)
+target_link_libraries(test_main PUBLIC doctest::doctest test_support)
+target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+
+add_library(shim MODULE support/shim.cpp)
+
+# The example is cut from the page, so that the page cannot go stale.
+set(page ${PROJECT_SOURCE_DIR}/docs/library.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+file(READ ${page} text)
+string(REGEX MATCH "```cpp\n([^`]*)```" example "${text}")
+file(CONFIGURE OUTPUT example.cpp CONTENT "${CMAKE_MATCH_1}" @ONLY)
+add_executable(example ${CMAKE_CURRENT_BINARY_DIR}/example.cpp)
+target_link_libraries(example PRIVATE powermeter::powermeter)
+
+add_executable(tests
+  analysis/averager_test.cpp analysis/signal_watch_test.cpp
+  cli/bad_input_test.cpp cli/bench_test.cpp cli/ending_test.cpp cli/reconnect_test.cpp cli/serial_port_test.cpp
+  cli/stream_test.cpp
+  drivers/ardupower_decoder_test.cpp drivers/capture_test.cpp drivers/csv_formatter_test.cpp drivers/csv_log_test.cpp
+  drivers/fitted_clock_test.cpp drivers/lines_test.cpp drivers/lmg_decoder_test.cpp drivers/meter_test.cpp
+  drivers/ring_test.cpp
+  firmware_sim/model_test.cpp)
+target_link_libraries(tests PRIVATE test_main powermeter_analysis powermeter_firmware_sim)
+target_compile_definitions(tests PRIVATE
+  POWERMETER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" POWERMETER_PYTHON="${POWERMETER_PYTHON}"
+  POWERMETER_SHIM="$<TARGET_FILE:shim>" POWERMETER_EXAMPLE="$<TARGET_FILE:example>")
+add_dependencies(tests shim example)
+
+add_executable(allocation_tests drivers/allocation_test.cpp)
+target_link_libraries(allocation_tests PRIVATE test_main)
+
+# A test's suite is its label: "threads" also run under ThreadSanitizer, and "plain" under no sanitizer.
+doctest_discover_tests(tests ADD_LABELS 1 PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION SKIPPED:)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  doctest_discover_tests(allocation_tests ADD_LABELS 1)
+endif()
+
+add_executable(soak soak.cpp)
+target_link_libraries(soak PRIVATE test_support)
+add_test(NAME "soak: 14 faults" COMMAND soak faults 14)
+add_test(NAME "soak: 6 kills" COMMAND soak kills 6)
+add_test(NAME "soak: a day replayed" COMMAND soak days 1)
+set_tests_properties("soak: 6 kills" "soak: a day replayed" PROPERTIES LABELS plain)

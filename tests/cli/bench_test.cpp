@@ -1,0 +1,42 @@
+#include "tests/support/checks.hpp"
+#include "tests/support/simulated_meter.hpp"
+
+namespace powermeter::test {
+
+TEST_CASE("bench: it reports the rate and the lumps of the meter it is given" * doctest::test_suite("threads")) {
+  const SimulatedMeter meter("ardupower", {"--lump", "16ms", "--speed", "0.9"});
+  const Outcome outcome =
+      run(program({"bench", "--device", "ardupower", meter.port(), "--duration", "2s", "--json", "-"}));
+  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+  const JsonObject report = JsonObject::parse(outcome.out);
+  CHECK(report.number("results/0/frames_per_second") == doctest::Approx(441.2).epsilon(0.01));
+  CHECK(report.number("results/0/limit_frames_per_second") == 480);
+  CHECK(report.number("results/0/frames_lost") == 0);
+  CHECK(report.number("results/0/arrival_jitter_seconds/p99") > 0.012);
+  CHECK(report.number("results/0/clock_residual_seconds/median") <
+        report.number("results/0/arrival_jitter_seconds/median"));
+  CHECK(report.number("results/0/cpu_share") > 0);
+  CHECK(report.number("results/0/wakeups_per_second") > 0);
+}
+
+TEST_CASE("bench: a sweep gives a row for each number of lines and a picture" * doctest::test_suite("live")) {
+  const TempDir dir;
+  const Outcome outcome =
+      run(program({"bench", "--device", "ardupower", "sim", "--lines", "4-6", "--sweep", "--duration", "0.8s", "--svg",
+                   dir / "sweep.svg", "--json", dir / "sweep.json"}));
+  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+  CHECK_CONTAINS(outcome.out, "frames/s");
+  CHECK_CONTAINS(slurp(dir / "sweep.svg"), "ardupower (simulated)");
+  const JsonObject report = JsonObject::parse(slurp(dir / "sweep.json"));
+  CHECK(report.number("results/0/frames_per_second") == doctest::Approx(5882).epsilon(0.02));
+  CHECK(report.number("results/2/frames_per_second") == doctest::Approx(2353).epsilon(0.02));
+  CHECK(!report.has("results/3/lines"));
+}
+
+TEST_CASE("bench: only a simulator has a ceiling") {
+  const Outcome outcome = run(program({"bench", "--device", "ardupower", "port", "--ceiling"}));
+  CHECK(outcome.status == 2);
+  CHECK_CONTAINS(outcome.err, "needs the port sim");
+}
+
+}  // namespace powermeter::test

@@ -1,0 +1,170 @@
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "tests/support/checks.hpp"
+#include "tests/support/simulated_meter.hpp"
+
+namespace powermeter::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A sysfs in which simulated meters are USB adapters.
+class FakeSysfs {
+ public:
+  void plug(const SimulatedMeter& meter, const std::string& socket, const std::string& serial) const {
+    const std::string usb = "devices/usb1/" + socket;
+    const fs::path device = fs::canonical(meter.port());
+    root_.write(usb + "/idVendor", "2341\n");
+    root_.write(usb + "/idProduct", "0042\n");
+    root_.write(usb + "/serial", serial + "\n");
+    root_.write(usb + "/port/tty/uevent", fmt::format("DEVNAME={}\n", device.lexically_relative("/dev").string()));
+    struct stat status {};
+    REQUIRE(::stat(device.c_str(), &status) == 0);
+    for (const std::string& link :
+         {"class/tty/" + socket, fmt::format("dev/char/{}:{}", major(status.st_rdev), minor(status.st_rdev))}) {
+      fs::create_directories(fs::path(root_ / link).parent_path());
+      fs::remove(root_ / link);
+      fs::create_symlink(root_ / (usb + "/port/tty"), root_ / link);
+    }
+  }
+
+  void unplug(const std::string& socket) const { fs::remove_all(root_ / ("devices/usb1/" + socket)); }
+  [[nodiscard]] ChildOptions in_use() const { return {.environment = {"POWERMETER_SYSFS=" + root_.path()}}; }
+
+ private:
+  TempDir root_;
+};
+
+void point(const std::string& link, const SimulatedMeter& meter) {
+  fs::remove(link);
+  fs::create_symlink(meter.port(), link);
+}
+
+void check_recovery(const char* device, const Arguments& simulator, const char* fault) {
+  INFO(std::string(device), " after ", std::string(fault));
+  SimulatedMeter meter(device, simulator);
+  Child child(meter.stream_to_log());
+  meter.wait_for_more_rows(5);
+  meter.inject(fault);
+  wait_until("the reconnection", [&] { return !load_events(meter.events(), "reconnect").empty(); });
+  meter.wait_for_more_rows(5);
+  const Outcome outcome = child.stop(SIGINT);
+  CHECK(outcome.status == 0);
+  CHECK(outcome.usage.ru_nvcsw < 5000);  // It did not spin.
+
+  const std::vector<JsonObject> events = load_events(meter.events());
+  REQUIRE(events.size() == 4);
+  CHECK(events[1].text("cause") == "disconnected");
+  CHECK(events[2].number("time") - events[1].number("time") == doctest::Approx(events[2].number("seconds")));
+  CHECK(events[2].number("frames_lost") > 0);
+  CHECK(events[3].number("frames_lost") == events[2].number("frames_lost"));
+  CHECK(Match::of(Table::load(meter.log()), meter.truth()).wrong_row_times.empty());
+}
+
+}  // namespace
+
+TEST_CASE("reconnect: after unplugging" * doctest::test_suite("threads")) {
+  check_recovery("ardupower", {}, "unplug=0.7s");
+  check_recovery("lmg450", {}, "unplug=0.3s");
+}
+
+TEST_SUITE_BEGIN("live");
+
+TEST_CASE("reconnect: after a reboot") {
+  check_recovery("ardupower", {}, "reboot");
+  check_recovery("lmg450", {}, "reboot");
+}
+
+TEST_CASE("reconnect: after a TCP link is closed or goes dead") {
+  check_recovery("ardupower", {"--tcp", "127.0.0.1:0"}, "unplug=0.3s");
+  check_recovery("lmg450", {"--tcp", "127.0.0.1:0"}, "hang");
+}
+
+TEST_CASE("reconnect: --no-reconnect fails and --duration ends an outage") {
+  for (const auto& [options, status] : std::vector<std::pair<Arguments, int>>{
+           {{"--no-reconnect"}, 1}, {{"--no-reconnect", "--strict"}, 3}, {{"--duration", "1.5s"}, 0}}) {
+    const SimulatedMeter meter("ardupower", {"--fault", "unplug=1h@0.5s"});
+    const Outcome outcome = run(meter.stream_to_log(options));
+    CHECK(outcome.status == status);
+    CHECK_CONTAINS(outcome.err, "was unplugged");
+    const JsonObject summary = load_events(meter.events(), "summary").at(0);
+    CHECK(summary.number("frames") == Table::load(meter.log()).rows.size());
+    CHECK(summary.number("frames") > 150);
+    CHECK((status != 0 || summary.number("frames_lost") > 400));
+  }
+}
+
+TEST_CASE("reconnect: --wait waits for the port") {
+  const SimulatedMeter meter("lmg450");
+  const std::string link = meter.dir() / "later";
+  Child child(program({"stream", "--device", "lmg450", link, "--wait", "--count", "2"}));
+  wait_until("the notice", [&] { return contains(child.err(), "waiting for " + link); });
+  point(link, meter);
+  CHECK(Table::parse(child.wait().out).rows.size() == 2);
+}
+
+TEST_CASE("reconnect: the board is followed by its serial number and no other is taken for it") {
+  SimulatedMeter before("ardupower", {"--load", "constant:10"});
+  SimulatedMeter other("ardupower", {"--load", "constant:50"});
+  SimulatedMeter after("ardupower", {"--load", "constant:20"});
+  const FakeSysfs sysfs;
+  sysfs.plug(before, "1-1", "AAA");
+  const std::string name = before.dir() / "ttyACM0";
+  point(name, before);
+  Child child(program({"stream", "--device", "ardupower", name, "--lines", "0", "--calibration", before.calibration(),
+                       "-o", before.log()}),
+              sysfs.in_use());
+  before.wait_for_more_rows(100);
+
+  sysfs.unplug("1-1");
+  sysfs.plug(other, "1-2", "BBB");
+  point(name, other);
+  before.inject("unplug=1h");
+  wait_until("the refusal", [&] { return contains(child.err(), "is now another board"); });
+  sysfs.plug(after, "1-3", "AAA");
+  wait_until("the reconnection", [&] { return contains(child.err(), "reconnected"); });
+  before.wait_for_more_rows(100);
+  CHECK(child.stop(SIGTERM).status == 0);
+
+  CHECK(other.truth().rows.empty());
+  CHECK(Table::load(before.log()).rows.back()[1] == doctest::Approx(20).epsilon(0.05));
+}
+
+TEST_CASE("reconnect: an LMG with another serial number is not taken for the first") {
+  const SimulatedMeter first("lmg450");
+  const SimulatedMeter second("lmg450", {"--identity", "ZES,LMG450,777,1"});
+  const std::string name = first.dir() / "port";
+  point(name, first);
+  Child child(program({"stream", "--device", "lmg450", name, "-o", first.log()}));
+  first.wait_for_more_rows(3);
+  point(name, second);
+  first.inject("unplug=1h");
+  wait_until("the refusal", [&] { return contains(child.err(), "is now another meter (LMG450 777)"); });
+  CHECK(child.stop(SIGTERM).status == 0);
+  CHECK(load_events(first.events(), "reconnect").empty());
+}
+
+TEST_CASE("one reader: a second is refused by name and the first loses nothing") {
+  const SimulatedMeter meter("ardupower");
+  Child first(meter.stream_to_log({"--strict"}));
+  meter.wait_for_more_rows(100);
+  const std::string holder = fmt::format("powermeter (process {})", first.pid());
+  const Outcome second = run(meter.stream({"--baud", "9600", "--wait"}));
+  CHECK(second.status == 1);
+  CHECK_CONTAINS(second.err, "in use by " + holder);
+  CHECK_CONTAINS(run(program({"stream", "--device", "ardupower", "sim", "-o", meter.log(), "--force"})).err,
+                 "being written by " + holder);
+  meter.wait_for_more_rows(100);
+  CHECK(first.stop(SIGTERM).status == 0);
+  CHECK(load_events(meter.events(), "summary").at(0).number("frames") == Table::load(meter.log()).rows.size());
+}
+
+TEST_SUITE_END();
+
+}  // namespace powermeter::test

@@ -1,0 +1,297 @@
+#include "drivers/core/fitted_clock.hpp"
+
+#include <array>
+#include <cmath>
+#include <functional>
+
+#include "analysis/percentile.hpp"
+#include "firmware_sim/random.hpp"
+#include "tests/support/checks.hpp"
+#include "tests/support/pipeline_run.hpp"
+#include "tests/support/wire.hpp"
+
+namespace powermeter::test {
+namespace {
+
+constexpr double board_byte_seconds = 10 / 117647.0;
+
+/// A meter, a USB bridge, a kernel buffer and a sleeping reader, in made-up time. Each frame carries its number.
+struct Scene {
+  std::string device = "ardupower";
+  std::size_t lines = 16;
+  double speed = 1;
+  double lump_seconds = 0.004;
+  double busy_share = 0;  // Of wake-ups that come up to 4 ms late.
+  double seconds = 10;
+  double stop_at = 1e9;  // The reader is stopped for a while.
+  double stop_seconds = 0;
+  double hold_at = 1e9;  // The bridge keeps bytes back for a while.
+  double hold_seconds = 0;
+  std::size_t fault_at_byte = 0;
+  std::size_t lost_bytes = 0;
+  std::size_t added_bytes = 0;
+  std::uint64_t seed = 1;
+};
+
+struct Verdict {
+  std::vector<double> errors;
+  std::size_t wrong_rows = 0;
+  std::int64_t truly_lost = 0;
+  Totals totals;
+  std::vector<Event> events;
+
+  double p99() { return percentile(errors, 99); }
+  double worst() { return percentile(errors, 100); }
+  [[nodiscard]] std::int64_t miscount() const {
+    return std::abs(static_cast<std::int64_t>(totals.frames_lost) - truly_lost);
+  }
+};
+
+class Stage {
+ public:
+  explicit Stage(const Scene& scene)
+      : scene_(scene),
+        is_lmg_(scene.device == "lmg450"),
+        run_(setup_of(scene.device, scene.lines)),
+        random_(scene.seed) {}
+
+  Verdict play() {
+    double now = 0;
+    bool has_stopped = false;
+    bool is_flowing = true;
+    while (now < scene_.seconds) {
+      if (now >= scene_.stop_at && !std::exchange(has_stopped, true)) {
+        read(now += scene_.stop_seconds, Input::Kind::drained);
+      } else if (is_flowing && !run_.pipeline.wants_every_arrival()) {
+        read(now += is_lmg_ ? 0.075 : 0.095, Input::Kind::drained);
+      }
+      const double give_up = now + 0.1;
+      do {
+        now = (std::floor(now / scene_.lump_seconds + 1e-6) + 1) * scene_.lump_seconds;
+        deliver(now);
+      } while (kernel_.empty() && now < give_up);
+      now +=
+          random_.between(30e-6, 150e-6) + (random_.between(0, 1) < scene_.busy_share ? random_.between(0, 0.004) : 0);
+      is_flowing = !kernel_.empty();
+      read(now, is_flowing ? Input::Kind::fresh : Input::Kind::drained);
+    }
+    run_.apply(Input::Kind::stopped, {}, now);
+    return judge();
+  }
+
+ private:
+  [[nodiscard]] std::vector<std::uint16_t> counts_of(std::size_t number) const {
+    std::vector<std::uint16_t> counts(scene_.lines);
+    for (std::size_t line = 0; line < counts.size(); ++line) {
+      counts[line] = static_cast<std::uint16_t>((line == 1 ? number / 1024 : number * (2 * line + 1)) % 1024);
+    }
+    return counts;
+  }
+
+  [[nodiscard]] double byte_seconds() const { return (is_lmg_ ? 10 / 57600.0 : board_byte_seconds) / scene_.speed; }
+  [[nodiscard]] std::size_t frame_bytes() const { return run_.driver->format().frame_bytes; }
+
+  [[nodiscard]] double time_of_byte(std::size_t index) const {
+    if (!is_lmg_) return static_cast<double>(index + 1) * byte_seconds();
+    const std::size_t frame = index / 24;
+    return static_cast<double>(frame + 1) * 0.050015 / scene_.speed +
+           static_cast<double>(index % 24 + 1) * byte_seconds();
+  }
+
+  void deliver(double now) {
+    if (now >= scene_.hold_at && now < scene_.hold_at + scene_.hold_seconds) return;
+    for (const double due = std::floor(now / scene_.lump_seconds + 1e-6) * scene_.lump_seconds;
+         time_of_byte(sent_) <= due; ++sent_) {
+      if (sent_ % frame_bytes() == 0) {
+        const auto number = static_cast<float>(frame_number_++);
+        frame_ = is_lmg_ ? lmg_frame(std::array{number, number, number, number})
+                         : ardupower_frame(counts_of(frame_number_ - 1));
+      }
+      if (sent_ == scene_.fault_at_byte) kernel_.append(scene_.added_bytes, '\x55');
+      const bool is_lost = sent_ >= scene_.fault_at_byte && sent_ < scene_.fault_at_byte + scene_.lost_bytes;
+      if (!is_lost && kernel_.size() < 20000) kernel_ += frame_[sent_ % frame_bytes()];
+    }
+  }
+
+  void read(double now, Input::Kind kind) {
+    deliver(now);
+    do {
+      run_.apply(std::exchange(kind, Input::Kind::drained), std::string_view(kernel_).substr(0, 4095), now);
+      kernel_.erase(0, 4095);
+    } while (!kernel_.empty());
+  }
+
+  Verdict judge() {
+    Verdict verdict{{}, 0, 0, run_.pipeline.totals(), run_.events};
+    std::size_t number = 0;
+    for (std::size_t row = 0; row < run_.times.size(); ++row) {
+      REQUIRE((row == 0 || run_.times[row] > run_.times[row - 1]));
+      const std::size_t cell = row * scene_.lines;
+      const std::size_t claimed =
+          is_lmg_ ? static_cast<std::size_t>(run_.values[cell]) : run_.counts[cell] + 1024U * run_.counts[cell + 1];
+      const std::vector<std::uint16_t> expected = counts_of(claimed);
+      if (is_lmg_ ? run_.values[cell] != run_.values[cell + 3]
+                  : !std::equal(expected.begin(), expected.end(), &run_.counts[cell])) {
+        ++verdict.wrong_rows;
+        continue;
+      }
+      number = claimed;
+      verdict.errors.push_back(
+          std::fabs(to_seconds(run_.times[row].time_since_epoch()) - time_of_byte((number + 1) * frame_bytes() - 1)));
+    }
+    verdict.truly_lost = static_cast<std::int64_t>(number + 1 - run_.times.size());
+    return verdict;
+  }
+
+  Scene scene_;
+  bool is_lmg_;
+  PipelineRun run_;
+  sim::Random random_;
+  std::size_t sent_ = 0;
+  std::size_t frame_number_ = 0;
+  std::string frame_;
+  std::string kernel_;
+};
+
+}  // namespace
+
+TEST_CASE("clock: lumps and a crystal that is off leave the times true and report no gap") {
+  for (const double lump_seconds : {0.001, 0.004, 0.016}) {
+    for (const double speed : {0.98, 1.0, 1.02}) {
+      for (const std::uint64_t seed : {1U, 2U, 3U}) {
+        INFO("lumps of ", lump_seconds, ", speed ", speed, ", seed ", seed);
+        Verdict verdict = Stage({.speed = speed, .lump_seconds = lump_seconds, .busy_share = 0.3, .seed = seed}).play();
+        CHECK(verdict.worst() < 0.0005);
+        CHECK(verdict.events.empty());
+        CHECK(verdict.truly_lost == 0);
+      }
+    }
+  }
+}
+
+TEST_CASE("clock: the LMG is timed from the part of a frame that comes first") {
+  Verdict usual = Stage({.device = "lmg450", .lines = 4}).play();
+  CHECK(usual.worst() < 0.0005);
+  CHECK(usual.events.empty());
+  Verdict coarse = Stage({.device = "lmg450", .lines = 4, .speed = 1.02, .lump_seconds = 0.016, .seconds = 60}).play();
+  // Only one frame in four is split by a lump this long, so the fit takes a while to find one.
+  CHECK(coarse.worst() < 0.016);
+  CHECK(percentile(coarse.errors, 97) < 0.001);
+  CHECK(coarse.events.empty());
+}
+
+TEST_CASE("clock: a stall that overflows the kernel is one gap of the right size") {
+  // Steps of 4 ms move the splice through a frame, and onto the place where framing cannot see it.
+  for (int shift = 0; shift < 30; ++shift) {
+    for (const std::size_t lines : {2U, 16U}) {
+      INFO(lines, " lines, shift ", shift);
+      Verdict verdict =
+          Stage({.lines = lines, .busy_share = 0.2, .seconds = 5, .stop_at = 1, .stop_seconds = 2.5 + 0.004 * shift})
+              .play();
+      CHECK(verdict.wrong_rows == 0);
+      CHECK(verdict.worst() < 0.0005);
+      CHECK(verdict.truly_lost > 300);
+      CHECK(verdict.miscount() <= 1);
+      CHECK(verdict.events.size() == 1);
+    }
+  }
+}
+
+TEST_CASE("clock: a stall in the first quarter second does not tilt the fit") {
+  for (const double stop_at : {0.005, 0.05, 0.15, 0.24}) {
+    INFO("stopped at ", stop_at);
+    Verdict verdict = Stage({.seconds = 5, .stop_at = stop_at, .stop_seconds = 2.5}).play();
+    CHECK(verdict.wrong_rows == 0);
+    CHECK(verdict.worst() < 0.002);
+    CHECK(verdict.miscount() <= 1);
+  }
+}
+
+TEST_CASE("clock: a delay with no loss is no gap") {
+  for (const Scene& scene : {Scene{.stop_at = 2, .stop_seconds = 1.2}, Scene{.hold_at = 2, .hold_seconds = 0.05},
+                             Scene{.hold_at = 2, .hold_seconds = 1.5},
+                             Scene{.device = "lmg450", .lines = 4, .stop_at = 2, .stop_seconds = 2.5},
+                             Scene{.device = "lmg450", .lines = 4, .hold_at = 2, .hold_seconds = 0.53}}) {
+    Verdict verdict = Stage(scene).play();
+    CHECK(verdict.events.empty());
+    CHECK(verdict.truly_lost == 0);
+    CHECK(verdict.worst() < 0.0005);
+  }
+}
+
+TEST_CASE("clock: lost and added bytes are counted in frames and leave later times true") {
+  for (const std::size_t at : {1500U, 30000U, 30007U, 30500U, 31000U}) {
+    for (const auto& [lost, added] : std::array<std::pair<std::size_t, std::size_t>, 7>{
+             {{1, 0}, {50, 0}, {700, 0}, {4800, 0}, {10001, 0}, {0, 1}, {0, 100}}}) {
+      INFO("at byte ", at, ": ", lost, " lost, ", added, " added");
+      Verdict verdict = Stage({.seconds = 5, .fault_at_byte = at, .lost_bytes = lost, .added_bytes = added}).play();
+      CHECK(verdict.wrong_rows == 0);
+      CHECK(verdict.miscount() == 0);
+      CHECK(verdict.worst() < 0.0005);
+      CHECK(verdict.events.size() == 1);
+    }
+  }
+}
+
+TEST_CASE("clock: a loss of whole frames while we sleep is reported with its uncertainty") {
+  Verdict verdict = Stage({.seconds = 5, .fault_at_byte = 30007, .lost_bytes = 48}).play();
+  REQUIRE(verdict.events.size() == 1);
+  const Event& gap = verdict.events[0];
+  CHECK(gap.cause == Event::Cause::missing_bytes);
+  CHECK(gap.frames_lost == 2);
+  CHECK(std::fabs(to_seconds(gap.time.time_since_epoch()) - 30007 * board_byte_seconds) <= to_seconds(gap.uncertainty));
+  CHECK(to_seconds(gap.uncertainty) < 0.11);
+}
+
+TEST_CASE("clock: LMG frames that vanish whole are found by the clock alone") {
+  for (const std::size_t first : {40U, 41U}) {
+    for (const std::size_t frames : {1U, 2U, 15U}) {
+      INFO(frames, " frames from ", first);
+      Verdict verdict =
+          Stage({.device = "lmg450", .lines = 4, .fault_at_byte = 24 * first, .lost_bytes = 24 * frames}).play();
+      REQUIRE(verdict.events.size() == 1);
+      CHECK(verdict.events[0].frames_lost == frames);
+      CHECK(verdict.worst() < 0.0005);
+    }
+  }
+}
+
+TEST_CASE("clock: an LMG frame that is spliced across a silence is dropped") {
+  for (const std::size_t first : {40U, 41U}) {
+    Verdict verdict =
+        Stage({.device = "lmg450", .lines = 4, .fault_at_byte = 24 * first + 13, .lost_bytes = 24 * 8UL}).play();
+    CHECK(verdict.wrong_rows == 0);
+    CHECK(verdict.truly_lost == 9);
+    CHECK(verdict.miscount() == 0);
+    CHECK(verdict.worst() < 0.0005);
+  }
+}
+
+TEST_CASE("clock: a week with a crystal that follows the day's warmth" * doctest::test_suite("plain")) {
+  constexpr double period = 24 * board_byte_seconds;
+  // The pace swings by 50 ppm either way, every hour.
+  const auto true_time = [](double position) {
+    const double steady = position * period;
+    return steady + 50e-6 * 573 * std::sin(steady / 573);
+  };
+  FittedClock clock(Pacing::by_bytes, 1.0 / 480);
+  sim::Random random(1);
+  double worst = 0;
+  bool is_unbroken = true;
+  FrameNumber timed = 0;
+  for (double position = 1; position * period < 7 * 86400;) {
+    position += clock.wants_every_arrival() ? 1.96 : 47.06;
+    const double now =
+        true_time(position) + random.between(30e-6, 200e-6) + (random.below(10) == 0 ? random.between(0, 0.0039) : 0);
+    clock.observe({position, now, Delivery::fresh});
+    while (const std::optional<Ruling> ruling = clock.next_ruling(static_cast<FrameNumber>(position), now, false)) {
+      is_unbroken = is_unbroken && ruling->keep && ruling->first == std::exchange(timed, ruling->end);
+      worst = std::max(worst, std::fabs(ruling->first_seconds - true_time(static_cast<double>(ruling->first + 1))));
+    }
+  }
+  CHECK(is_unbroken);
+  CHECK(timed > 296000000);
+  CHECK(worst < 0.0005);
+}
+
+}  // namespace powermeter::test

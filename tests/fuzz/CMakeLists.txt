@@ -1,0 +1,18 @@
+add_library(fuzz_entry OBJECT entry.cpp)
+target_link_libraries(fuzz_entry PUBLIC test_support powermeter_cli)
+if(NOT POWERMETER_FUZZERS)
+  add_library(fuzz_driver OBJECT driver_main.cpp)
+endif()
+
+# A target is a source file here, and a folder of the same name in seeds/.
+file(GLOB targets RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/seeds CONFIGURE_DEPENDS seeds/*)
+foreach(name IN LISTS targets)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE fuzz_entry)
+  if(POWERMETER_FUZZERS)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_driver)
+    add_test(NAME "properties: ${name}" COMMAND fuzz_${name} ${CMAKE_CURRENT_SOURCE_DIR}/seeds/${name})
+  endif()
+endforeach()

@@ -1,0 +1,34 @@
+// What is typed on the command line.
+
+#include "cli/setters.hpp"
+#include "cli/sim_specs.hpp"
+#include "drivers/core/lines.hpp"
+#include "drivers/core/text.hpp"
+#include "drivers/meters/devices.hpp"
+#include "tests/fuzz/fuzz.hpp"
+
+namespace powermeter::fuzz {
+
+void run(std::string_view input) {
+  const unsigned choice = take_choice(input) % 6;
+  ensure(printable(input).find('\n') == std::string::npos);
+  if (choice == 0) {
+    const Device& device = devices().front();
+    const std::vector<int> lines = parse_line_list(input, {{3, "gpu", {}}}, device);
+    ensure(parse_line_list(format_line_list(lines), {}, device) == lines);
+  } else if (choice == 1) {
+    ensure(cli::to_duration(input).count() >= 0);
+  } else if (choice == 2) {
+    ensure(cli::to_bytes(input).value_or(1000) >= 1000);
+  } else if (choice == 3) {
+    const TcpAddress address = TcpAddress::parse(input);
+    ensure(TcpAddress::parse(address.url()).port == address.port);
+  } else if (choice == 4) {
+    ensure(cli::parse_fault(input).amount >= 0);
+  } else if (!input.starts_with("csv")) {  // That would open a file of the fuzzer's choosing.
+    std::vector<double> watts(4);
+    cli::parse_load(input, watts.size(), 1).mean_watts(1, 1.05, watts);
+  }
+}
+
+}  // namespace powermeter::fuzz

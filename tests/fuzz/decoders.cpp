@@ -1,0 +1,53 @@
+// Every decoder: the same frames however the bytes are split, and every byte accounted for.
+
+#include <algorithm>
+#include <cstring>
+
+#include "drivers/meters/devices.hpp"
+#include "tests/fuzz/fuzz.hpp"
+#include "tests/support/wire.hpp"
+
+namespace powermeter::fuzz {
+namespace {
+
+/// The frames' cells as bytes, then how many bytes were discarded.
+std::string decode(Driver& driver, std::string_view input, std::size_t read_size) {
+  driver.decoder().reset();
+  std::vector<std::uint16_t> counts(driver.format().lines.size());
+  std::vector<double> values(counts.size());
+  std::string frames;
+  std::size_t discarded = 0;
+  std::string pending;
+  for (bool is_last = false; !is_last;) {
+    is_last = input.empty();
+    pending += input.substr(0, read_size);
+    input.remove_prefix(std::min(read_size, input.size()));
+    for (Decoded step{.ignored = 1}; step.consumed() > 0; pending.erase(0, step.consumed())) {
+      // A copy of the exact size, so that a read past its end is caught.
+      const std::vector<std::uint8_t> bytes(pending.begin(), pending.end());
+      step = driver.decoder().decode(bytes, is_last ? InputEnd::closed : InputEnd::more,
+                                     {counts.data(), values.data(), 1});
+      ensure(step.consumed() <= pending.size() && step.frames <= 1);
+      discarded += step.discarded;
+      if (step.frames == 0) continue;
+      frames.append(reinterpret_cast<const char*>(counts.data()), counts.size() * sizeof counts[0]);
+      frames.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof values[0]);
+    }
+    ensure(pending.size() < 1024);
+  }
+  ensure(pending.empty());
+  return frames + std::to_string(discarded);
+}
+
+}  // namespace
+
+void run(std::string_view input) {
+  const Device& device = devices()[take_choice(input) % devices().size()];
+  const std::size_t lines = 1 + take_choice(input) % static_cast<unsigned>(device.line_count);
+  const std::size_t read_size = 1 + take_choice(input) % 32;
+  const std::unique_ptr<Driver> driver = device.make_driver(test::setup_of(device.name, lines).request);
+  ensure(decode(*driver, input, read_size) == decode(*driver, input, input.size() + 1));
+  ensure(!driver->explain_mismatch(as_bytes(input)).empty());
+}
+
+}  // namespace powermeter::fuzz

@@ -1,0 +1,26 @@
+// Calibration tables and load tables: what is accepted is usable.
+
+#include <set>
+
+#include "cli/sim_specs.hpp"
+#include "drivers/core/lines.hpp"
+#include "drivers/meters/devices.hpp"
+#include "tests/fuzz/fuzz.hpp"
+
+namespace powermeter::fuzz {
+
+void run(std::string_view input) {
+  const std::size_t choice = take_choice(input) % (devices().size() + 1);
+  if (choice == devices().size()) {
+    std::vector<double> watts(4);
+    cli::parse_load_table(input, "load").mean_watts(0.5, 0.5001, watts);
+    return;
+  }
+  const Device& device = devices()[choice];
+  const std::vector<Line> table = parse_calibration(input, "table", device);
+  for (const Line& line : table) ensure(is_usable(line, device));
+  std::set<std::string> names;
+  for (const Line& line : name_lines(table, device)) ensure(names.insert(line.name).second && line.name != "sum");
+}
+
+}  // namespace powermeter::fuzz

@@ -1,0 +1,98 @@
+// Preloaded into the program to stand in for what this machine lacks. SHIM_DIR names a directory, where:
+//   calls   receives a line for each change of DTR or BREAK and each sync
+//   serial  if it exists, makes pseudo-terminals pass for serial ports with libserialport
+//   step    if it exists, moves the wall clock an hour on
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdarg>
+#include <cstdlib>
+#include <ctime>
+#include <string>
+#include <string_view>
+
+namespace {
+
+std::string path_of(const char* name) {
+  return std::string(::secure_getenv("SHIM_DIR")) + "/" + name;
+}
+
+bool is_on(const char* name) {
+  return ::access(path_of(name).c_str(), F_OK) == 0;
+}
+
+int note(std::string_view line) {
+  const int fd = ::open(path_of("calls").c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+  const bool is_written = ::write(fd, line.data(), line.size()) > 0;
+  ::close(fd);
+  return is_written ? 0 : -1;
+}
+
+bool is_faked(std::string_view path) {
+  return path.starts_with("/sys/class/tty/pts/") && is_on("serial");
+}
+
+int fake_lstat(const char* path, struct stat* status) {
+  if (!is_faked(path)) return ::fstatat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW);
+  *status = {};
+  status->st_mode = S_IFLNK;
+  return 0;
+}
+
+}  // namespace
+
+// These names and signatures are the C library's.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,readability-identifier-naming,bugprone-reserved-identifier)
+extern "C" {
+
+int lstat(const char* path, struct stat* status) noexcept {
+  return fake_lstat(path, status);
+}
+
+int __lxstat(int /*version*/, const char* path, struct stat* status) {
+  return fake_lstat(path, status);
+}
+
+ssize_t readlink(const char* path, char* buffer, size_t size) noexcept {
+  if (!is_faked(path)) return ::readlinkat(AT_FDCWD, path, buffer, size);
+  return static_cast<ssize_t>(std::string_view("../../devices/platform/tty").copy(buffer, size));
+}
+
+int ioctl(int fd, unsigned long request, ...) noexcept {
+  std::va_list rest;
+  va_start(rest, request);
+  int* const argument = va_arg(rest, int*);
+  va_end(rest);
+  switch (request) {
+    case TIOCMGET:
+      *argument = TIOCM_DTR | TIOCM_RTS | TIOCM_CTS;
+      return 0;
+    case TIOCMBIS:
+      return (*argument & TIOCM_DTR) != 0 ? note("DTR up\n") : 0;
+    case TIOCMBIC:
+      return (*argument & TIOCM_DTR) != 0 ? note("DTR down\n") : 0;
+    case TIOCSBRK:
+      return note("BREAK on\n");
+    case TIOCCBRK:
+      return note("BREAK off\n");
+    default:
+      return static_cast<int>(::syscall(SYS_ioctl, fd, request, argument));
+  }
+}
+
+int fdatasync(int fd) {
+  note("sync\n");
+  return static_cast<int>(::syscall(SYS_fdatasync, fd));
+}
+
+int clock_gettime(clockid_t clock, timespec* now) noexcept {
+  const auto result = static_cast<int>(::syscall(SYS_clock_gettime, clock, now));
+  if (clock == CLOCK_REALTIME && is_on("step")) now->tv_sec += 3600;
+  return result;
+}
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name,readability-identifier-naming,bugprone-reserved-identifier)

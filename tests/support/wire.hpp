@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "drivers/core/setup.hpp"
+
+// Wire bytes made by hand, apart from both the drivers and the simulator.
+
+namespace powermeter::test {
+
+std::string ardupower_frame(std::span<const std::uint16_t> counts);
+std::string lmg_frame(std::span<const float> watts, std::string_view terminator = "\n");
+
+/// Frames whose counts wander over the whole range of a loaded line.
+std::string ardupower_frames(std::size_t frames, std::size_t lines, std::uint64_t seed = 1);
+
+/// With one byte in every 2,400 lost or added: a fault in every hundredth frame of 24 bytes.
+std::string damaged(const std::string& clean);
+
+/// A table with a different calibration for each line.
+std::string ardupower_table(std::size_t lines);
+
+/// The first `lines` lines of a meter, calibrated if it needs that.
+Setup setup_of(std::string_view device, std::size_t lines);
+
+}  // namespace powermeter::test
