@@ -122,19 +122,20 @@ void LiveSource::read_connection() {
   replay_start();
   Nanos waited_for_frame{};
   bool is_flowing = true;
-  while (!should_end()) {
+  for (int lucky_drains = 0; !should_end();) {
     const std::uint64_t frames_before = pipeline_.valid_frames();
     const Nanos cycle_began = clock_.now();
     // The end of a silence must be seen, or there is no telling where bytes went missing.
     const Nanos sleep = is_flowing && !pipeline_.wants_every_arrival() ? nap() : 0ns;
-    if (sleep > 0ns && stop_.sleep(sleep)) drain(Input::Kind::drained);
+    const bool has_drained = sleep > 0ns && stop_.sleep(sleep) && drain(Input::Kind::drained);
 
-    // One arrival that we wait for is what the clock needs.
+    // A drain just after a lump has already shown the clock that nothing is missing, which saves a wake-up.
+    // The fit still needs a fresh arrival now and then, and a slow meter's every time.
+    const bool is_lucky = has_drained && !pipeline_.wants_every_arrival() && lucky_drains < 2 &&
+                          to_seconds(sleep) > 10 * pipeline_.period_seconds();
+    lucky_drains = is_lucky ? lucky_drains + 1 : 0;
     const Nanos timeout = patience();
-    const Nanos wait_began = clock_.now();
-    const Flag::Woken woken = stop_.wait(connection_->port().fd(), POLLIN, timeout);
-    const bool was_waiting = woken == Flag::Woken::by_descriptor && clock_.now() - wait_began <= timeout;
-    is_flowing = drain(was_waiting ? Input::Kind::fresh : Input::Kind::drained);
+    if (!is_lucky) is_flowing = await_arrival(timeout);
 
     if (const std::optional<Nanos> step = clock_.poll_step()) {
       apply({Input::Kind::clock_step, clock_.now(), as_bytes(std::to_string(step->count()))});
@@ -153,6 +154,14 @@ void LiveSource::read_connection() {
   }
   // A stop that finds a backlog must not leave rows behind that have arrived.
   if (!pipeline_.is_done()) drain(Input::Kind::drained);
+}
+
+/// Returns whether there was one.
+bool LiveSource::await_arrival(Nanos timeout) {
+  const Nanos began = clock_.now();
+  const Flag::Woken woken = stop_.wait(connection_->port().fd(), POLLIN, timeout);
+  const bool was_waiting = woken == Flag::Woken::by_descriptor && clock_.now() - began <= timeout;
+  return drain(was_waiting ? Input::Kind::fresh : Input::Kind::drained);
 }
 
 // The driver has read the first frames to check them. Their times are as good as any.
@@ -241,7 +250,8 @@ Nanos LiveSource::nap() const {
   // Wake half a period before a frame is due, so that the wait for it is short.
   const double before_frame = (std::max(std::floor(latency / period + 0.05), 1.0) - 0.5) * period;
   const double until_half_full = period * safe_backlog_bytes / static_cast<double>(frame_bytes_);
-  return from_seconds(std::min({0.95 * latency, before_frame, until_half_full}));
+  // By default that is 96 ms, a whole number of the usual lumps, and leaves time to wait for one more.
+  return from_seconds(std::min({0.96 * latency, before_frame, until_half_full}));
 }
 
 /// How long to wait for an arrival before telling the pipeline that there was none.

@@ -41,6 +41,7 @@ class LiveSource final : public Source {
   void read_connection();
   void connect(bool again);
   void replay_start();
+  bool await_arrival(Nanos timeout);
   bool drain(Input::Kind kind);
   void apply(const Input& input);
   void deliver();
