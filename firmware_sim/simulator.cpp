@@ -1,5 +1,7 @@
 #include "firmware_sim/simulator.hpp"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -43,6 +45,7 @@ void Simulator::plug_in() {
 }
 
 void Simulator::run(const Flag& stop) {
+  ::prctl(PR_SET_TIMERSLACK, 1);  // A USB bridge is not 50 microseconds late to save power.
   for (bool is_last = false; !is_last;) {
     const double lumps = std::floor(to_seconds(clock_.now() - began_) / options_.lump_seconds);
     is_last = !stop.sleep(unix_time((lumps + 1) * options_.lump_seconds) - clock_.now());

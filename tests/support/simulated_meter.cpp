@@ -91,17 +91,29 @@ Match Match::of(const Table& log, const Table& truth, double within_seconds) {
     return true;
   };
 
+  // With few lines many frames look alike, so the rows that follow have a say.
+  const auto agreement = [&](std::size_t row, std::size_t frame) {
+    std::size_t rows = 0;
+    while (rows < 6 && row + rows < log.rows.size() && frame + rows < truth.rows.size() &&
+           equals(log.rows[row + rows], truth.rows[frame + rows])) {
+      ++rows;
+    }
+    return rows;
+  };
+
   Match match;
   std::size_t next = 0;
-  for (const std::vector<double>& row : log.rows) {
-    while (next < truth.rows.size() && truth.rows[next][0] < row[0] - within_seconds) ++next;
+  for (std::size_t index = 0; index < log.rows.size(); ++index) {
+    const std::vector<double>& row = log.rows[index];
     const auto error_of = [&](std::size_t frame) { return std::fabs(truth.rows[frame][0] - row[0]); };
-    // The very next frame if it fits, since with few lines many frames look alike. Else the nearest that does.
-    std::optional<std::size_t> best;
-    for (std::size_t frame = next; frame < truth.rows.size() && error_of(frame) <= within_seconds; ++frame) {
-      if (!equals(row, truth.rows[frame]) || (best && error_of(*best) <= error_of(frame))) continue;
-      best = frame;
-      if (frame == next) break;
+    const auto rank = [&](std::size_t frame) { return std::pair(agreement(index, frame), -error_of(frame)); };
+    const bool is_next = next < truth.rows.size() && error_of(next) <= within_seconds && !match.frame_of_row.empty() &&
+                         equals(row, truth.rows[next]);
+    while (next < truth.rows.size() && truth.rows[next][0] < row[0] - within_seconds) ++next;
+    std::optional<std::size_t> best = is_next ? std::optional(next) : std::nullopt;
+    for (std::size_t frame = next; !is_next && frame < truth.rows.size() && error_of(frame) <= within_seconds;
+         ++frame) {
+      if (equals(row, truth.rows[frame]) && (!best || rank(frame) > rank(*best))) best = frame;
     }
     if (!best) {
       match.wrong_row_times.push_back(row[0]);
