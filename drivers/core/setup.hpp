@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <functional>
 #include <optional>
@@ -28,10 +29,8 @@ struct Setup {
   Limits limits;
 
   [[nodiscard]] bool has_watts() const {
-    for (const Line& line : lines) {
-      if (device->sends_counts() && !line.calibration) return false;
-    }
-    return true;
+    const auto is_calibrated = [](const Line& line) { return line.calibration.has_value(); };
+    return !device->sends_counts() || std::all_of(lines.begin(), lines.end(), is_calibrated);
   }
 };
 

@@ -17,7 +17,7 @@ using namespace std::string_view_literals;
 
 // The fastest levels, since the logger's own work is part of what it measures.
 constexpr int level = 1;
-constexpr std::size_t piece_bytes = 128 * std::size_t{1024};
+constexpr std::size_t output_step_bytes = 128 * std::size_t{1024};
 
 class GzipCompressor final : public Compressor {
  public:
@@ -91,11 +91,11 @@ class GzipDecompressor final : public Decompressor {
 
   Result decompress(std::string_view& input, std::string& out) override {
     const std::size_t used = out.size();
-    out.resize(used + piece_bytes);
+    out.resize(used + output_step_bytes);
     stream_.next_in = as_bytes(input).data();
     stream_.avail_in = static_cast<uInt>(input.size());
     stream_.next_out = reinterpret_cast<Bytef*>(&out[used]);
-    stream_.avail_out = piece_bytes;
+    stream_.avail_out = output_step_bytes;
     const int status = inflate(&stream_, Z_NO_FLUSH);
     input.remove_prefix(input.size() - stream_.avail_in);
     out.resize(out.size() - stream_.avail_out);
@@ -116,7 +116,7 @@ class ZstdDecompressor final : public Decompressor {
 
   Result decompress(std::string_view& input, std::string& out) override {
     const std::size_t used = out.size();
-    out.resize(used + piece_bytes);
+    out.resize(used + output_step_bytes);
     ZSTD_inBuffer from{input.data(), input.size(), 0};
     ZSTD_outBuffer to{out.data(), out.size(), used};
     const std::size_t status = ZSTD_decompressStream(context_.get(), &to, &from);

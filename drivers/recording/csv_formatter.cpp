@@ -15,7 +15,7 @@ bool could_be_formula(std::string_view name) {
 }
 
 std::string header_cell(const std::string& name) {
-  const std::string text = std::string(could_be_formula(name) ? "'" : "").append(name);
+  std::string text = std::string(could_be_formula(name) ? "'" : "").append(name);
   if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
   std::string quoted = "\"";
   for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);

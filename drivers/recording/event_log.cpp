@@ -16,7 +16,7 @@ namespace powermeter {
 namespace {
 
 constexpr int format_version = 1;
-constexpr std::size_t largest_backlog_bytes = std::size_t{16} << 20U;
+constexpr std::size_t most_unwritten_bytes = std::size_t{16} << 20U;
 constexpr off_t reserved_bytes = 8192;
 
 std::string_view name_of(Event::Cause cause) {
@@ -119,7 +119,7 @@ void EventLog::flush() {
   const std::string failure = size < 0 && errno != EAGAIN ? describe_errno("cannot write " + path_) : "";
   unwritten_.erase(0, unwritten_.size() - rest.size());
   if (!failure.empty()) throw Error(failure);
-  if (unwritten_.size() > largest_backlog_bytes) throw Error(fmt::format("cannot write {}: it takes no data", path_));
+  if (unwritten_.size() > most_unwritten_bytes) throw Error(fmt::format("cannot write {}: it takes no data", path_));
   // So that there is room to say so when the rows have filled the disk.
   ::fallocate(file_.get(), FALLOC_FL_KEEP_SIZE, static_cast<off_t>(file_size(file_.get())), reserved_bytes);
 }

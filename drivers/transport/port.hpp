@@ -35,7 +35,7 @@ class Port {
   [[nodiscard]] virtual int fd() const = 0;
 
   /// Returns 0 if nothing is waiting.
-  std::size_t read(std::span<std::uint8_t> into) const;
+  [[nodiscard]] std::size_t read(std::span<std::uint8_t> into) const;
   void write(Bytes bytes);
 
   /// Whether DTR and BREAK reach the meter. Where they do not, setting them does nothing.

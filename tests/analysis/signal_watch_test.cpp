@@ -44,7 +44,7 @@ TEST_CASE("warnings: each kind is given once and counts its lines") {
        }) {
     const Watched result = watch(count_at);
     REQUIRE(result.warnings.size() == 1);
-    CHECK_CONTAINS(result.warnings[0], words);
+    check_contains(result.warnings[0], words);
     CHECK(result.lines_by_kind.at(kind) == 2);
   }
 }

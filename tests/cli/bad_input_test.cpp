@@ -14,7 +14,7 @@ namespace {
 
 void check_fails(const Arguments& command, int status, std::string_view message) {
   const Outcome outcome = run(command);
-  CHECK_CONTAINS(outcome.err, message);
+  check_contains(outcome.err, message);
   CHECK_MESSAGE(outcome.status == status, outcome.err);
   CHECK(outcome.out.empty());
   CHECK_MESSAGE(std::count(outcome.err.begin(), outcome.err.end(), '\n') == 1, outcome.err);

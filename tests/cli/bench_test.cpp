@@ -25,8 +25,8 @@ TEST_CASE("bench: a sweep gives a row for each number of lines and a picture" * 
       run(program({"bench", "--device", "ardupower", "sim", "--lines", "4-6", "--sweep", "--duration", "0.8s", "--svg",
                    dir / "sweep.svg", "--json", dir / "sweep.json"}));
   REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
-  CHECK_CONTAINS(outcome.out, "frames/s");
-  CHECK_CONTAINS(slurp(dir / "sweep.svg"), "ardupower (simulated)");
+  check_contains(outcome.out, "frames/s");
+  check_contains(slurp(dir / "sweep.svg"), "ardupower (simulated)");
   const JsonObject report = JsonObject::parse(slurp(dir / "sweep.json"));
   CHECK(report.number("results/0/frames_per_second") == doctest::Approx(5882).epsilon(0.02));
   CHECK(report.number("results/2/frames_per_second") == doctest::Approx(2353).epsilon(0.02));
@@ -36,7 +36,7 @@ TEST_CASE("bench: a sweep gives a row for each number of lines and a picture" * 
 TEST_CASE("bench: only a simulator has a ceiling") {
   const Outcome outcome = run(program({"bench", "--device", "ardupower", "port", "--ceiling"}));
   CHECK(outcome.status == 2);
-  CHECK_CONTAINS(outcome.err, "needs the port sim");
+  check_contains(outcome.err, "needs the port sim");
 }
 
 }  // namespace powermeter::test

@@ -101,12 +101,12 @@ TEST_CASE("ending: a write error stops the meter and leaves whole rows") {
     const std::string path = meter.dir() / name;
     const Outcome outcome = run(Arguments{"prlimit", "--fsize=20000"} + meter.stream({"-o", path}));
     CHECK(outcome.status == 1);
-    CHECK_CONTAINS(outcome.err, "cannot write " + path + ": File too large");
+    check_contains(outcome.err, "cannot write " + path + ": File too large");
     CHECK(meter.final_state() == "stopped");
     const Outcome text = run({"gzip", "-dcf", path});
     CHECK(text.status == 0);
     check_rows_are_accounted_for(Table::parse(text.out), path + ".events.jsonl");
-    CHECK_CONTAINS(load_events(path + ".events.jsonl", "summary").at(0).text("error"), "File too large");
+    check_contains(load_events(path + ".events.jsonl", "summary").at(0).text("error"), "File too large");
   }
 }
 
@@ -115,7 +115,7 @@ TEST_CASE("ending: a full disk is named whichever file meets it") {
     SimulatedMeter meter("lmg450");
     const Outcome outcome = run(meter.stream({option, "/dev/full"}));
     CHECK(outcome.status == 1);
-    CHECK_CONTAINS(outcome.err, "/dev/full: No space left on device");
+    check_contains(outcome.err, "/dev/full: No space left on device");
     CHECK(meter.final_state() == "stopped, ASCII, local");
   }
 }

@@ -92,7 +92,7 @@ TEST_CASE("reconnect: --no-reconnect fails and --duration ends an outage") {
     const SimulatedMeter meter("ardupower", {"--fault", "unplug=1h@0.5s"});
     const Outcome outcome = run(meter.stream_to_log(options));
     CHECK(outcome.status == status);
-    CHECK_CONTAINS(outcome.err, "was unplugged");
+    check_contains(outcome.err, "was unplugged");
     const JsonObject summary = load_events(meter.events(), "summary").at(0);
     CHECK(summary.number("frames") == Table::load(meter.log()).rows.size());
     CHECK(summary.number("frames") > 150);
@@ -157,8 +157,8 @@ TEST_CASE("one reader: a second is refused by name and the first loses nothing")
   const std::string holder = fmt::format("powermeter (process {})", first.pid());
   const Outcome second = run(meter.stream({"--baud", "9600", "--wait"}));
   CHECK(second.status == 1);
-  CHECK_CONTAINS(second.err, "in use by " + holder);
-  CHECK_CONTAINS(run(program({"stream", "--device", "ardupower", "sim", "-o", meter.log(), "--force"})).err,
+  check_contains(second.err, "in use by " + holder);
+  check_contains(run(program({"stream", "--device", "ardupower", "sim", "-o", meter.log(), "--force"})).err,
                  "being written by " + holder);
   meter.wait_for_more_rows(100);
   CHECK(first.stop(SIGTERM).status == 0);

@@ -63,7 +63,7 @@ TEST_CASE("serial port: a booting board is left in peace and a second reader is 
 
   const Outcome second = run(meter.stream({"--baud", "9600"}), with_shim(meter.dir()));
   CHECK(second.status == 1);
-  CHECK_CONTAINS(second.err, fmt::format("in use by powermeter (process {})", first.pid()));
+  check_contains(second.err, fmt::format("in use by powermeter (process {})", first.pid()));
   meter.wait_for_more_rows(200);
   CHECK(first.stop(SIGINT).status == 0);
   CHECK(Match::of(Table::load(meter.log()), meter.truth()).wrong_row_times.empty());

@@ -12,10 +12,11 @@ namespace powermeter::test {
 namespace {
 
 void check_every_frame(SimulatedMeter& meter, const Arguments& options, double frames_per_second) {
+  INFO("at ", frames_per_second, " frames/s");
   const Outcome outcome = run(meter.stream_to_log(Arguments{"--duration", "1.5s", "--strict"} + options));
   REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
   CHECK(outcome.out.empty());
-  CHECK_CONTAINS(outcome.err, "nothing lost");
+  check_contains(outcome.err, "nothing lost");
 
   const Table log = Table::load(meter.log());
   const Match match = Match::of(log, meter.truth());
@@ -36,7 +37,6 @@ void check_every_frame(SimulatedMeter& meter, const Arguments& options, double f
 TEST_CASE("stream: every Ardupower frame equals the truth" * doctest::test_suite("threads")) {
   for (const auto& [lines, rate] :
        std::vector<std::pair<std::string, double>>{{"0-15", 490.2}, {"3", 5882}, {"8,12,15", 2353}}) {
-    INFO("lines ", lines);
     SimulatedMeter meter("ardupower", {"--noise", "20"});
     check_every_frame(meter, {"--lines", lines}, rate);
     CHECK(meter.final_state() == "stopped");
@@ -71,7 +71,6 @@ TEST_CASE("stream: a board that holds half a command gives the lines asked for" 
   // Out of step, line 8 would come back as line 0, in frames of the same size.
   for (const auto& [half, lines] :
        std::vector<std::pair<char, std::string>>{{'\0', "8"}, {'\0', "2"}, {'\x41', "0-8"}}) {
-    INFO("lines ", lines);
     SimulatedMeter meter("ardupower", {"--noise", "20"});
     REQUIRE(write_all(open_output(meter.port(), 0).get(), std::string(1, half)));
     check_every_frame(meter, {"--lines", lines}, lines == "0-8" ? 840 : 5882);
@@ -116,9 +115,9 @@ TEST_CASE("stream: bare bytes with no calibration are counts timed from 0") {
   const Arguments stream = program({"stream", "--device", "ardupower", wire, "--lines", "4,9"});
   const Outcome outcome = run(stream + Arguments{"--events", dir / "events"}, {.environment = {"LC_ALL=de_DE.UTF-8"}});
   CHECK(outcome.out == "time,line4_raw,line9_raw\n0.000000,700,300\n0.000260,127,1023\n");
-  CHECK_CONTAINS(outcome.err, "nominal rate of 3840 frames/s is assumed");
-  CHECK_CONTAINS(outcome.err, "--calibration");
-  CHECK_CONTAINS(outcome.err, "line9 is clipped");
+  check_contains(outcome.err, "nominal rate of 3840 frames/s is assumed");
+  check_contains(outcome.err, "--calibration");
+  check_contains(outcome.err, "line9 is clipped");
   CHECK(load_events(dir / "events", "summary").at(0).text("clipped") == "1");
   CHECK(load_events(dir / "events", "summary").at(0).text("warnings/clipping") == "1");
   CHECK(run(stream + Arguments{"--rate", "4"}).out.ends_with("\n0.250000,127,1023\n"));
@@ -143,7 +142,7 @@ TEST_CASE("stream: a terminal shows a status line while rows go to a file" * doc
   REQUIRE(run(meter.stream_to_log({"--duration", "2.5s"}), {.err = screen.get()}).status == 0);
   std::array<std::uint8_t, 4096> bytes{};
   const std::string shown(as_text(Bytes(bytes).first(read_some(terminal.master.get(), bytes, "the terminal"))));
-  for (const char* part : {"0:00:02", "frames/s", " W  0 lost\r\x1B[K", "nothing lost\n"}) CHECK_CONTAINS(shown, part);
+  for (const char* part : {"0:00:02", "frames/s", " W  0 lost\r\x1B[K", "nothing lost\n"}) check_contains(shown, part);
 }
 
 TEST_CASE("stream: pandas reads a log with no options" * doctest::test_suite("plain")) {

@@ -74,8 +74,8 @@ TEST_CASE("capture: a replay can take other lines and another calibration") {
   CHECK(counts.header == "time,line0_raw,line1_raw,line5_raw");
   CHECK(watts.header == "time,fan_W");
   CHECK(watts.rows.back()[1] == 2 * counts.rows.back()[3]);
-  CHECK_CONTAINS(run(program({"stream", capture, "--lines", "2"})).err, "holds only lines 0-1,5");
-  CHECK_CONTAINS(run(program({"stream", capture, "--device", "lmg450"})).err, "is a capture of --device ardupower");
+  check_contains(run(program({"stream", capture, "--lines", "2"})).err, "holds only lines 0-1,5");
+  check_contains(run(program({"stream", capture, "--device", "lmg450"})).err, "is a capture of --device ardupower");
 }
 
 TEST_CASE("capture: a cut or damaged one gives its rows so far and says so") {
@@ -84,17 +84,17 @@ TEST_CASE("capture: a cut or damaged one gives its rows so far and says so") {
   const Outcome cut = run(program({"stream", dir.write("cut", whole.substr(0, whole.size() / 2))}));
   CHECK(cut.status == 0);
   CHECK(Table::parse(cut.out).rows.size() > 100);
-  CHECK_CONTAINS(cut.err, "was cut short");
+  check_contains(cut.err, "was cut short");
 
   const Outcome damaged =
       run(program({"stream", dir.write("damaged", whole.substr(0, whole.size() - 13) + std::string(50, '\0'))}));
   CHECK(damaged.status == 2);
   CHECK(Table::parse(damaged.out).rows.size() > 100);
-  CHECK_CONTAINS(damaged.err, "is damaged at byte");
+  check_contains(damaged.err, "is damaged at byte");
 
-  CHECK_CONTAINS(run(program({"stream", dir.write("future", "powermeter capture 2\n{}\n")})).err,
+  check_contains(run(program({"stream", dir.write("future", "powermeter capture 2\n{}\n")})).err,
                  "needs a newer powermeter");
-  CHECK_CONTAINS(run(program({"stream", dir.write("header", "powermeter capture 1\n{}\n")})).err, "is damaged");
+  check_contains(run(program({"stream", dir.write("header", "powermeter capture 1\n{}\n")})).err, "is damaged");
 }
 
 }  // namespace powermeter::test

@@ -89,7 +89,7 @@ TEST_CASE("log: what cannot be appended to is left as it was") {
            {"d.csv.gz", "time,line0_W\n", "is damaged"},
        }) {
     const std::string path = dir.write(name, content);
-    CHECK_CONTAINS(refusal_of([&] { log_rows({.path = path, .if_exists = IfExists::append}, 5, 6); }), message);
+    check_contains(refusal_of([&] { log_rows({.path = path, .if_exists = IfExists::append}, 5, 6); }), message);
     CHECK(slurp(path) == content);
   }
   const std::string later = dir.write("later.csv", "time,line0_W\n9.000000,9\n");
@@ -106,7 +106,7 @@ TEST_CASE("log: rotation by time and by size loses no row") {
 
   LogOptions by_size{.path = dir / "size.csv", .rotate_bytes = 1000};
   log_rows(by_size, 0, 200);
-  CHECK_CONTAINS(refusal_of([&] { log_rows(by_size, 0, 1); }), "size.0003.csv exists");
+  check_contains(refusal_of([&] { log_rows(by_size, 0, 1); }), "size.0003.csv exists");
   by_size.if_exists = IfExists::append;
   log_rows(by_size, 200, 400);
   std::vector<double> all;

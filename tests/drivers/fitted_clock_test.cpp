@@ -223,8 +223,9 @@ TEST_CASE("clock: lost and added bytes are counted in frames and leave later tim
   for (const std::size_t at : {1500U, 30000U, 30007U, 30500U, 31000U}) {
     for (const auto& [lost, added] : std::array<std::pair<std::size_t, std::size_t>, 7>{
              {{1, 0}, {50, 0}, {700, 0}, {4800, 0}, {10001, 0}, {0, 1}, {0, 100}}}) {
-      INFO("at byte ", at, ": ", lost, " lost, ", added, " added");
-      Verdict verdict = Stage({.seconds = 5, .fault_at_byte = at, .lost_bytes = lost, .added_bytes = added}).play();
+      const Scene scene{.seconds = 5, .fault_at_byte = at, .lost_bytes = lost, .added_bytes = added};
+      INFO("at byte ", at, ": ", scene.lost_bytes, " lost, ", scene.added_bytes, " added");
+      Verdict verdict = Stage(scene).play();
       CHECK(verdict.wrong_rows == 0);
       CHECK(verdict.miscount() == 0);
       CHECK(verdict.worst() < 0.0005);

@@ -86,7 +86,7 @@ TEST_CASE("calibration: a faulty table is refused with file and row and column")
            {"line,voltage,slope,offset,offset_counts\n0,12,68,2.7,190\n", "not both"},
            {"PK\3\4 a spreadsheet", "save it as CSV"},
        }) {
-    CHECK_CONTAINS(refusal_of([&table = table] { parse(table); }), message);
+    check_contains(refusal_of([&table = table] { parse(table); }), message);
   }
 }
 
@@ -105,11 +105,11 @@ TEST_CASE("lines: lists take numbers and ranges and names") {
   CHECK(pick("cpu") == "0-1");
   CHECK(pick("cpu_1,line3") == "1,3");
   CHECK(pick("gpu-0, left") == "2");
-  CHECK_CONTAINS(refusal_of([&] { pick("4"); }), "there is no line 4; the LMG450 has lines 0 to 3");
-  CHECK_CONTAINS(refusal_of([&] { pick("disk"); }), "there is no line 'disk'");
-  CHECK_CONTAINS(refusal_of([&] { pick("2-1"); }), "runs backwards");
+  check_contains(refusal_of([&] { pick("4"); }), "there is no line 4; the LMG450 has lines 0 to 3");
+  check_contains(refusal_of([&] { pick("disk"); }), "there is no line 'disk'");
+  check_contains(refusal_of([&] { pick("2-1"); }), "runs backwards");
   for (const char* list : {"0,,1", "-1", "1-", "0-99999999999"})
-    CHECK_CONTAINS(refusal_of([&] { pick(list); }), "there is no line");
+    check_contains(refusal_of([&] { pick(list); }), "there is no line");
 }
 
 TEST_CASE("text: durations") {

@@ -9,14 +9,12 @@
 
 #include "tests/support/files.hpp"
 
-/// Shows the whole text if it fails.
-#define CHECK_CONTAINS(text, part)                                                                                    \
-  do {                                                                                                                \
-    const std::string whole_text(text);                                                                               \
-    CHECK_MESSAGE(powermeter::test::contains(whole_text, part), "'", std::string(part), "' is not in: ", whole_text); \
-  } while (false)
-
 namespace powermeter::test {
+
+/// Shows the whole text if it fails.
+inline void check_contains(std::string_view text, std::string_view part) {
+  CHECK_MESSAGE(contains(text, part), "'", part, "' is not in: ", text);
+}
 
 /// The message of the `InputError` that `action` throws.
 template <typename Action>
