@@ -107,8 +107,7 @@ ProbeResult measure_logging(OpenStream& stream, const ProbePlan& plan) {
   result.lines = stream.setup.lines.size();
   result.totals = stream.source->totals();
   result.frames_per_second = static_cast<double>(result.totals.frames - 1) / to_seconds(last - first);
-  result.limit_frames_per_second =
-      1 / stream.setup.device->make_driver(stream.setup.request)->format().nominal_period_seconds;
+  result.limit_frames_per_second = 1 / stream.nominal_period_seconds;
   const double seconds = to_seconds(after.wall - before->wall);
   result.cpu_share = (after.cpu_seconds - before->cpu_seconds) / seconds;
   result.wakeups_per_second = static_cast<double>(after.wakeups - before->wakeups) / seconds;

@@ -50,7 +50,7 @@ std::vector<std::string> SignalWatch::check(const Batch& batch, bool has_clippin
 
     const auto is_negative = [&](std::size_t row) { return batch.value(row, index) < negative_below_watts; };
     if (!batch.values.empty() && lasts(column.negative, batch, negative_for, is_negative)) {
-      warn("negative", fmt::format("has been negative for {} s: check its offset, and which way its sensor is wired",
+      warn("negative", fmt::format("has been negative for {} s: check which way it is wired, and any calibration",
                                    negative_for.count()));
     }
 

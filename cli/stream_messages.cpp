@@ -47,7 +47,7 @@ std::string status_line(double elapsed_seconds, const StreamFigures& figures, st
 std::string summary_line(const StreamFigures& figures, const std::map<std::string, int>& warnings) {
   const Totals& totals = figures.totals;
   std::string line = count_of(totals.frames, "frame");
-  if (figures.seconds > 0) {
+  if (figures.seconds > 0 && totals.rows_dropped == 0) {
     const double rate = frames_per_second(figures);
     line += fmt::format(" in {:.1f} s ({:.{}f} frames/s)", figures.seconds + 1 / rate, rate, rate < 10 ? 3 : 1);
   }

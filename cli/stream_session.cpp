@@ -10,7 +10,6 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/stop_signals.hpp"
-#include "drivers/core/text.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -38,6 +37,10 @@ StreamSession::StreamSession(Options source, const StreamExtras& extras, Session
   if (!stream_.setup.has_watts()) {
     if (options_.csv.sum) throw InputError("--sum needs watts, so give --calibration a table with a row for each line");
     needs_calibration_advice_ = !std::exchange(options_.csv.raw, true);
+  }
+  if (options_.every && to_seconds(*options_.every) < 0.999 * stream_.nominal_period_seconds) {
+    throw InputError(
+        fmt::format("--every is shorter than the {:.6g} s between frames", stream_.nominal_period_seconds));
   }
   options_.csv.means = options_.every.has_value();
   if (options_.every) averager_.emplace(stream_.setup.lines.size(), *options_.every, options_.csv.raw);
@@ -73,9 +76,9 @@ void StreamSession::write_rows() noexcept {
   try {
     has_started = stream_.source->start();
     if (has_started) {
+      log_->check_follows(stream_.source->began());
       if (needs_calibration_advice_) mailbox_.post({.message = std::string(calibration_advice)});
-      const std::string torn = log_->open(sync_.get());
-      if (!torn.empty()) mailbox_.post({.message = fmt::format("removed a torn last row: {}", printable(torn))});
+      mailbox_.post({.message = log_->open(sync_.get())});
       if (!options_.events.empty()) {
         events_.emplace(options_.events, options_.log.if_exists, sync_.get());
         events_->add_start(stream_.source->began(), stream_.setup, options_.port);
@@ -115,8 +118,8 @@ void StreamSession::write_rows() noexcept {
 
 void StreamSession::write(const Batch& batch) {
   const std::uint64_t clipped = stream_.source->totals().clipped;
-  // The source may be ahead of this batch, so once anything has clipped, look until the line is found.
-  const bool may_clip = clipped != std::exchange(clipped_, clipped) || (clipped > 0 && stream_.is_live);
+  // Only a file's totals are in step with its batches, and only there is the search worth saving.
+  const bool may_clip = std::exchange(clipped_, clipped) != clipped || (stream_.is_live && !batch.counts.empty());
   for (std::string& warning : watch_->check(batch, may_clip)) mailbox_.post({.message = "warning: " + warning});
   {
     const std::lock_guard lock(mutex_);
@@ -198,7 +201,7 @@ int StreamSession::finish(bool has_writer_ended) {
   const std::uint64_t written = averager_ ? last.frames_written : log_->rows_written();
   const std::uint64_t unwritten = totals.frames - totals.rows_dropped - written;
   // A reader that closes its pipe has had all that it wanted.
-  if (unwritten > 0 && !last.is_output_closed) {
+  if (unwritten > 0 && last.has_opened && !last.is_output_closed) {
     totals.rows_dropped += unwritten;
     ++totals.gaps;
     mailbox_.post({.type = Event::Type::gap,

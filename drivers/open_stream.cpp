@@ -51,6 +51,9 @@ bool names_a_file(const std::string& port) {
   }
   std::error_code error;
   const auto status = std::filesystem::status(port, error);
+  if (!std::filesystem::exists(status) && port.find(':') != std::string::npos && port.find('/') == std::string::npos) {
+    throw InputError(fmt::format("there is no file {0}; for a serial server, write tcp://{0}", printable(port)));
+  }
   return std::filesystem::exists(status) && !std::filesystem::is_character_file(status);
 }
 
@@ -146,9 +149,10 @@ OpenStream open_file(const Options& options) {
                                                stream->name(), 1 / *bare_period)});
     }
   }
+  const double period = bare_period.value_or(driver->format().nominal_period_seconds);
   auto source =
       std::make_unique<FileSource>(setup, std::move(driver), std::move(stream), bare_period, options.on_event);
-  return {std::move(setup), std::move(source), false};
+  return {std::move(setup), std::move(source), false, period};
 }
 
 OpenStream open_live(const Options& options, const StreamExtras& extras) {
@@ -164,9 +168,10 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
   if (!options.capture.empty()) {
     live.make_recorder = [path = options.capture, setup] { return std::make_unique<CaptureWriter>(path, setup); };
   }
-  auto source =
-      std::make_unique<LiveSource>(setup, setup.device->make_driver(setup.request), std::move(live), options.on_event);
-  return {std::move(setup), std::move(source), true};
+  std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
+  const double period = driver->format().nominal_period_seconds;
+  auto source = std::make_unique<LiveSource>(setup, std::move(driver), std::move(live), options.on_event);
+  return {std::move(setup), std::move(source), true, period};
 }
 
 }  // namespace

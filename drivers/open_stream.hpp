@@ -16,6 +16,7 @@ struct OpenStream {
   Setup setup;
   std::unique_ptr<Source> source;
   bool is_live = false;
+  double nominal_period_seconds = 0;
 };
 
 /// What the command line can supply beyond the public `Options`.

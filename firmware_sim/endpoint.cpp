@@ -33,6 +33,8 @@ class TerminalEndpoint final : public Endpoint {
     if (fs::exists(fs::symlink_status(link_, error)) && fs::read_symlink(link_, error).parent_path() != "/dev/pts") {
       throw InputError(fmt::format("--link: {} exists, and is not a simulator's link", link_));
     }
+    if (fs::exists(link_, error))
+      throw InputError(fmt::format("--link: {} is in use; stop that simulator, or remove the link", link_));
   }
   ~TerminalEndpoint() override { close(); }
 

@@ -90,8 +90,10 @@ void Simulator::tick(double seconds) {
     stalled_.insert(stalled_.end(), lump_.begin(), lump_.end());
   }
   if (seconds >= stalled_until_ && !stalled_.empty()) {
-    endpoint_->send(stalled_);
-    stalled_.clear();
+    // A backlog comes at the speed of USB, not all at once.
+    const std::size_t size = std::min(stalled_.size(), lump_.size() + 2048);
+    endpoint_->send(Bytes(stalled_).first(size));
+    stalled_.erase(stalled_.begin(), stalled_.begin() + static_cast<std::ptrdiff_t>(size));
   }
   listen(seconds);
 }

@@ -32,10 +32,11 @@ std::unique_ptr<Connection> Connector::connect(const Flag& stop) {
     port = identity_ ? open_terminal_port(find_again(), settings_) : open_first();
   }
   auto connection = std::make_unique<Connection>(std::move(port), driver_, stop, clock_);
-  const std::string identity = connection->start();
+  const std::string identity = connection->identify();
   if (identity_ && identity != *identity_) {
     throw Error(fmt::format("{} is now another meter ({}); waiting for {}", port_, identity, *identity_));
   }
+  connection->start();
   identity_ = identity;
   return connection;
 }

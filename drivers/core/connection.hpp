@@ -18,8 +18,8 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   ~Connection();
 
-  /// Returns what the meter calls itself.
-  std::string start() { return driver_.start(link_); }
+  std::string identify() { return driver_.identify(link_); }
+  void start() { driver_.start(link_); }
 
   [[nodiscard]] Port& port() const { return *port_; }
   [[nodiscard]] const Link& link() const { return link_; }

@@ -41,9 +41,11 @@ class Driver {
   [[nodiscard]] virtual WireFormat format() const = 0;
   virtual Decoder& decoder() = 0;
 
-  /// Takes a meter from any state to streaming, or throws `Error`. Frames that it had to look at stay in the link.
-  /// Returns what the meter calls itself, if it can say.
-  virtual std::string start(Link& link) = 0;
+  /// What the meter calls itself, if it can say. This changes none of its settings. Throws `Error`.
+  virtual std::string identify(Link& /*link*/) { return {}; }
+
+  /// Takes an identified meter to streaming, or throws `Error`. Frames that it had to look at stay in the link.
+  virtual void start(Link& link) = 0;
 
   /// Leaves the meter fit for its next user. Also called after a `start` that failed.
   virtual void stop(Link& link) = 0;

@@ -70,9 +70,10 @@ void Envelope::refit() {
   if (points_.size() >= 3 && span_seconds() >= shortest_slope_seconds) {
     std::size_t edge = 1;
     while (edge + 1 < hull_.size() && hull_[edge].position < mean_position) ++edge;
-    // Points that came in one burst say nothing of the pace.
+    // One late point among few, or points that came in one burst, say nothing of the pace.
     const double measured = slope(hull_[edge - 1], hull_[edge]);
-    if (measured > period_ / 2 && measured < period_ * 2) {
+    const double most_change = points_.size() < fewest_points ? 1.05 : 2;
+    if (measured > period_ / most_change && measured < period_ * most_change) {
       period_ = std::clamp(measured, shortest_period_seconds, longest_period_seconds);
     }
   }

@@ -14,6 +14,8 @@ constexpr std::size_t most_held = 4096;
 constexpr double beyond_any_lump_seconds = 0.025;
 constexpr double least_tolerance_seconds = 0.00075;
 constexpr double young_fit_seconds = 0.5;
+// More than an adapter holds a frame back, and less than a mains period at 50 Hz.
+constexpr double off_cycle_seconds = 0.018;
 constexpr double fastest_slew = 0.25;
 
 bool is_fresh(const Observation& observation) {
@@ -46,10 +48,12 @@ FittedClock::FittedClock(Pacing pacing, double nominal_period_seconds)
   held_.reserve(512);
   scratch_.reserve(512);
   damage_.reserve(64);
+  off_cycle_.reserve(4);
 }
 
 void FittedClock::reset() {
   *this = FittedClock(pacing_, nominal_period_);
+  is_resumed_ = true;
 }
 
 void FittedClock::observe(const Observation& observation) {
@@ -99,12 +103,23 @@ bool FittedClock::try_to_start(double now_seconds, bool final) {
   const bool is_flowing = now_seconds - held_.back().seconds < hold_seconds;
   if (!period && pacing_ == Pacing::by_bytes && !final && is_flowing && held_.size() < most_held) return false;
 
-  envelope_.restart(period.value_or(nominal_period_));
-  // Anchor on the first few, so that a loss during the start shows as a step like any other.
-  const double until = held_.front().seconds + beyond_any_lump_seconds;
-  const auto anchor = std::min_element(
-      held_.begin(), std::find_if(held_.begin(), held_.end(), [&](const auto& seen) { return seen.seconds > until; }),
-      [&](const auto& a, const auto& b) { return lateness(a) < lateness(b); });
+  // A few cycles say less about their length than its setting does, unless that is far off.
+  const bool is_near_setting =
+      pacing_ == Pacing::by_frames && std::fabs(period.value_or(0) / nominal_period_ - 1) < 0.3;
+  envelope_.restart(period && !is_near_setting ? *period : nominal_period_);
+  // Anchor as early as the link has caught up, so that a loss during the start shows as a step like any other.
+  const auto by_lateness = [&](const auto& a, const auto& b) { return lateness(a) < lateness(b); };
+  const double caught_up =
+      lateness(*std::min_element(held_.begin(), held_.end(), by_lateness)) + beyond_any_lump_seconds;
+  const auto first =
+      std::find_if(held_.begin(), held_.end(), [&](const auto& seen) { return lateness(seen) <= caught_up; });
+  const auto last = std::find_if(
+      first, held_.end(), [&](const auto& seen) { return seen.seconds > first->seconds + beyond_any_lump_seconds; });
+  const auto anchor = std::min_element(first, last, by_lateness);
+  // A burst at the start of a later connection was held up somewhere, and may date from before the outage.
+  if (is_resumed_ && pacing_ == Pacing::by_bytes && first->position * period_seconds() > 4 * beyond_any_lump_seconds) {
+    step_ = Step{{0, frames_ended_by(anchor->position), 0}, 0, 0};
+  }
   envelope_.add(anchor->position, anchor->seconds);
   confirmed_ = *anchor;
   held_.erase(held_.begin(), anchor + 1);
@@ -138,65 +153,124 @@ std::optional<double> FittedClock::measure_period(std::span<const Observation> o
 }
 
 void FittedClock::accept_punctual() {
-  const double period = period_seconds();
   for (std::size_t i = 0; i < held_.size();) {
     const Observation& observation = held_[i];
-    const double late = lateness(observation);
-    const bool follows_damage = pacing_ == Pacing::by_bytes && !damage_.empty() &&
-                                damage_.back().first >= frames_ended_by(confirmed_.position) - 1 &&
+    const bool follows_damage = !damage_.empty() && damage_.back().first >= frames_ended_by(confirmed_.position) - 1 &&
                                 static_cast<double>(damage_.back().first) < observation.position;
-    // After damage the frame count is a guess, which only a fresh arrival can check.
-    if (late >= tolerance() || (follows_damage && !is_fresh(observation))) {
+    // Only a fresh arrival can check the guess of a frame count after damage, or tell by how much we are early.
+    const bool needs_fresh =
+        follows_damage || (stepped_seconds_ >= tolerance() && lateness(observation) <= -tolerance());
+    if (lateness(observation) >= tolerance() || (needs_fresh && !is_fresh(observation))) {
       ++i;
       continue;
     }
-    const std::int64_t surplus =
-        follows_damage ? std::min<std::int64_t>(std::llround(-late / period), damage_.back().frames) : 0;
-    if (surplus > 0 && damage_.back().first >= ruled_) {  // Noise added bytes that took no time.
-      damage_.back().frames -= surplus;
-      const FrameNumber at = damage_.back().first;
-      step_ = Step{.place = {at, at, 0}, .seconds = -static_cast<double>(surplus) * period, .frames = -surplus};
-      return;
-    }
+    if (follows_damage && take_back_surplus(observation)) return;
+    take_back_delay(observation);
     confirm(i + 1);
     i = 0;
   }
 }
 
+/// Noise adds bytes that took no time, so damage may have been counted as too many frames.
+bool FittedClock::take_back_surplus(const Observation& observation) {
+  const auto damage = std::find_if(damage_.rbegin(), damage_.rend(), [&](const Damage& candidate) {
+    return candidate.frames > 0 && candidate.first >= ruled_ &&
+           static_cast<double>(candidate.first) < observation.position;
+  });
+  if (damage == damage_.rend()) return false;
+  const std::int64_t surplus =
+      std::min<std::int64_t>(std::llround(-lateness(observation) / period_seconds()), damage->frames);
+  if (surplus <= 0) return false;
+  damage->frames -= surplus;
+  step_ = Step{{damage->first, damage->first, 0}, -static_cast<double>(surplus) * period_seconds(), -surplus};
+  return true;
+}
+
+/// An early arrival shows that an earlier step was a delay, which has now passed. Tilting the line would be wrong.
+void FittedClock::take_back_delay(const Observation& observation) {
+  const double early = std::min(-lateness(observation), stepped_seconds_);
+  if (early < tolerance()) return;
+  envelope_.delay(-early);
+  stepped_seconds_ -= early;
+}
+
 void FittedClock::confirm(std::size_t count) {
   for (const Observation& observation : std::span(held_).first(count)) {
     if (!is_fresh(observation)) continue;
-    const double late = std::clamp(lateness(observation), 0.0, 2 * tolerance());
-    jitter_seconds_ += (late - jitter_seconds_) / 32;
+    jitter_seconds_ += (std::clamp(lateness(observation), 0.0, 2 * tolerance()) - jitter_seconds_) / 32;
+    if (pacing_ == Pacing::by_frames) follow_cycle(observation);
   }
   confirmed_ = held_[count - 1];
   if (lateness(confirmed_) < tolerance()) envelope_.add(confirmed_.position, confirmed_.seconds);
   held_.erase(held_.begin(), held_.begin() + static_cast<std::ptrdiff_t>(count));
 }
 
+/// A cycle that is tied to the mains can shift or change its length. If it has left the line, begin a new one.
+void FittedClock::follow_cycle(const Observation& fresh) {
+  if (lateness(fresh) < off_cycle_seconds) off_cycle_.clear();
+  off_cycle_.push_back(fresh);
+  if (off_cycle_.size() < 4) return;
+
+  const auto late = std::span(off_cycle_).subspan(1);
+  const double drift = lateness(late.back()) - lateness(late.front());
+  const double frames = late.back().position - late.front().position;
+  const double change = frames > 0 && drift > off_cycle_seconds / 2 ? drift / frames : 0;
+  envelope_.restart(std::min(period_seconds() + std::min(change, period_seconds()), longest_period_seconds));
+  for (const Observation& observation : late) envelope_.add(observation.position, observation.seconds);
+  off_cycle_ = {fresh};
+}
+
+/// Whether the held frames are late because each cycle is longer, rather than because one is missing.
+bool FittedClock::has_cycle_grown() const {
+  if (held_.size() < 3 || off_cycle_.empty()) return false;
+  const auto first = std::find_if(held_.begin(), held_.end(), is_fresh);
+  // Two apart, since a cycle may alternate between two numbers of mains periods.
+  for (auto earlier = first; held_.end() - earlier > 2; ++earlier) {
+    if (lateness(earlier[2]) - lateness(*earlier) < period_seconds() / 10) return false;
+  }
+  return held_.end() - first > 2 && lateness(*first) - lateness(off_cycle_.back()) < tolerance();
+}
+
 void FittedClock::judge_late(double now_seconds, bool final) {
   std::optional<double> step_seconds = lasting_lateness(now_seconds, final);
-  if (step_seconds > tolerance() && envelope_.span_seconds() < young_fit_seconds) {
-    // The lateness may be no more than a wrong slope, and the held arrivals know that better.
-    if (const std::optional<double> period = measure_period(held_)) {
-      const double seconds = envelope_.time_at(confirmed_.position);
-      envelope_.restart(*period);
-      envelope_.add(confirmed_.position, seconds);
-      step_seconds = lasting_lateness(now_seconds, final);
-    }
+  if (step_seconds > tolerance()) {
+    discount_catching_up(*step_seconds);
+    if (pacing_ == Pacing::by_bytes) mend_slope();
+    step_seconds = lasting_lateness(now_seconds, final);
   }
   if (!step_seconds) return;
-  if (*step_seconds < tolerance()) {
+  if (*step_seconds < tolerance() || (pacing_ == Pacing::by_frames && has_cycle_grown())) {
     confirm(held_.size());  // Nothing speaks of a loss.
     return;
   }
-  const double frames = *step_seconds / period_seconds();
+  const double frames = std::min(*step_seconds / period_seconds(), 1e12);
   if (pacing_ == Pacing::by_bytes) {
     step_ = Step{locate(*step_seconds), *step_seconds, std::llround(frames)};
   } else {
     const double cycles = std::floor(frames + 0.25);
     step_ = Step{locate(cycles * period_seconds()), cycles * period_seconds(), static_cast<std::int64_t>(cycles)};
   }
+}
+
+/// What was still catching up is not on the moved line, however promptly we read it.
+void FittedClock::discount_catching_up(double step_seconds) {
+  const auto level = std::find_if(held_.begin(), held_.end(), [&](const Observation& seen) {
+    return is_fresh(seen) && lateness(seen) < step_seconds + beyond_any_lump_seconds;
+  });
+  for (auto seen = held_.begin(); level != held_.end() && seen != level; ++seen) {
+    if (is_fresh(*seen)) seen->delivery = Delivery::drained;
+  }
+}
+
+/// Lateness may be no more than a wrong slope, which moving the line would preserve.
+void FittedClock::mend_slope() {
+  const std::optional<double> period = measure_period(held_);
+  if (!period || (envelope_.span_seconds() >= young_fit_seconds && std::fabs(*period / period_seconds() - 1) < 0.01)) {
+    return;
+  }
+  const double seconds = envelope_.time_at(confirmed_.position);
+  envelope_.restart(*period);
+  envelope_.add(confirmed_.position, seconds);
 }
 
 /// By how much the held arrivals are all late: 0 if they are no proof of that, nothing if it is too soon to say.
@@ -283,6 +357,8 @@ Ruling FittedClock::take_step() {
   if (last_ruled_seconds_) *last_ruled_seconds_ += static_cast<double>(end - ruled_) * period + step.seconds;
   const FrameNumber first = std::exchange(ruled_, end);
   envelope_.delay(step.seconds);
+  stepped_seconds_ += std::max(step.seconds, 0.0);
+  off_cycle_.clear();
 
   // Arrivals from before the step do not belong to the moved envelope.
   if (step.frames >= 0) {

@@ -46,6 +46,12 @@ class FittedClock final : public FrameClock {
 
   bool try_to_start(double now_seconds, bool final);
   void accept_punctual();
+  bool take_back_surplus(const Observation& observation);
+  void take_back_delay(const Observation& observation);
+  void follow_cycle(const Observation& fresh);
+  [[nodiscard]] bool has_cycle_grown() const;
+  void discount_catching_up(double step_seconds);
+  void mend_slope();
   void judge_late(double now_seconds, bool final);
   [[nodiscard]] std::optional<double> lasting_lateness(double now_seconds, bool final) const;
   [[nodiscard]] Place locate(double step_seconds) const;
@@ -61,15 +67,18 @@ class FittedClock final : public FrameClock {
   Pacing pacing_;
   double nominal_period_;
   Envelope envelope_;
-  std::vector<Observation> held_;  // Not yet known to have no loss before them.
-  std::vector<Damage> damage_;     // Among the frames not yet ruled on.
+  std::vector<Observation> held_;       // Not yet known to have no loss before them.
+  std::vector<Damage> damage_;          // Among the frames not yet ruled on.
+  std::vector<Observation> off_cycle_;  // The last fresh one on the line, and the late ones since.
   std::vector<double> scratch_;
   std::optional<Step> step_;
   Observation confirmed_;
   FrameNumber ruled_ = 0;
   std::optional<double> last_ruled_seconds_;
   double jitter_seconds_ = 0;
+  double stepped_seconds_ = 0;
   bool started_ = false;
+  bool is_resumed_ = false;
 };
 
 }  // namespace powermeter

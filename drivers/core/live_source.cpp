@@ -103,6 +103,7 @@ void LiveSource::read_until_stopped() {
 
 void LiveSource::connect(bool again) {
   std::string last_reason;
+  Nanos patient_until{};
   for (Nanos pause = first_retry;; pause = std::min(2 * pause, slowest_retry)) {
     if (stop_.raised() || (again && should_end())) throw Interrupted{};
     try {
@@ -110,7 +111,10 @@ void LiveSource::connect(bool again) {
       connection_ = connector_.connect(stop_);
       return;
     } catch (const Error& error) {
-      if (!again && !(options_.wait && dynamic_cast<const PortAbsent*>(&error) != nullptr)) throw;
+      // A port that has just appeared may not have its permissions yet.
+      if (options_.wait && dynamic_cast<const PortAbsent*>(&error) != nullptr)
+        patient_until = clock_.now() + 2 * slowest_retry;
+      if (!again && clock_.now() >= patient_until) throw;
       const std::string reason = again ? std::string("still trying: ") + error.what() : "waiting for " + options_.port;
       if (std::exchange(last_reason, reason) != reason && sink_) sink_({.message = reason});
     }
@@ -148,12 +152,18 @@ void LiveSource::read_connection() {
     if (waited_for_frame > 2s + from_seconds(3 * pipeline_.period_seconds())) {
       const std::string reason = fmt::format("{} has sent no valid frame for {:.0f} s", connection_->port().name(),
                                              to_seconds(waited_for_frame));
-      if (pipeline_.valid_frames() == 0) throw Error(reason + ", though the meter accepted the start command");
+      if (pipeline_.valid_frames() == 0) throw Error(reason + "; check --baud and the cable, and try again");
       throw LinkBroken(reason);
     }
   }
-  // A stop that finds a backlog must not leave rows behind that have arrived.
-  if (!pipeline_.is_done()) drain(Input::Kind::drained);
+  if (pipeline_.is_done()) return;
+  // A stop may find a backlog. Its rows have arrived, and a few fresh lumps show whether any were lost among them.
+  drain(Input::Kind::drained);
+  pollfd readable{connection_->port().fd(), POLLIN, 0};
+  for (int lumps = 0; lumps < 3 && pipeline_.wants_every_arrival() && wait_for_any({&readable, 1}, quiet_check);
+       ++lumps) {
+    drain(Input::Kind::fresh);
+  }
 }
 
 /// Returns whether there was one.

@@ -25,6 +25,10 @@ void LossLedger::missing(std::int64_t frames, std::uint64_t bytes, double uncert
   open_gap_->uncertainty = std::max(open_gap_->uncertainty, micros(uncertainty_seconds));
 }
 
+void LossLedger::missing_at_end(std::int64_t frames) {
+  if (!outage_began_) missing(frames - open_frames_, 0, 0);
+}
+
 void LossLedger::disconnected(Time now, double period_seconds, std::string reason) {
   // The frames of a gap that is still open are part of the outage, and are counted when that ends.
   const std::uint64_t bytes = open_gap_ ? open_gap_->bytes_discarded : 0;

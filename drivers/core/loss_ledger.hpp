@@ -17,6 +17,9 @@ class LossLedger {
   void damage(std::int64_t frames, std::uint64_t bytes);
   void missing(std::int64_t frames, std::uint64_t bytes, double uncertainty_seconds);
 
+  /// All that is missing since the last row, whatever part of it is booked already.
+  void missing_at_end(std::int64_t frames);
+
   /// Reported at once, since the outage may never end.
   void disconnected(Time now, double period_seconds, std::string reason);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 
 #include "drivers/core/fitted_clock.hpp"
 
@@ -57,7 +58,7 @@ void Pipeline::apply(const Input& input) {
     case Input::Kind::stopped:
     case Input::Kind::ended:
       end_connection(input.kind == Input::Kind::stopped ? InputEnd::stopped : InputEnd::closed, seconds);
-      if (!is_done_) ledger_.close(now, period_seconds());
+      if (!is_done_) close(now);
       is_done_ = true;
       break;
   }
@@ -67,6 +68,15 @@ bool Pipeline::take(Rows& out) {
   if (rows_.finished() == 0) return false;
   ledger_.totals().clipped += rows_.take(out);
   return true;
+}
+
+/// No later arrival will show that the meter has been silent, or that we were.
+void Pipeline::close(Time now) {
+  const Time last = ledger_.last_row().value_or(origin_.value_or(now));
+  const Time end = limits_.duration ? std::min(now, first_row_.value_or(last) + *limits_.duration) : now;
+  const double silence = to_seconds(end - last);
+  if (silence > 2 * period_seconds() + 0.1) ledger_.missing_at_end(std::llround(silence / period_seconds()) - 1);
+  ledger_.close(end, period_seconds());
 }
 
 void Pipeline::end_connection(InputEnd end, double seconds) {

@@ -36,6 +36,7 @@ class Pipeline {
   [[nodiscard]] const Totals& totals() const { return ledger_.totals(); }
 
  private:
+  void close(Time now);
   void end_connection(InputEnd end, double seconds);
   void follow_rulings(double seconds, bool final);
   void follow(const Ruling& ruling);

@@ -43,13 +43,20 @@ std::size_t whole_rows_within(std::string_view text, std::uint64_t limit) {
 CsvLog::CsvLog(const Setup& setup, CsvOptions csv, LogOptions options)
     : formatter_(setup, csv), options_(std::move(options)) {
   if (options_.path.empty()) return;
-  if (options_.rotates()) {
-    const std::vector<int> parts = existing_parts(options_.path);
-    if (!parts.empty()) part_ = parts.back();
+  for (const std::string_view ending : {".xz", ".bz2", ".zip", ".lz4"}) {
+    if (options_.path.ends_with(ending))
+      throw InputError(fmt::format("cannot write {}; .zst and .gz are the choices", ending));
   }
+  std::error_code error;
+  const std::vector<int> parts = existing_parts(options_.path);
+  // The two would share one events file.
+  if (options_.rotates() ? std::filesystem::exists(options_.path, error) : !parts.empty()) {
+    throw InputError(fmt::format("{} exists {} --rotate; use another name", options_.path,
+                                 options_.rotates() ? "without" : "in parts, from"));
+  }
+  if (!parts.empty()) part_ = parts.back();
   const std::string path = current_path();
   check_output_path(path, options_.if_exists, ", and --append goes on with it");
-  std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) return;
   claimed_ = open_input(path);
   claim(claimed_.get(), path);
@@ -88,8 +95,29 @@ std::string CsvLog::open(DiskSync* sync) {
   }
   // A file that has appeared since the check is not ours to empty.
   std::error_code error;
-  open_file(!existed && std::filesystem::is_regular_file(current_path(), error) ? O_EXCL : 0);
-  return std::move(tail_.torn_row);
+  const int flags = !existed && std::filesystem::is_regular_file(current_path(), error) ? O_EXCL : 0;
+  tail_.salvaged.empty() ? open_file(flags) : open_with_salvage();
+  if (!tail_.is_torn) return {};
+  return fmt::format("{} was torn, and goes on after its last whole row{}", current_path(),
+                     tail_.torn_row.empty() ? "" : "; removed: " + printable(tail_.torn_row));
+}
+
+/// The rows of a torn member must be on the disk at every moment, so they wait beside the log while it is rewritten.
+void CsvLog::open_with_salvage() {
+  const std::string spare = current_path() + ".salvaged";
+  const UniqueFd file = open_output(spare, O_EXCL);
+  if (!write_all(file.get(), tail_.salvaged) || !sync_data(file.get())) {
+    const std::string failure = describe_errno("cannot mend " + current_path());
+    std::filesystem::remove(spare);
+    throw Error(failure);
+  }
+  try {
+    open_file(0);
+    if (!sync_data(file_.value().fd())) throw_errno("cannot sync " + current_path());
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}. Its last rows are in {}", error.what(), spare));
+  }
+  std::filesystem::remove(spare);
 }
 
 void CsvLog::open_file(int flags) {
@@ -116,15 +144,16 @@ void CsvLog::start_next_part() {
   write_header();
 }
 
+void CsvLog::check_follows(Time time) const {
+  if (!tail_.last_time || time > *tail_.last_time) return;
+  throw InputError(fmt::format("cannot append to {}: it ends {:.6f} s after this stream begins, and time must rise",
+                               current_path(), to_seconds(*tail_.last_time - time)));
+}
+
 void CsvLog::write(Batch batch) {
   if (batch.rows() == 0) return;
   if (sync_ != nullptr) sync_->check();
-  if (const std::optional<Time> last = std::exchange(tail_.last_time, std::nullopt); last && batch.times[0] <= *last) {
-    throw Error(
-        fmt::format("cannot append to {}: its last row is {:.6f} s later than the first new one, and time must "
-                    "rise; write to a new file",
-                    current_path(), to_seconds(*last - batch.times[0])));
-  }
+  check_follows(batch.times.front());
   while (batch.rows() > 0) {
     std::size_t rows = batch.rows();
     if (const auto span = options_.rotate_after) {

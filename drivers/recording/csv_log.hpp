@@ -27,7 +27,10 @@ class CsvLog {
   /// Checks that the log can be written, and changes nothing yet. Throws `InputError`.
   CsvLog(const Setup& setup, CsvOptions csv, LogOptions options);
 
-  /// Creates, replaces or mends the file. Returns the torn row that it had to give up, if any. `sync` may be null.
+  /// Throws `InputError` if the log that is appended to does not end before `time`.
+  void check_follows(Time time) const;
+
+  /// Creates, replaces or mends the file. Returns a note for the user if it had to mend it. `sync` may be null.
   std::string open(DiskSync* sync);
 
   /// Unless the file has one. It is a step of its own because it may block.
@@ -40,6 +43,7 @@ class CsvLog {
 
  private:
   void prepare_append();
+  void open_with_salvage();
   void open_file(int flags);
   void start_next_part();
   void write_text(std::string_view text, std::size_t rows);

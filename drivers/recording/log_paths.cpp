@@ -46,12 +46,12 @@ bool is_same_file(const std::string& a, const std::string& b) {
 
 std::string part_path(const std::string& path, int number) {
   const std::string stem = stem_of(path);
-  return fmt::format("{}.{:04}{}", stem, number, path.substr(stem.size()));
+  return fmt::format("{}.part{:04}{}", stem, number, path.substr(stem.size()));
 }
 
 std::vector<int> existing_parts(const std::string& path) {
   const std::string name = fs::path(path).filename();
-  const std::size_t digits_at = stem_of(name).size() + 1;
+  const std::size_t digits_at = stem_of(name).size() + std::string_view(".part").size();
   std::vector<int> numbers;
   for (const fs::path& entry : list_directory(fs::path(path).parent_path() / ".")) {
     const std::string found = entry.filename();

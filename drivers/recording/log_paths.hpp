@@ -15,7 +15,7 @@ void check_output_path(const std::string& path, IfExists if_exists, std::string_
 /// Whether both lead to one regular file, or would once it is created.
 bool is_same_file(const std::string& a, const std::string& b);
 
-/// A part of a rotated log: run.csv.gz has run.0001.csv.gz and so on.
+/// A part of a rotated log: run.csv.gz has run.part0001.csv.gz and so on.
 std::string part_path(const std::string& path, int number);
 
 /// The numbers of the parts that exist, rising.

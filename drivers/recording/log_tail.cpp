@@ -104,7 +104,9 @@ LogTail inspect_compressed(int fd, const std::string& name, std::uint64_t size, 
 LogTail inspect_log(int fd, const std::string& name, Compression compression) {
   const std::uint64_t size = size_without_zeros(fd, name);
   const std::unique_ptr<Decompressor> decompressor = make_decompressor(compression);
-  return decompressor ? inspect_compressed(fd, name, size, *decompressor) : inspect_plain(fd, name, size);
+  LogTail log = decompressor ? inspect_compressed(fd, name, size, *decompressor) : inspect_plain(fd, name, size);
+  log.is_torn = log.sound_bytes < file_size(fd);
+  return log;
 }
 
 }  // namespace powermeter

@@ -16,7 +16,8 @@ struct LogTail {
   std::optional<Time> last_time;
   std::uint64_t sound_bytes = 0;  ///< Cut the file here,
   std::string salvaged;           ///< and write these whole rows again, which a torn compressed member held.
-  std::string torn_row;           ///< What is given up.
+  std::string torn_row;           ///< What is given up, as far as it can be read.
+  bool is_torn = false;
 };
 
 /// Changes nothing. Throws `InputError` if the damage is not just at the end.

@@ -6,6 +6,7 @@
 
 #include "tests/support/checks.hpp"
 #include "tests/support/simulated_meter.hpp"
+#include "tests/support/wire.hpp"
 
 namespace powermeter::test {
 namespace {
@@ -108,6 +109,24 @@ TEST_CASE("ending: a write error stops the meter and leaves whole rows") {
     check_rows_are_accounted_for(Table::parse(text.out), path + ".events.jsonl");
     check_contains(load_events(path + ".events.jsonl", "summary").at(0).text("error"), "File too large");
   }
+}
+
+TEST_CASE("ending: a torn log that there is no room to mend is left as it was") {
+  const TempDir dir;
+  const Arguments stream =
+      program({"stream", "--device", "ardupower", dir.write("wire", ardupower_frames(2000, 16)), "-o", dir / "log.gz"});
+  REQUIRE(run(stream).status == 0);
+  check_contains(run(stream + Arguments{"--append"}).err, "time must rise");
+  CHECK(load_events(dir / "log.gz.events.jsonl").size() == 2);
+
+  const std::string torn = slurp(dir / "log.gz").substr(0, 30000);
+  dir.write("log.gz", torn);
+  const Outcome outcome =
+      run(Arguments{"prlimit", "--fsize=20000"} +
+          program({"stream", "--device", "ardupower", "sim", "--raw", "-o", dir / "log.gz", "--append"}));
+  CHECK(outcome.status == 1);
+  check_contains(outcome.err, "cannot mend");
+  CHECK(slurp(dir / "log.gz") == torn);
 }
 
 TEST_CASE("ending: a full disk is named whichever file meets it") {

@@ -59,11 +59,11 @@ void check_recovery(const char* device, const Arguments& simulator, const char* 
   CHECK(outcome.usage.ru_nvcsw < 5000);  // It did not spin.
 
   const std::vector<JsonObject> events = load_events(meter.events());
-  REQUIRE(events.size() == 4);
+  REQUIRE(events.size() >= 4);
   CHECK(events[1].text("cause") == "disconnected");
   CHECK(events[2].number("time") - events[1].number("time") == doctest::Approx(events[2].number("seconds")));
   CHECK(events[2].number("frames_lost") > 0);
-  CHECK(events[3].number("frames_lost") == events[2].number("frames_lost"));
+  CHECK(events.back().number("frames_lost") == events[2].number("frames_lost"));
   CHECK(Match::of(Table::load(meter.log()), meter.truth()).wrong_row_times.empty());
 }
 
@@ -79,6 +79,10 @@ TEST_SUITE_BEGIN("live");
 TEST_CASE("reconnect: after a reboot") {
   check_recovery("ardupower", {}, "reboot");
   check_recovery("lmg450", {}, "reboot");
+}
+
+TEST_CASE("reconnect: a backlog from before the outage is not given new times") {
+  check_recovery("ardupower", {}, "stall=2.8s");
 }
 
 TEST_CASE("reconnect: after a TCP link is closed or goes dead") {

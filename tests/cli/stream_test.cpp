@@ -77,6 +77,12 @@ TEST_CASE("stream: a board that holds half a command gives the lines asked for" 
   }
 }
 
+TEST_CASE("stream: stray bytes do not spoil an LMG's start" * doctest::test_suite("live")) {
+  SimulatedMeter meter("lmg450");
+  REQUIRE(write_all(open_output(meter.port(), 0).get(), "x"));
+  check_every_frame(meter, {}, 20);
+}
+
 TEST_CASE("stream: missing LMG values are empty cells" * doctest::test_suite("live")) {
   const TempDir dir;
   const std::string load = dir.write("load.csv", "time,a_W,b_W\n0,230.5,\n1,230.5,\n");

@@ -14,7 +14,7 @@ std::string sample(std::string_view name) {
 
 TEST_CASE("capture: a faulty live stream replays byte for byte" * doctest::test_suite("threads")) {
   for (const char* device : {"ardupower", "lmg450"}) {
-    const SimulatedMeter meter(device, {"--fault", "lose=30/0.4s", "--fault", "unplug=0.2s@1s"});
+    const SimulatedMeter meter(device, {"--fault", "lose=31/0.4s", "--fault", "unplug=0.2s@1s"});
     const std::string capture = meter.dir() / "run.capture";
     REQUIRE(run(meter.stream_to_log({"--duration", "2.5s", "--capture", capture, "--lines", "1-3", "--sum"})).status ==
             0);

@@ -100,13 +100,13 @@ TEST_CASE("log: what cannot be appended to is left as it was") {
 TEST_CASE("log: rotation by time and by size loses no row") {
   const TempDir dir;
   log_rows({.path = dir / "time.csv.zst", .rotate_after = 25s}, 3, 63);
-  CHECK(watts_in(dir / "time.0001.csv.zst") == numbers(3, 28));
-  CHECK(watts_in(dir / "time.0002.csv.zst") == numbers(28, 53));
-  CHECK(watts_in(dir / "time.0003.csv.zst") == numbers(53, 63));
+  CHECK(watts_in(dir / "time.part0001.csv.zst") == numbers(3, 28));
+  CHECK(watts_in(dir / "time.part0002.csv.zst") == numbers(28, 53));
+  CHECK(watts_in(dir / "time.part0003.csv.zst") == numbers(53, 63));
 
   LogOptions by_size{.path = dir / "size.csv", .rotate_bytes = 1000};
   log_rows(by_size, 0, 200);
-  check_contains(refusal_of([&] { log_rows(by_size, 0, 1); }), "size.0003.csv exists");
+  check_contains(refusal_of([&] { log_rows(by_size, 0, 1); }), "size.part0003.csv exists");
   by_size.if_exists = IfExists::append;
   log_rows(by_size, 200, 400);
   std::vector<double> all;
@@ -119,7 +119,7 @@ TEST_CASE("log: rotation by time and by size loses no row") {
   by_size.if_exists = IfExists::replace;
   log_rows(by_size, 0, 5);
   CHECK(existing_parts(by_size.path) == std::vector{1});
-  CHECK(watts_in(dir / "size.0001.csv") == numbers(0, 5));
+  CHECK(watts_in(dir / "size.part0001.csv") == numbers(0, 5));
 }
 
 }  // namespace powermeter::test

@@ -30,7 +30,12 @@ struct Scene {
   std::size_t fault_at_byte = 0;
   std::size_t lost_bytes = 0;
   std::size_t added_bytes = 0;
+  std::size_t read_bytes = 4095;
   std::uint64_t seed = 1;
+  std::function<double(double)> shift = [](double /*cycle*/) {
+    return 0.0;
+  };                     // Of an LMG's frame, from its steady time.
+  double slow_at = 1e9;  // The link takes 48 ms longer for half a second.
 };
 
 struct Verdict {
@@ -94,12 +99,13 @@ class Stage {
   [[nodiscard]] double time_of_byte(std::size_t index) const {
     if (!is_lmg_) return static_cast<double>(index + 1) * byte_seconds();
     const std::size_t frame = index / 24;
-    return static_cast<double>(frame + 1) * 0.050015 / scene_.speed +
+    return static_cast<double>(frame + 1) * 0.050015 / scene_.speed + scene_.shift(static_cast<double>(frame)) +
            static_cast<double>(index % 24 + 1) * byte_seconds();
   }
 
   void deliver(double now) {
     if (now >= scene_.hold_at && now < scene_.hold_at + scene_.hold_seconds) return;
+    if (now >= scene_.slow_at && now < scene_.slow_at + 0.5) now -= 0.048;
     for (const double due = std::floor(now / scene_.lump_seconds + 1e-6) * scene_.lump_seconds;
          time_of_byte(sent_) <= due; ++sent_) {
       if (sent_ % frame_bytes() == 0) {
@@ -116,8 +122,9 @@ class Stage {
   void read(double now, Input::Kind kind) {
     deliver(now);
     do {
-      run_.apply(std::exchange(kind, Input::Kind::drained), std::string_view(kernel_).substr(0, 4095), now);
-      kernel_.erase(0, 4095);
+      run_.apply(std::exchange(kind, Input::Kind::drained), std::string_view(kernel_).substr(0, scene_.read_bytes),
+                 now);
+      kernel_.erase(0, scene_.read_bytes);
     } while (!kernel_.empty());
   }
 
@@ -265,6 +272,67 @@ TEST_CASE("clock: an LMG frame that is spliced across a silence is dropped") {
     CHECK(verdict.truly_lost == 9);
     CHECK(verdict.miscount() == 0);
     CHECK(verdict.worst() < 0.0005);
+  }
+}
+
+TEST_CASE("clock: an LMG cycle that is tied to the mains gives no gap and is followed") {
+  struct Case {
+    const char* name;
+    std::function<double(double)> shift;
+    double usual_error;
+  };
+  for (const Case& test : std::vector<Case>{
+           {"60 and 40 ms in turn", [](double cycle) { return 0.01 * std::fmod(cycle, 2); }, 0.011},
+           {"40 and 60 ms in turn", [](double cycle) { return 0.01 * std::fmod(cycle + 1, 2); }, 0.011},
+           {"always 60 ms", [](double cycle) { return 0.01 * cycle; }, 0.001},
+           {"always 40 ms", [](double cycle) { return -0.01 * cycle; }, 0.001},
+           {"from 50 to 60 ms", [](double cycle) { return 0.01 * std::max(cycle - 300, 0.0); }, 0.001},
+           {"from 50 to 53 ms", [](double cycle) { return 0.003 * std::max(cycle - 300, 0.0); }, 0.001},
+           {"one cycle 30 ms longer", [](double cycle) { return cycle > 300 ? 0.03 : 0; }, 0.001},
+           {"the first frame late", [](double cycle) { return cycle == 0 ? 0.02 : 0; }, 0.001},
+       }) {
+    INFO(std::string(test.name));
+    Verdict verdict = Stage({.device = "lmg450", .lines = 4, .seconds = 120, .shift = test.shift}).play();
+    CHECK(verdict.events.size() == 0);
+    CHECK(percentile(verdict.errors, 98) < test.usual_error);
+  }
+}
+
+TEST_CASE("clock: noise on an LMG's line is not taken for cycles") {
+  for (const std::size_t added : {12U, 20U, 100U}) {
+    for (const std::size_t at : {24U * 60, 24U * 61, 24U * 60 + 9}) {
+      INFO(added, " bytes at ", at);
+      Verdict verdict =
+          Stage({.device = "lmg450", .lines = 4, .seconds = 30, .fault_at_byte = at, .added_bytes = added}).play();
+      CHECK(verdict.events.size() == 1);
+      CHECK(verdict.miscount() == 0);
+      CHECK(verdict.worst() < 0.001);
+    }
+  }
+}
+
+TEST_CASE("clock: a link that is slower for a while passes for a loss but times recover at once") {
+  Verdict verdict = Stage({.slow_at = 3}).play();
+  CHECK(verdict.events.size() == 1);
+  CHECK(percentile(verdict.errors, 90) < 0.0005);
+}
+
+TEST_CASE("clock: frames that are missing at the very end are a gap") {
+  for (const Scene& scene : {Scene{.seconds = 5, .hold_at = 4, .hold_seconds = 9},
+                             Scene{.device = "lmg450", .lines = 4, .seconds = 5, .hold_at = 4, .hold_seconds = 9}}) {
+    const Verdict verdict = Stage(scene).play();
+    REQUIRE(verdict.events.size() == 1);
+    CHECK(to_seconds(verdict.events[0].duration) == doctest::Approx(1.05).epsilon(0.08));
+  }
+}
+
+TEST_CASE("clock: a link that overflows while it catches up loses only what follows its backlog") {
+  for (int shift = 0; shift < 6; ++shift) {
+    Verdict verdict = Stage({.hold_at = 2, .hold_seconds = 1.9 + 0.004 * shift, .read_bytes = 2048}).play();
+    CHECK(verdict.miscount() <= 1);
+    CHECK(verdict.events.size() == 1);
+    CHECK((verdict.worst() < 0.0005 || to_seconds(verdict.events.at(0).uncertainty) > 0));
+    CHECK(percentile(verdict.errors, 99.9) < 0.0005);
   }
 }
 

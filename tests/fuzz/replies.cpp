@@ -68,7 +68,9 @@ void run(std::string_view input) {
   HastyLink link(port, never, clock);
   std::string said;
   try {
-    said = device.make_driver(test::setup_of(device.name, 1).request)->start(link);
+    const std::unique_ptr<Driver> driver = device.make_driver(test::setup_of(device.name, 1).request);
+    said = driver->identify(link);
+    driver->start(link);
   } catch (const Error& error) {
     said = error.what();
   }

@@ -110,18 +110,19 @@ Match Match::of(const Table& log, const Table& truth, double within_seconds) {
     const bool is_next = next < truth.rows.size() && error_of(next) <= within_seconds && !match.frame_of_row.empty() &&
                          equals(row, truth.rows[next]);
     while (next < truth.rows.size() && truth.rows[next][0] < row[0] - within_seconds) ++next;
-    std::optional<std::size_t> best = is_next ? std::optional(next) : std::nullopt;
+    const std::size_t none = truth.rows.size();
+    std::size_t best = is_next ? next : none;
     for (std::size_t frame = next; !is_next && frame < truth.rows.size() && error_of(frame) <= within_seconds;
          ++frame) {
-      if (equals(row, truth.rows[frame]) && (!best || rank(frame) > rank(*best))) best = frame;
+      if (equals(row, truth.rows[frame]) && (best == none || rank(frame) > rank(best))) best = frame;
     }
-    if (!best) {
+    if (best == none) {
       match.wrong_row_times.push_back(row[0]);
       continue;
     }
-    match.frame_of_row.push_back(*best);
-    match.time_errors.push_back(error_of(*best));
-    next = *best + 1;
+    match.frame_of_row.push_back(best);
+    match.time_errors.push_back(error_of(best));
+    next = best + 1;
   }
   return match;
 }

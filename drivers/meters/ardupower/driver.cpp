@@ -27,11 +27,11 @@ class BoardDriver final : public Driver {
 
   Decoder& decoder() override { return decoder_; }
 
-  std::string start(Link& link) override {
+  void start(Link& link) override {
     may_be_booting_ = link.port().has_control_lines();
     if (may_be_booting_) link.pause(boot_wait);
     may_be_booting_ = false;
-    if (try_start(link).empty()) return {};
+    if (try_start(link).empty()) return;
 
     if (link.port().has_control_lines()) {
       may_be_booting_ = true;
@@ -45,7 +45,7 @@ class BoardDriver final : public Driver {
       link.send(Bytes(stop_command).first(1));
     }
     const std::string problem = try_start(link);
-    if (problem.empty()) return {};
+    if (problem.empty()) return;
     // Put the board back in step, in case it was.
     if (!link.port().has_control_lines()) link.send(Bytes(stop_command).first(1));
     throw Error(

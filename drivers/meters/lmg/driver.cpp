@@ -45,15 +45,19 @@ class MeterDriver final : public Driver {
 
   Decoder& decoder() override { return decoder_; }
 
-  std::string start(Link& link) override {
+  std::string identify(Link& link) override {
     std::string identity;
-    // A program that died in mid-command spoils our first one, so a second try is worth it.
-    std::string problem = identify(link, identity);
-    if (!problem.empty()) problem = identify(link, identity);
+    // One damaged byte spoils a reply, so a second try is worth it.
+    std::string problem = try_identify(link, identity);
+    if (!problem.empty()) problem = try_identify(link, identity);
     if (!problem.empty()) {
       throw Error(fmt::format("no {} answers on {} at {} baud: {}", model_.name, link.port().name(), baud_, problem));
     }
 
+    return identity;
+  }
+
+  void start(Link& link) override {
     send(link, fmt::format("CYCL {}", cycle_seconds_));
     const std::optional<std::string> errors = ask(link, "ERRALL?", 300ms);
     if (errors && parse_number(split(*errors, ',').front()).value_or(0) != 0) {
@@ -65,7 +69,6 @@ class MeterDriver final : public Driver {
     send(link, "FRMT PACKED");
     send(link, action);
     send(link, "CONT ON");  // The decoder skips any echo.
-    return identity;
   }
 
   void stop(Link& link) override {
@@ -98,7 +101,7 @@ class MeterDriver final : public Driver {
   }
 
   /// Returns what went wrong, or nothing.
-  std::string identify(Link& link, std::string& identity) {
+  std::string try_identify(Link& link, std::string& identity) {
     if (link.port().has_control_lines()) {
       link.port().set_break(true);
       // Not interruptible, since a port must not be left in BREAK.
@@ -106,7 +109,9 @@ class MeterDriver final : public Driver {
       link.port().set_break(false);
       link.pause(100ms);
     }
-    for (const std::string_view command : {":SYST:LANG SHORT", "CONT OFF", "FRMT ASCII"}) send(link, command);
+    // Twice, since stray bytes from before would spoil the first.
+    for (const std::string_view command : {":SYST:LANG SHORT", ":SYST:LANG SHORT", "CONT OFF", "FRMT ASCII"})
+      send(link, command);
     if (!link.discard_until_quiet(150ms, 1s)) return "it keeps sending after CONT OFF; check --device and --baud";
     send(link, "*CLS");
 
