@@ -20,6 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 struct BenchArguments {
+  MeterArguments meter;
   Options source;
   std::optional<std::chrono::microseconds> duration;
   std::string json;
@@ -99,7 +100,8 @@ class Bench {
   std::size_t steps_ = 1;
 };
 
-int run_bench(const BenchArguments& arguments) {
+int run_bench(BenchArguments& arguments) {
+  configure(arguments.meter, arguments.source);
   if (arguments.ceiling && arguments.source.port != simulator_port) {
     throw InputError("--ceiling needs the port sim, since a real meter cannot be sped up");
   }
@@ -140,7 +142,7 @@ Command bench_command() {
       }};
   return {"bench",
           "Measure what rate a meter gives on this machine, and at what cost",
-          {source_options(arguments->source), bench},
+          {source_options(arguments->meter), bench},
           "  powermeter bench --device ardupower /dev/ttyACM0\n"
           "  powermeter bench --device ardupower sim --sweep --svg sweep.svg\n"
           "  powermeter bench --device ardupower sim --ceiling --json -",

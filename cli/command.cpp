@@ -30,15 +30,23 @@ void declare(CLI::App& app, const std::string& group, const Command::Option& opt
     }
     return true;
   };
-  CLI::Option* const added = app.add_option(option.names, set, option.help)->type_name(option.value_name);
+  const bool is_optional = option.names.starts_with('[');
+  CLI::Option* const added =
+      app.add_option(is_optional ? option.value_name : option.names, set, option.help)->type_name(option.value_name);
+  if (option.value_name.starts_with('[')) added->expected(0, 1)->default_str("-");
   if (option.repeats) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  option.names.starts_with('-') ? added->group(group) : added->type_name("")->required();
+  option.names.starts_with('-') ? added->group(group) : added->type_name("")->required(!is_optional);
 }
 
 }  // namespace
 
+std::vector<Command> all_commands() {
+  return {stream_command(), list_command(),   doctor_command(), calibrate_command(),
+          import_command(), config_command(), bench_command(),  sim_command()};
+}
+
 int run_command_line(const std::vector<Command>& commands, int argc, char** argv) {
-  CLI::App app("Calibrated, truly timed watts from serial power meters.", "powermeter");
+  CLI::App app(program_summary, "powermeter");
   app.set_version_flag("--version", "powermeter " POWERMETER_VERSION);
   app.footer("No meter at hand? Try: powermeter stream --device ardupower sim --lines 0-3 --every 0.5s");
   app.get_formatter()->column_width(28);

@@ -17,8 +17,9 @@ using Setter = std::function<void(const std::string&)>;
 /// A subcommand, declared as plain data so that only one file compiles the command-line library.
 struct Command {
   struct Option {
-    std::string names;       ///< Such as "-o,--output". With no dashes, it is a required positional argument.
-    std::string value_name;  ///< Empty for a flag.
+    std::string
+        names;  ///< Such as "-o,--output". "FILE" is a positional argument, and "[FILE]" one that may be left out.
+    std::string value_name;  ///< Empty for a flag. In brackets, the value may be left out, and is then "-".
     std::string help;
     Setter set;
     bool repeats = false;
@@ -36,10 +37,20 @@ struct Command {
   std::function<int()> run;
 };
 
+inline constexpr const char* program_summary = "Calibrated, truly timed watts from serial power meters";
+
 /// Parses the arguments and runs the command that they name.
 int run_command_line(const std::vector<Command>& commands, int argc, char** argv);
 
+/// In the order of the help.
+std::vector<Command> all_commands();
+
 Command stream_command();
+Command list_command();
+Command doctor_command();
+Command calibrate_command();
+Command config_command();
+Command import_command();
 Command sim_command();
 Command bench_command();
 

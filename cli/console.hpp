@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 // Standard error, for one thread. What a blocked terminal or pipe will not take is dropped: a message is never
 // worth holding up a log for.
@@ -23,6 +24,9 @@ void show_progress(double fraction, std::string_view label);
 
 /// Such as "1:02:03".
 std::string format_elapsed(double seconds);
+
+/// Rows of cells, in columns.
+std::string format_columns(const std::vector<std::vector<std::string>>& rows);
 
 /// Writes a result to a file, replacing it, or to standard output for "-". Throws `Error`.
 void write_result(const std::string& path, std::string_view text);

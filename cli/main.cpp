@@ -33,7 +33,7 @@ int main(int argc, char** argv) {
   fill_closed_standard_streams();
   ignore_write_signals();
   try {
-    return run_command_line({stream_command(), sim_command(), bench_command()}, argc, argv);
+    return run_command_line(all_commands(), argc, argv);
   } catch (const std::exception& error) {
     say(std::string("error: ") + error.what());
     return dynamic_cast<const powermeter::InputError*>(&error) != nullptr ? bad_usage : failure;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 
 #include "cli/command.hpp"
 
@@ -41,7 +40,8 @@ Setter set_baud(Target& target) {
 
 /// Declares the options that the rows of a table of meters bring, each once.
 template <typename Table>
-void add_meter_options(const Table& table, std::map<std::string, std::string>& values, Command::Group& group) {
+void add_meter_options(const Table& table, const std::function<Setter(const std::string&)>& setter_for,
+                       Command::Group& group) {
   for (const auto& row : table) {
     for (const auto& option : row.options) {
       const std::string name(option.name);
@@ -50,8 +50,7 @@ void add_meter_options(const Table& table, std::map<std::string, std::string>& v
         continue;
       const std::string help = std::string(option.help) + " (" + std::string(row.name) + "; default " +
                                std::string(option.default_value) + ")";
-      group.options.push_back(
-          {"--" + name, "VALUE", help, [&values, name](const std::string& text) { values[name] = text; }});
+      group.options.push_back({"--" + name, "VALUE", help, setter_for(name)});
     }
   }
 }

@@ -24,14 +24,14 @@ struct SimArguments {
   std::string truth;
   std::string calibration;
   std::optional<Nanos> duration;
-  bool reads_faults = false;
+  bool is_controlled = false;
   bool force = false;
 };
 
-/// Injects the faults typed on standard input, until `stop` is raised or the time is up.
+/// Obeys the faults and loads typed on standard input, until `stop` is raised or the time is up.
 void supervise(sim::Simulator& simulator, const SimArguments& arguments, const Flag& stop) {
   const Nanos began = boot_time();
-  int input = arguments.reads_faults ? STDIN_FILENO : -1;
+  int input = arguments.is_controlled ? STDIN_FILENO : -1;
   std::string typed;
   while (stop.wait(input, POLLIN, arguments.duration ? *arguments.duration - (boot_time() - began) : forever) ==
          Flag::Woken::by_descriptor) {
@@ -42,7 +42,12 @@ void supervise(sim::Simulator& simulator, const SimArguments& arguments, const F
     for (std::size_t end = 0; (end = typed.find('\n')) != std::string::npos; typed.erase(0, end + 1)) {
       const std::string_view line = trim(std::string_view(typed).substr(0, end));
       try {
-        if (!line.empty()) simulator.inject(parse_fault(line));
+        if (line.starts_with("load ")) {
+          const std::size_t lines = sim::find_model_type(arguments.simulator.device).lines;
+          simulator.set_load(parse_load(trim(line.substr(5)), lines, arguments.simulator.model.seed));
+        } else if (!line.empty()) {
+          simulator.inject(parse_fault(line));
+        }
       } catch (const InputError& error) {
         say(fmt::format("'{}': {}", printable(line), error.what()));
       }
@@ -130,7 +135,10 @@ Command sim_command() {
            set_seconds(options.boot_seconds, 0)},
           {"--streaming", "", "Begin as a crashed program would have left it", set_flag(options.is_streaming)},
       }};
-  add_meter_options(sim::model_types(), options.model.options, meter);
+  const auto set_model_option = [&options](const std::string& name) -> Setter {
+    return [&options, name](const std::string& text) { options.model.options[name] = text; };
+  };
+  add_meter_options(sim::model_types(), set_model_option, meter);
   Command::Group signal{
       "Load and faults",
       {
@@ -142,7 +150,8 @@ Command sim_command() {
            "lose[=N], add[=N], flip, stall[=T], mute[=T], unplug[=T], reboot or hang; then @T for once, or /T for "
            "about every T",
            [&options](const std::string& text) { options.faults.push_back(parse_fault(text)); }, true},
-          {"--read-faults", "", "Also take faults from standard input, one a line", set_flag(arguments->reads_faults)},
+          {"--control", "", "Also take lines from standard input: a fault, or 'load LOAD'",
+           set_flag(arguments->is_controlled)},
           {"--seed", "N", "Decides sensors, load, noise and faults (default 1)",
            [&options](const std::string& text) {
              options.model.seed = to_whole_number(text, 0, std::numeric_limits<std::uint64_t>::max());

@@ -6,7 +6,9 @@
 
 #include <csignal>
 
+#include "cli/console.hpp"
 #include "cli/setters.hpp"
+#include "cli/stop_signals.hpp"
 #include "drivers/core/lines.hpp"
 #include "drivers/meters/devices.hpp"
 #include "firmware_sim/simulator.hpp"
@@ -25,22 +27,51 @@ namespace {
 
 }  // namespace
 
-Command::Group source_options(Options& options) {
+Command::Group source_options(MeterArguments& arguments) {
+  const auto set = [&arguments](const std::string& key) -> Setter {
+    return [&arguments, key](const std::string& text) {
+      arguments.flags[key] = {text, key == "port" ? "PORT" : "--" + key};
+    };
+  };
   Command::Group group{
       "Meter",
       {
-          {"PORT", "PORT", "A serial port, tcp://host:port, sim, a capture, a file of wire bytes, or -",
-           set_text(options.port)},
-          {"-d,--device", "NAME", "The kind of meter: " + device_names(), set_text(options.device)},
+          {"[PORT]", "PORT", "A serial port, tcp://host:port, sim, a capture, a file of wire bytes, or -", set("port")},
+          {"-d,--device", "NAME", "The kind of meter: " + device_names(), set("device")},
+          {"-m,--meter", "NAME", "A meter of the configuration, in place of PORT and --device",
+           set_text(arguments.meter)},
           {"--lines", "LIST", "Numbers, ranges and names, such as 0-3,7,gpu (default: the table's, or all)",
-           set_text(options.lines)},
-          {"--calibration", "FILE", "A CSV table of line,name,voltage,slope,offset", set_text(options.calibration)},
-          {"--baud", "RATE", "The meter's baud rate, if it is not the usual one", set_baud(options.baud)},
+           set("lines")},
+          {"--calibration", "FILE", "A CSV table of line,name,voltage,slope,offset", set("calibration")},
+          {"--baud", "RATE", "The meter's baud rate, if it is not the usual one", set("baud")},
           {"--latency", "TIME", "Longest delay before a row is delivered; 0 reads every lump (default 100ms)",
-           set_duration(options.latency)},
+           set("latency")},
+          config_option(arguments.config),
       }};
-  add_meter_options(devices(), options.device_options, group);
+  add_meter_options(devices(), set, group);
   return group;
+}
+
+Command::Option config_option(std::string& path) {
+  return {"--config", "FILE", "The configuration file, in place of the usual one", set_text(path)};
+}
+
+void configure(const MeterArguments& arguments, Options& options) {
+  if (!arguments.name_a_meter()) throw InputError("give a PORT, or --meter NAME; `powermeter list` shows both");
+  // A recording does not depend on this machine's meters, so a fault in their configuration must not stop it.
+  const bool needs_file =
+      !arguments.meter.empty() || !arguments.config.empty() || is_meter_port(arguments.flags.at("port").value);
+  const Selection selection =
+      needs_file ? select_meter(Configuration::load(arguments.config), arguments.meter, arguments.flags)
+                 : Selection{{}, arguments.flags};
+  for (const std::string& warning : selection.warnings) say("warning: " + warning);
+  apply_settings(selection.settings, options);
+}
+
+SteadyReading read_steady_until_signal(OpenStream& stream) {
+  std::stop_source stop;
+  const StopSignals signals([&] { stop.request_stop(); });
+  return read_steady(stream, stop.get_token());
 }
 
 ResolvedSource::ResolvedSource(Options options, double simulator_speed) : options_(std::move(options)) {

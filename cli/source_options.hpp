@@ -4,13 +4,28 @@
 
 #include <optional>
 
+#include "analysis/steady_reading.hpp"
 #include "cli/command.hpp"
+#include "drivers/configuration/selection.hpp"
 #include "drivers/open_stream.hpp"
 
 namespace powermeter::cli {
 
+/// Which meter the user means, before the configuration is consulted.
+struct MeterArguments {
+  Settings flags;
+  std::string meter;
+  std::string config;
+
+  [[nodiscard]] bool name_a_meter() const { return flags.contains("port") || !meter.empty(); }
+};
+
 /// The options of every command that reads a meter.
-Command::Group source_options(Options& options);
+Command::Group source_options(MeterArguments& arguments);
+Command::Option config_option(std::string& path);
+
+/// Sets the options that the flags and the configuration decide, and says any warning.
+void configure(const MeterArguments& arguments, Options& options);
 
 /// The source that options name, with the port `sim` resolved to a simulator that lasts as long as this does.
 /// The simulator is a process of its own, so its work is not counted as the reader's. Make it before other threads.
@@ -29,6 +44,9 @@ class ResolvedSource {
   StreamExtras extras_;
   pid_t simulator_ = 0;
 };
+
+/// `read_steady`, which Ctrl-C can interrupt.
+SteadyReading read_steady_until_signal(OpenStream& stream);
 
 inline constexpr std::string_view simulator_port = "sim";
 

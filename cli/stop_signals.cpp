@@ -22,18 +22,24 @@ StopSignals::StopSignals(std::function<void()> on_signal) {
   struct sigaction hangup {};
   ::sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler != SIG_IGN) ::sigaddset(&signals, SIGHUP);
-  ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  ::pthread_sigmask(SIG_BLOCK, &signals, &blocked_before_);
+  // From here on, a signal that we miss must not pass for success.
+  const struct sigaction usual {};
+  ::sigaction(SIGINT, &usual, nullptr);
+  ::sigaction(SIGTERM, &usual, nullptr);
   signals_ = UniqueFd(::signalfd(-1, &signals, SFD_CLOEXEC));
   if (!signals_) throw_errno("signalfd");
 
   thread_ = std::thread([this, on_signal = std::move(on_signal)] {
-    if (closing_.wait(signals_.get(), POLLIN, forever) == Flag::Woken::by_descriptor) on_signal();
+    was_signalled_ = closing_.wait(signals_.get(), POLLIN, forever) == Flag::Woken::by_descriptor;
+    if (was_signalled_) on_signal();
   });
 }
 
 StopSignals::~StopSignals() {
   closing_.raise();
   thread_.join();
+  if (!was_signalled_) ::pthread_sigmask(SIG_SETMASK, &blocked_before_, nullptr);
 }
 
 }  // namespace powermeter::cli

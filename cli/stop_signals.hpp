@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <functional>
 #include <thread>
 
@@ -20,6 +21,8 @@ class StopSignals {
  private:
   Flag closing_;
   UniqueFd signals_;
+  sigset_t blocked_before_{};
+  bool was_signalled_ = false;
   std::thread thread_;
 };
 

@@ -16,6 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 struct StreamArguments {
+  MeterArguments meter;
   Options source;
   SessionOptions session;
   bool force = false;
@@ -68,12 +69,13 @@ void settle_outputs(StreamArguments& arguments) {
 
 int run_stream(StreamArguments& arguments) {
   exit_on_stop_signals();
+  configure(arguments.meter, arguments.source);
   settle_outputs(arguments);
   if (const auto every = arguments.session.every) {
     if (*every < 1ms) throw InputError("--every must be at least 1ms");
     arguments.session.most_means = std::exchange(arguments.source.count, std::nullopt);
   }
-  arguments.session.port = arguments.source.port;
+  arguments.session.port = arguments.source.port.empty() ? "usb:" + arguments.source.usb_serial : arguments.source.port;
   arguments.session.csv.raw = arguments.source.raw;
   const ResolvedSource source(arguments.source);
   return StreamSession(source.options(), source.extras(), arguments.session).run();
@@ -86,7 +88,7 @@ Command stream_command() {
   Options& source = arguments->source;
   SessionOptions& session = arguments->session;
 
-  Command::Group meter = source_options(source);
+  Command::Group meter = source_options(arguments->meter);
   meter.options.push_back(
       {"--rate", "FRAMES/S", "The frame rate of a file of bare wire bytes", set_number(source.rate, 1e-3, 1e6)});
   Command::Group rows{

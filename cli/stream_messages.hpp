@@ -13,8 +13,8 @@
 namespace powermeter::cli {
 
 inline constexpr std::string_view calibration_advice =
-    "with no calibration, these are raw counts. For watts, give --calibration a CSV table with the columns "
-    "line,name,voltage,slope,offset (volts, counts per ampere, amperes)";
+    "with no calibration, these are raw counts. For watts, run `powermeter calibrate` or `powermeter import-pmlib`, "
+    "or give --calibration a CSV table with the columns line,name,voltage,slope,offset";
 
 /// Words events, but each cause of a gap only once.
 class EventMessages {

@@ -27,7 +27,7 @@ void require(bool condition, const char* message) {
 }
 
 void check_ranges(const Options& options) {
-  require(!options.port.empty(), "no port is given");
+  require(!options.port.empty() || !options.usb_serial.empty(), "no port is given");
   require(options.count.value_or(1) > 0, "--count must be at least 1");
   require(options.duration.value_or(1s) > 0s, "--duration must be above 0");
   require(options.latency >= 0s && options.latency <= 60s, "--latency must be from 0 to 60 s");
@@ -74,12 +74,16 @@ Request make_request(const Device& device, std::vector<int> lines, int baud,
 
 void choose_columns(Setup& setup, const std::vector<int>& numbers, const Options& options) {
   const std::vector<Line> named = name_lines(setup.table, *setup.device);
+  bool has_warned = options.raw;
   for (const int number : numbers) {
     const Line& line = named[static_cast<std::size_t>(number)];
     if (setup.device->sends_counts() && !setup.table.empty() && !line.calibration && !options.raw) {
       throw InputError(fmt::format("{} has no row for line {}; add one, leave the line out, or ask for --raw",
                                    options.calibration.empty() ? "the calibration" : options.calibration, number));
     }
+    const std::optional<std::string> oddity = has_warned ? std::nullopt : describe_oddity(line, *setup.device);
+    if (oddity && options.on_event) options.on_event({.message = "warning: " + *oddity});
+    has_warned = has_warned || oddity;
     setup.lines.push_back(line);
   }
   if (options.raw && !setup.device->sends_counts()) {
@@ -158,13 +162,13 @@ OpenStream open_file(const Options& options) {
 OpenStream open_live(const Options& options, const StreamExtras& extras) {
   require(!options.rate, "--rate is for a file of bare bytes; a live meter's rate is measured");
   std::error_code error;
-  if (options.device.empty() && !options.port.starts_with(tcp_scheme) &&
+  if (options.device.empty() && options.usb_serial.empty() && !options.port.starts_with(tcp_scheme) &&
       !std::filesystem::exists(options.port, error)) {
     throw InputError(fmt::format("there is no file or port {}", options.port));
   }
   Setup setup = setup_from_options(options, extras);
-  LiveOptions live{options.port,      options.latency, options.buffer,
-                   options.reconnect, options.wait,    extras.make_recorder};
+  LiveOptions live{options.port,      options.usb_serial, options.latency,     options.buffer,
+                   options.reconnect, options.wait,       extras.make_recorder};
   if (!options.capture.empty()) {
     live.make_recorder = [path = options.capture, setup] { return std::make_unique<CaptureWriter>(path, setup); };
   }

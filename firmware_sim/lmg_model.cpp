@@ -34,6 +34,7 @@ class Lmg450 final : public Model {
         echoes_(choice(setup_, "echo", "off", "on")) {}
 
   Uart& uart() override { return uart_; }
+  void set_load(Load load) override { setup_.load = std::move(load); }
 
   void receive(std::uint8_t byte, double seconds) override {
     if (echoes_) uart_.send({&byte, 1}, seconds);

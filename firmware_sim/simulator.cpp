@@ -61,6 +61,11 @@ void Simulator::inject(Fault fault) {
   options_.faults.push_back(fault);
 }
 
+void Simulator::set_load(Load load) {
+  const std::lock_guard lock(mutex_);
+  model_->set_load(std::move(load));
+}
+
 std::string Simulator::address() const {
   const std::lock_guard lock(mutex_);
   return endpoint_->address();

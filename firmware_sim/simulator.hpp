@@ -56,6 +56,7 @@ class Simulator {
 
   /// Any thread may call these.
   void inject(Fault fault);
+  void set_load(Load load);
   [[nodiscard]] std::string address() const;
   [[nodiscard]] std::string state() const;
   [[nodiscard]] std::vector<Sensor> sensors() const { return model_->sensors(); }

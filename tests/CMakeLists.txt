@@ -21,21 +21,21 @@ add_executable(example ${CMAKE_CURRENT_BINARY_DIR}/example.cpp)
 target_link_libraries(example PRIVATE powermeter::powermeter)
 
 add_executable(tests
-  analysis/averager_test.cpp analysis/signal_watch_test.cpp
+  analysis/averager_test.cpp analysis/sensor_fit_test.cpp analysis/signal_watch_test.cpp
   cli/bad_input_test.cpp cli/bench_test.cpp cli/ending_test.cpp cli/reconnect_test.cpp cli/serial_port_test.cpp
-  cli/stream_test.cpp
+  cli/calibrate_test.cpp cli/configured_test.cpp cli/stream_test.cpp
   drivers/ardupower_decoder_test.cpp drivers/capture_test.cpp drivers/csv_formatter_test.cpp drivers/csv_log_test.cpp
   drivers/fitted_clock_test.cpp drivers/lines_test.cpp drivers/lmg_decoder_test.cpp drivers/meter_test.cpp
-  drivers/ring_test.cpp
-  firmware_sim/model_test.cpp)
-target_link_libraries(tests PRIVATE test_main powermeter_analysis powermeter_firmware_sim)
+  drivers/configuration_test.cpp drivers/pmlib_settings_test.cpp drivers/ring_test.cpp
+  firmware_sim/model_test.cpp udev/rules_test.cpp)
+target_link_libraries(tests PRIVATE test_main powermeter::powermeter powermeter_analysis powermeter_firmware_sim)
 target_compile_definitions(tests PRIVATE
   POWERMETER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" POWERMETER_PYTHON="${POWERMETER_PYTHON}"
   POWERMETER_SHIM="$<TARGET_FILE:shim>" POWERMETER_EXAMPLE="$<TARGET_FILE:example>")
 add_dependencies(tests shim example)
 
 add_executable(allocation_tests drivers/allocation_test.cpp)
-target_link_libraries(allocation_tests PRIVATE test_main)
+target_link_libraries(allocation_tests PRIVATE test_main powermeter::powermeter)
 
 # A test's suite is its label: "threads" also run under ThreadSanitizer, and "plain" under no sanitizer.
 doctest_discover_tests(tests ADD_LABELS 1 PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION SKIPPED:)
@@ -49,3 +49,6 @@ add_test(NAME "soak: 14 faults" COMMAND soak faults 14)
 add_test(NAME "soak: 6 kills" COMMAND soak kills 6)
 add_test(NAME "soak: a day replayed" COMMAND soak days 1)
 set_tests_properties("soak: 6 kills" "soak: a day replayed" PROPERTIES LABELS plain)
+
+add_test(NAME "packaging: the package and its consumers" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${PROJECT_BINARY_DIR})
+set_tests_properties("packaging: the package and its consumers" PROPERTIES LABELS plain RUN_SERIAL ON)

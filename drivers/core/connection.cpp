@@ -21,8 +21,14 @@ Connection::~Connection() {
   }
 }
 
-Connector::Connector(std::string port, PortSettings settings, Driver& driver, const HostClock& clock, EventSink sink)
-    : port_(std::move(port)), settings_(settings), driver_(driver), clock_(clock), sink_(std::move(sink)) {}
+Connector::Connector(std::string port, std::string usb_serial, PortSettings settings, Driver& driver,
+                     const HostClock& clock, EventSink sink)
+    : port_(std::move(port)),
+      usb_serial_(std::move(usb_serial)),
+      settings_(settings),
+      driver_(driver),
+      clock_(clock),
+      sink_(std::move(sink)) {}
 
 std::unique_ptr<Connection> Connector::connect(const Flag& stop) {
   std::unique_ptr<Port> port;
@@ -42,6 +48,7 @@ std::unique_ptr<Connection> Connector::connect(const Flag& stop) {
 }
 
 std::unique_ptr<Port> Connector::open_first() {
+  if (!usb_serial_.empty()) port_ = find_by_serial();
   std::unique_ptr<Port> port = open_terminal_port(port_, settings_);
   adapter_ = usb_adapter_of(port_);
   // Only a warning: a program that takes no lock may hold the port without reading it.
@@ -50,6 +57,22 @@ std::unique_ptr<Port> Connector::open_first() {
     sink_({.message = fmt::format("{} also has {} open; if it reads, frames will be lost", other->describe(), port_)});
   }
   return port;
+}
+
+std::string Connector::find_by_serial() const {
+  const std::optional<UsbAdapter> in_place = usb_adapter_of(port_);
+  if (in_place && in_place->serial == usb_serial_) return port_;
+  std::vector<UsbAdapter> matches = list_usb_adapters();
+  std::erase_if(matches, [&](const UsbAdapter& candidate) { return candidate.serial != usb_serial_; });
+  if (matches.size() == 1) return matches.front().device;
+  if (matches.empty()) {
+    throw PortAbsent(
+        fmt::format("no port has the USB serial number {}; is the meter plugged in? `powermeter list` shows the ports",
+                    usb_serial_));
+  }
+  throw Error(
+      fmt::format("{} ports have the USB serial number {}; also give the port, by its link in /dev/serial/by-path",
+                  matches.size(), usb_serial_));
 }
 
 std::string Connector::find_again() const {

@@ -34,16 +34,19 @@ class Connection {
 /// Connects to a port and, from then on, only ever to the same meter, under whatever name it returns.
 class Connector {
  public:
-  Connector(std::string port, PortSettings settings, Driver& driver, const HostClock& clock, EventSink sink);
+  Connector(std::string port, std::string usb_serial, PortSettings settings, Driver& driver, const HostClock& clock,
+            EventSink sink);
 
   /// One attempt. Throws `Error`, or `Interrupted` if `stop` is raised.
   std::unique_ptr<Connection> connect(const Flag& stop);
 
  private:
   std::unique_ptr<Port> open_first();
+  [[nodiscard]] std::string find_by_serial() const;
   [[nodiscard]] std::string find_again() const;
 
   std::string port_;
+  std::string usb_serial_;
   PortSettings settings_;
   Driver& driver_;
   const HostClock& clock_;

@@ -69,6 +69,10 @@ struct Device {
   int max_count = 0;  ///< The converter's full scale; 0 for a meter that sends watts.
   Pacing pacing = Pacing::by_bytes;
   std::span<const DeviceOption> options;
+  std::string_view usb_ids{};     ///< Those that suggest this meter, separated by spaces.
+  std::string_view pmlib_type{};  ///< What pmlib's settings call it.
+  double usual_slope = 0;         ///< Of its sensors, in counts per ampere, and
+  double usual_zero_count = 0;    ///< their count at no load: to catch slips, never to guess watts.
   std::unique_ptr<Driver> (*make_driver)(const Request&) = nullptr;  ///< Throws `InputError`.
 
   [[nodiscard]] bool sends_counts() const { return max_count > 0; }

@@ -52,6 +52,13 @@ Calibration read_calibration(const TextTable& table, const TextTable::Row& row, 
                                 : "; offset is in amperes, so if this is in counts, as pmlib has it, "
                                   "call the column offset_counts"));
   }
+  const auto is_usual = [&](double count) {
+    return std::fabs(count - device.usual_zero_count) < device.usual_zero_count / 4;
+  };
+  if (uses_counts && !is_usual(given) && is_usual(given * calibration.counts_per_ampere)) {
+    table.fail(row, offset,
+               fmt::format("{} looks like amperes, not counts; if so, call the column offset", row.cells[offset]));
+  }
   if (!has_sane_range(calibration, device)) {
     table.fail(row, slope, "with this slope and voltage, full scale is over 100 MW");
   }
@@ -84,7 +91,8 @@ std::vector<Line> parse_calibration(std::string_view bytes, const std::string& s
     if (const std::size_t earlier = std::exchange(row_of_line[static_cast<std::size_t>(number)], row.number)) {
       table.fail(row, line_column, fmt::format("line {} is also in row {}", number, earlier));
     }
-    Line line{static_cast<int>(number), name_column ? row.cells[*name_column] : "", std::nullopt};
+    Line line{static_cast<int>(number), std::string(name_column ? without_formula_guard(row.cells[*name_column]) : ""),
+              std::nullopt};
     if (line.name.size() > longest_name_bytes) {
       table.fail(row, name_column.value_or(0), fmt::format("a name can have at most {} bytes", longest_name_bytes));
     }
@@ -101,6 +109,27 @@ std::vector<Line> parse_calibration(std::string_view bytes, const std::string& s
 
 std::vector<Line> load_calibration(const std::string& path, const Device& device) {
   return parse_calibration(read_file(path, largest_table_bytes), path, device);
+}
+
+std::string format_calibration(const std::vector<Line>& table, const Device& device) {
+  std::string text = device.sends_counts() ? "line,name,voltage,slope,offset_counts\n" : "line,name\n";
+  for (const Line& line : table) {
+    text += fmt::format("{},{}", line.number, csv_cell(line.name));
+    if (const std::optional<Calibration>& sensor = line.calibration) {
+      text += fmt::format(",{},{},{:.13g}", sensor->volts, sensor->counts_per_ampere,
+                          sensor->offset_amperes * sensor->counts_per_ampere);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::optional<std::string> describe_oddity(const Line& line, const Device& device) {
+  if (!line.calibration || device.usual_slope == 0) return std::nullopt;
+  const double ratio = line.calibration->counts_per_ampere / device.usual_slope;
+  if (ratio > 2.0 / 3 && ratio < 1.5) return std::nullopt;
+  return fmt::format("{} has a slope of {:g} counts per ampere, where known boards have about {:g}", line.name,
+                     line.calibration->counts_per_ampere, device.usual_slope);
 }
 
 bool is_usable(const Line& line, const Device& device) {

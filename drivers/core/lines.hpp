@@ -16,6 +16,12 @@ namespace powermeter {
 std::vector<Line> parse_calibration(std::string_view bytes, const std::string& source, const Device& device);
 std::vector<Line> load_calibration(const std::string& path, const Device& device);
 
+/// A table that `parse_calibration` reads back.
+std::string format_calibration(const std::vector<Line>& table, const Device& device);
+
+/// Says how a calibration is far from those of known boards, if it is.
+std::optional<std::string> describe_oddity(const Line& line, const Device& device);
+
 /// Whether a row from some other place than a table could have come from one.
 bool is_usable(const Line& line, const Device& device);
 

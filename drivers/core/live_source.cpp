@@ -30,7 +30,7 @@ LiveSource::LiveSource(const Setup& setup, std::unique_ptr<Driver> driver, LiveO
       options_(std::move(options)),
       sink_(std::move(sink)),
       duration_(setup.limits.duration),
-      connector_(options_.port, setup.request.port, *driver_, clock_, sink_),
+      connector_(options_.port, options_.usb_serial, setup.request.port, *driver_, clock_, sink_),
       pipeline_(setup, *driver_, sink_),
       frame_bytes_(driver_->format().frame_bytes) {}
 
@@ -115,7 +115,10 @@ void LiveSource::connect(bool again) {
       if (options_.wait && dynamic_cast<const PortAbsent*>(&error) != nullptr)
         patient_until = clock_.now() + 2 * slowest_retry;
       if (!again && clock_.now() >= patient_until) throw;
-      const std::string reason = again ? std::string("still trying: ") + error.what() : "waiting for " + options_.port;
+      const std::string reason =
+          again ? std::string("still trying: ") + error.what()
+                : "waiting for " +
+                      (options_.usb_serial.empty() ? options_.port : "USB serial number " + options_.usb_serial);
       if (std::exchange(last_reason, reason) != reason && sink_) sink_({.message = reason});
     }
     if (!stop_.sleep(pause)) throw Interrupted{};

@@ -14,6 +14,7 @@ namespace powermeter {
 
 struct LiveOptions {
   std::string port;
+  std::string usb_serial;
   Nanos latency{};
   Nanos buffer{};
   bool reconnect = true;

@@ -7,6 +7,8 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
+#include <utility>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
@@ -41,6 +43,25 @@ std::optional<std::string> to_utf8(std::string_view bytes) {
   if (convert(bytes, "UTF-8", "UTF-16LE", 2)) return std::string(bytes);
   if (auto text = from("WINDOWS-1252")) return text;
   return from("ISO-8859-1");
+}
+
+/// "+12V" is a common name and does nothing in a spreadsheet. What could call or fetch something there is disarmed.
+bool could_be_formula(std::string_view text) {
+  return text.starts_with('=') || text.starts_with('@') ||
+         ((text.starts_with('+') || text.starts_with('-')) && text.find_first_of("(|!") != std::string_view::npos);
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      diagonal =
+          std::exchange(row[at], std::min({row[at] + 1, row[at - 1] + 1, diagonal + (letter == to[at - 1] ? 0 : 1)}));
+    }
+  }
+  return row.back();
 }
 
 struct Unit {
@@ -99,6 +120,13 @@ std::string to_lower(std::string_view text) {
   return lower;
 }
 
+std::string to_key(std::string_view text) {
+  std::string key = to_lower(text);
+  std::replace_if(
+      key.begin(), key.end(), [](char letter) { return letter == ' ' || letter == '-'; }, '_');
+  return key;
+}
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   for (;;) {
@@ -120,6 +148,29 @@ std::string printable(std::string_view text) {
                                                                       : std::string(1, letter);
   }
   return shown;
+}
+
+std::string csv_cell(std::string_view text) {
+  std::string cell = could_be_formula(text) ? "'" : "";
+  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
+  return text.find_first_of(",\"\r\n") == std::string_view::npos ? cell : fmt::format("\"{}\"", cell);
+}
+
+std::string_view without_formula_guard(std::string_view cell) {
+  return cell.starts_with('\'') && could_be_formula(cell.substr(1)) ? cell.substr(1) : cell;
+}
+
+std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& words) {
+  std::string_view nearest;
+  std::size_t least = std::min<std::size_t>(word.size(), 3);
+  for (const std::string_view candidate : words) {
+    const bool overlaps =
+        word.size() >= 3 && (candidate.find(word) != std::string_view::npos || word.starts_with(candidate));
+    const std::size_t distance = std::min(edit_distance(word, candidate), overlaps ? 2 : least);
+    if (distance < least) nearest = candidate;
+    least = std::min(least, distance);
+  }
+  return nearest;
 }
 
 std::optional<double> parse_number(std::string_view text) {

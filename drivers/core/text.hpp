@@ -18,11 +18,23 @@ std::string_view trim(std::string_view text);
 
 std::string to_lower(std::string_view text);
 
+/// Lower case, with underscores for spaces and hyphens.
+std::string to_key(std::string_view text);
+
 /// The trimmed pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 /// Shortened, and with control characters spelled out, so that it is safe to quote in a message.
 std::string printable(std::string_view text);
+
+/// Quoted as RFC 4180 says, and with an apostrophe in front if a spreadsheet could run it as a formula.
+std::string csv_cell(std::string_view text);
+
+/// Without the apostrophe that `csv_cell` may have added.
+std::string_view without_formula_guard(std::string_view cell);
+
+/// The word that `word` is most likely a slip for, or empty.
+std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& words);
 
 /// A finite number with a decimal point.
 std::optional<double> parse_number(std::string_view text);

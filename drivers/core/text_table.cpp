@@ -37,13 +37,6 @@ std::optional<std::vector<std::string>> take_record(std::string_view& text, char
   return cells;
 }
 
-std::string column_key(std::string_view cell) {
-  std::string key = to_lower(cell);
-  std::replace_if(
-      key.begin(), key.end(), [](char letter) { return letter == ' ' || letter == '-'; }, '_');
-  return key;
-}
-
 bool is_comment(std::string_view line) {
   return trim(line).starts_with('#');
 }
@@ -72,7 +65,7 @@ TextTable::TextTable(std::string_view bytes, std::string source, std::string_vie
     for (const char separator : {',', ';', '\t', '|'}) {
       std::string_view record = line;
       std::vector<std::string> cells = take_record(record, separator).value_or(std::vector<std::string>{});
-      std::transform(cells.begin(), cells.end(), cells.begin(), column_key);
+      std::transform(cells.begin(), cells.end(), cells.begin(), to_key);
       if (cells.size() < 2 || std::find(cells.begin(), cells.end(), key) == cells.end()) continue;
       if (is_comment(line) && cells.front() != "#") continue;
       separator_ = separator;

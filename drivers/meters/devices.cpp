@@ -19,6 +19,10 @@ constexpr std::array table{
            .max_count = 1023,
            .pacing = Pacing::by_bytes,
            .options = {},
+           .usb_ids = "2341:0010 2341:0042 2341:0210 2341:0242 2a03:0010 2a03:0042",
+           .pmlib_type = "ArduPower",
+           .usual_slope = 69,
+           .usual_zero_count = 193,
            .make_driver = ardupower::make_driver},
     Device{.name = "lmg450",
            .title = "LMG450",
@@ -27,6 +31,7 @@ constexpr std::array table{
            .max_count = 0,
            .pacing = Pacing::by_frames,
            .options = lmg::options,
+           .pmlib_type = "LMG450",
            .make_driver =
                [](const Request& request) {
                  return lmg::make_driver({"LMG450", 4}, request);

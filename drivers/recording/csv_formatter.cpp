@@ -5,28 +5,13 @@
 #include <cmath>
 #include <numeric>
 
+#include "drivers/core/text.hpp"
+
 namespace powermeter {
-namespace {
-
-/// "+12V" is a common name and does nothing in a spreadsheet. What could call or fetch something there is disarmed.
-bool could_be_formula(std::string_view name) {
-  return name.starts_with('=') || name.starts_with('@') ||
-         ((name.starts_with('+') || name.starts_with('-')) && name.find_first_of("(|!") != std::string_view::npos);
-}
-
-std::string header_cell(const std::string& name) {
-  std::string text = std::string(could_be_formula(name) ? "'" : "").append(name);
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
-}  // namespace
 
 CsvFormatter::CsvFormatter(const Setup& setup, CsvOptions options)
     : lines_(setup.lines), options_(options), from_counts_(setup.device->sends_counts()), header_("time") {
-  for (const Line& line : lines_) header_.append(",").append(header_cell(line.name + (options.raw ? "_raw" : "_W")));
+  for (const Line& line : lines_) header_.append(",").append(csv_cell(line.name + (options.raw ? "_raw" : "_W")));
   header_ += options.sum ? ",sum_W\n" : "\n";
   if (!from_counts_ || options.means) return;
 

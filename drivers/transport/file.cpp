@@ -7,6 +7,7 @@
 
 #include <array>
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 
 #include <fmt/core.h>
@@ -101,6 +102,33 @@ std::string read_at(int fd, std::uint64_t offset, std::size_t size, std::string_
   if (got < 0) throw_errno(fmt::format("cannot read {}", name));
   content.resize(static_cast<std::size_t>(got));
   return content;
+}
+
+void replace_file(const std::string& path, std::string_view content, bool keep_previous) {
+  std::error_code error;
+  const std::filesystem::path target = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
+  std::filesystem::create_directories(target.parent_path(), error);
+  struct stat old {};
+  const bool exists = ::stat(path.c_str(), &old) == 0;
+  if (exists && !S_ISREG(old.st_mode)) throw Error(fmt::format("cannot replace {}: it is not a regular file", path));
+
+  const auto put = [&](const std::string& destination, std::string_view text) {
+    const std::string temporary = fmt::format("{}.new{}", destination, ::getpid());
+    const UniqueFd file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+    if (exists && file) {
+      [[maybe_unused]] const int only_root_may = ::fchown(file.get(), old.st_uid, old.st_gid);
+      ::fchmod(file.get(), old.st_mode & 0777U);
+    }
+    if (file && write_all(file.get(), text) && sync_data(file.get()) &&
+        ::rename(temporary.c_str(), destination.c_str()) == 0)
+      return;
+    const std::string failure = describe_errno("cannot write " + path);
+    if (file) ::unlink(temporary.c_str());
+    throw Error(failure);
+  };
+  if (exists && keep_previous)
+    put(target.string() + ".previous", read_file(path, static_cast<std::size_t>(old.st_size)));
+  put(target, content);
 }
 
 }  // namespace powermeter

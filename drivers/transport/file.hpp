@@ -72,4 +72,8 @@ std::uint64_t file_size(int fd);
 /// Reads up to `size` bytes at `offset`.
 std::string read_at(int fd, std::uint64_t offset, std::size_t size, std::string_view name);
 
+/// Replaces a file in one step, so that a crash leaves the old one or the new. With `keep_previous`, the old one
+/// stays as PATH.previous. A link is followed, and missing directories are made. Throws `Error`.
+void replace_file(const std::string& path, std::string_view content, bool keep_previous);
+
 }  // namespace powermeter

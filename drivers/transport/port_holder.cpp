@@ -74,6 +74,13 @@ std::optional<Process> find_holder(const std::string& path) {
   return find_opener(device);
 }
 
+std::optional<Process> find_process(std::string_view name) {
+  for (const int pid : process_ids()) {
+    if (Process found = process(pid); found.name == name) return found;
+  }
+  return std::nullopt;
+}
+
 bool is_login_terminal(const std::string& path) {
   struct stat port {};
   if (::stat(path.c_str(), &port) != 0 || !S_ISCHR(port.st_mode)) return false;

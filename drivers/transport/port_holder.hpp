@@ -15,6 +15,8 @@ struct Process {
 /// Another process that has the port locked or, failing that, open. Only root sees what other users have open.
 std::optional<Process> find_holder(const std::string& path);
 
+std::optional<Process> find_process(std::string_view name);
+
 /// Whether the port is the controlling terminal of some process: a login, not a meter.
 bool is_login_terminal(const std::string& path);
 

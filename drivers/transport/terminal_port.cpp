@@ -54,19 +54,6 @@ speed_t code_of(int baud) {
   throw InputError(fmt::format("{} is not a standard baud rate; use one of {}", baud, known));
 }
 
-std::string permission_advice(const std::string& path) {
-  struct stat status {};
-  group entry{};
-  group* found = nullptr;
-  std::array<char, 16384> buffer{};
-  if (::stat(path.c_str(), &status) == 0 && (status.st_mode & S_IRGRP) != 0 && (status.st_mode & S_IWGRP) != 0 &&
-      status.st_gid != 0) {
-    ::getgrgid_r(status.st_gid, &entry, buffer.data(), buffer.size(), &found);
-  }
-  if (found == nullptr) return R"(have a udev rule give it GROUP="dialout", MODE="0660", and join that group)";
-  return fmt::format("join its group with `sudo usermod -aG {} $USER` and log in again", entry.gr_name);
-}
-
 [[noreturn]] void throw_in_use(const std::string& path) {
   const std::optional<Process> holder = find_holder(path);
   throw Error(fmt::format("{} is in use by {}; two readers would each get part of the bytes, so stop that one first",
@@ -80,7 +67,7 @@ std::string permission_advice(const std::string& path) {
   }
   if (errno == ENOENT || errno == ENODEV || errno == ENXIO || errno == EIO) {
     throw PortAbsent(describe_errno("cannot open " + path) +
-                     "; is the meter plugged in? `ls /dev/serial/by-id` lists USB ports");
+                     "; is the meter plugged in? `powermeter list` shows the ports");
   }
   throw_errno("cannot open " + path);
 }
@@ -206,6 +193,19 @@ std::unique_ptr<Port> open_terminal_port(const std::string& path, const PortSett
     throw Error(path + " has no entry in /sys/class/tty; in a container, give the port the name it has on the host");
   }
   return std::make_unique<PseudoTerminalPort>(path, std::move(fd), settings);
+}
+
+std::string permission_advice(const std::string& path) {
+  struct stat status {};
+  group entry{};
+  group* found = nullptr;
+  std::array<char, 16384> buffer{};
+  if (::stat(path.c_str(), &status) == 0 && (status.st_mode & S_IRGRP) != 0 && (status.st_mode & S_IWGRP) != 0 &&
+      status.st_gid != 0) {
+    ::getgrgid_r(status.st_gid, &entry, buffer.data(), buffer.size(), &found);
+  }
+  if (found == nullptr) return fmt::format("it needs a udev rule, which `powermeter list --udev {}` prints", path);
+  return fmt::format("join its group with `sudo usermod -aG {} $USER` and log in again", entry.gr_name);
 }
 
 void check_baud(int baud) {

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include <charconv>
 #include <cstdlib>
 #include <fstream>
 
@@ -15,9 +16,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path sysfs() {
-  const char* const elsewhere = ::secure_getenv("POWERMETER_SYSFS");
-  return elsewhere != nullptr ? elsewhere : "/sys";
+fs::path system_root() {
+  const char* const elsewhere = ::secure_getenv("POWERMETER_SYSTEM_ROOT");
+  return elsewhere != nullptr ? elsewhere : "/";
+}
+
+/// Such as "166:0", or empty.
+std::string device_number(const std::string& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISCHR(status.st_mode)) return {};
+  return fmt::format("{}:{}", major(status.st_rdev), minor(status.st_rdev));
 }
 
 std::string device_of(const fs::path& terminal) {
@@ -39,6 +47,10 @@ std::optional<UsbAdapter> describe_terminal(const fs::path& entry) {
     if (adapter.vendor_id.empty()) continue;
     adapter.product_id = first_line_of(node / "idProduct");
     adapter.serial = first_line_of(node / "serial");
+    adapter.product = first_line_of(node / "product");
+    const std::string latency = first_line_of(terminal / "device/latency_timer");
+    if (int ms = 0; std::from_chars(latency.data(), latency.data() + latency.size(), ms).ec == std::errc())
+      adapter.latency_ms = ms;
     adapter.socket = node.filename();
     adapter.device = device_of(terminal);
     return adapter;
@@ -54,22 +66,52 @@ bool UsbAdapter::is_same_board(const UsbAdapter& other) const {
 }
 
 std::string UsbAdapter::describe() const {
-  return fmt::format("USB device {}:{} {}", vendor_id, product_id,
+  return fmt::format("USB device {} {}", usb_id(),
                      serial.empty() ? "in socket " + socket : "with serial number " + serial);
 }
 
 std::optional<UsbAdapter> usb_adapter_of(const std::string& path) {
-  struct stat status {};
-  if (::stat(path.c_str(), &status) != 0 || !S_ISCHR(status.st_mode)) return std::nullopt;
-  return describe_terminal(sysfs() / fmt::format("dev/char/{}:{}", major(status.st_rdev), minor(status.st_rdev)));
+  const std::string number = device_number(path);
+  return number.empty() ? std::nullopt : describe_terminal(system_root() / "sys/dev/char" / number);
 }
 
 std::vector<UsbAdapter> list_usb_adapters() {
   std::vector<UsbAdapter> adapters;
-  for (const fs::path& entry : list_directory(sysfs() / "class/tty")) {
+  for (const fs::path& entry : list_directory(system_root() / "sys/class/tty")) {
     if (auto adapter = describe_terminal(entry)) adapters.push_back(std::move(*adapter));
   }
   return adapters;
+}
+
+std::vector<std::string> list_built_in_ports() {
+  std::vector<std::string> devices;
+  for (const fs::path& entry : list_directory(system_root() / "sys/class/tty")) {
+    std::error_code error;
+    // Type 0 is a slot that the kernel keeps for a UART that is not there.
+    if (fs::exists(entry / "device", error) && first_line_of(entry / "type") != "0" && !describe_terminal(entry)) {
+      devices.push_back(device_of(entry));
+    }
+  }
+  return devices;
+}
+
+std::string stable_path_of(const UsbAdapter& adapter) {
+  // With no serial number, the name in by-id is that of every such adapter.
+  for (const char* directory : {"dev/powermeter", adapter.serial.empty() ? "dev/serial/by-path" : "dev/serial/by-id"}) {
+    for (const fs::path& link : list_directory(system_root() / directory)) {
+      std::error_code error;
+      if (fs::canonical(link, error) == adapter.device) return link;
+    }
+  }
+  return {};
+}
+
+bool has_udev_property(const std::string& path, std::string_view property) {
+  std::ifstream entries(system_root() / "run/udev/data" / fmt::format("c{}", device_number(path)));
+  for (std::string line; std::getline(entries, line);) {
+    if (line.starts_with("E:") && line.substr(2) == property) return true;
+  }
+  return false;
 }
 
 }  // namespace powermeter

@@ -1,45 +1,16 @@
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
-
 #include <csignal>
 #include <filesystem>
 
 #include <fmt/core.h>
 
 #include "tests/support/checks.hpp"
+#include "tests/support/fake_system.hpp"
 #include "tests/support/simulated_meter.hpp"
 
 namespace powermeter::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// A sysfs in which simulated meters are USB adapters.
-class FakeSysfs {
- public:
-  void plug(const SimulatedMeter& meter, const std::string& socket, const std::string& serial) const {
-    const std::string usb = "devices/usb1/" + socket;
-    const fs::path device = fs::canonical(meter.port());
-    root_.write(usb + "/idVendor", "2341\n");
-    root_.write(usb + "/idProduct", "0042\n");
-    root_.write(usb + "/serial", serial + "\n");
-    root_.write(usb + "/port/tty/uevent", fmt::format("DEVNAME={}\n", device.lexically_relative("/dev").string()));
-    struct stat status {};
-    REQUIRE(::stat(device.c_str(), &status) == 0);
-    for (const std::string& link :
-         {"class/tty/" + socket, fmt::format("dev/char/{}:{}", major(status.st_rdev), minor(status.st_rdev))}) {
-      fs::create_directories(fs::path(root_ / link).parent_path());
-      fs::remove(root_ / link);
-      fs::create_symlink(root_ / (usb + "/port/tty"), root_ / link);
-    }
-  }
-
-  void unplug(const std::string& socket) const { fs::remove_all(root_ / ("devices/usb1/" + socket)); }
-  [[nodiscard]] ChildOptions in_use() const { return {.environment = {"POWERMETER_SYSFS=" + root_.path()}}; }
-
- private:
-  TempDir root_;
-};
 
 void point(const std::string& link, const SimulatedMeter& meter) {
   fs::remove(link);
@@ -117,21 +88,21 @@ TEST_CASE("reconnect: the board is followed by its serial number and no other is
   SimulatedMeter before("ardupower", {"--load", "constant:10"});
   SimulatedMeter other("ardupower", {"--load", "constant:50"});
   SimulatedMeter after("ardupower", {"--load", "constant:20"});
-  const FakeSysfs sysfs;
-  sysfs.plug(before, "1-1", "AAA");
+  const FakeSystem system;
+  system.plug(before.port(), {.socket = "1-1", .serial = "AAA"});
   const std::string name = before.dir() / "ttyACM0";
   point(name, before);
   Child child(program({"stream", "--device", "ardupower", name, "--lines", "0", "--calibration", before.calibration(),
                        "-o", before.log()}),
-              sysfs.in_use());
+              system.in_use());
   before.wait_for_more_rows(100);
 
-  sysfs.unplug("1-1");
-  sysfs.plug(other, "1-2", "BBB");
+  system.unplug("1-1");
+  system.plug(other.port(), {.socket = "1-2", .serial = "BBB"});
   point(name, other);
   before.inject("unplug=1h");
   wait_until("the refusal", [&] { return contains(child.err(), "is now another board"); });
-  sysfs.plug(after, "1-3", "AAA");
+  system.plug(after.port(), {.socket = "1-3", .serial = "AAA"});
   wait_until("the reconnection", [&] { return contains(child.err(), "reconnected"); });
   before.wait_for_more_rows(100);
   CHECK(child.stop(SIGTERM).status == 0);

@@ -77,6 +77,7 @@ TEST_CASE("calibration: a faulty table is refused with file and row and column")
            {header + "0,a,12,1e-9,2.7\n", "over 100 MW"},
            {header + "0,a,12,68,193\n", "offset_counts"},
            {header + "0,a,12,68,-2.7\n", "outside 0 to 1023"},
+           {"line,voltage,slope,offset_counts\n0,12,68,2.8\n", "row 2, column 'offset_counts': 2.8 looks like amperes"},
            {header + "16,a,12,68,2.7\n", "column 'line': there is no line 16"},
            {header + "1.5,a,12,68,2.7\n", "there is no line 1.5"},
            {header + "1,a,12,68,2.7\n1,b,12,68,2.7\n", "row 3, column 'line': line 1 is also in row 2"},

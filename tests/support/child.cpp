@@ -53,6 +53,8 @@ Child::Child(const Arguments& command, const ChildOptions& options) {
 
   Arguments arguments = command;
   Arguments environment = options.environment;
+  // Neither read nor write the configuration of whoever runs the tests.
+  environment.insert(environment.end(), {"POWERMETER_CONFIG=/dev/null", "XDG_CONFIG_HOME="});
   for (char** variable = environ; *variable != nullptr; ++variable) environment.emplace_back(*variable);
   const int error = ::posix_spawnp(&pid_, arguments[0].c_str(), &actions, &attributes, pointers_to(arguments).data(),
                                    pointers_to(environment).data());

@@ -26,7 +26,7 @@ std::vector<std::size_t> true_columns(const Table& log, const Table& truth) {
 
 SimulatedMeter::SimulatedMeter(std::string device, const Arguments& options)
     : device_(std::move(device)),
-      child_(program({"sim", "--device", device_, "--read-faults", "--truth", dir_ / "truth.csv", "--write-calibration",
+      child_(program({"sim", "--device", device_, "--control", "--truth", dir_ / "truth.csv", "--write-calibration",
                       calibration()}) +
                  (std::count(options.begin(), options.end(), "--tcp") > 0 ? Arguments{}
                                                                           : Arguments{"--link", dir_ / "meter"}) +

@@ -36,6 +36,9 @@ struct Options {
 
   /// Called on the thread that reads the port, so it must not block.
   std::function<void(const Event&)> on_event{};
+
+  /// Open only the USB adapter with this serial number, under whatever name it has. `port` may then be empty.
+  std::string usb_serial{};
 };
 
 /// A stream of rows from a meter or a recording of one. Destroying it stops the meter.

@@ -1,0 +1,110 @@
+#include "analysis/calibration_work.hpp"
+
+#include <cmath>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "drivers/core/lines.hpp"
+#include "drivers/core/text.hpp"
+#include "drivers/core/text_table.hpp"
+
+namespace powermeter {
+namespace {
+
+constexpr std::string_view points_header = "line,name,voltage,load,unit,count,count_error";
+constexpr std::size_t largest_points_bytes = std::size_t{1} << 20U;
+
+std::string points_path(const std::string& table_path) {
+  return table_path + ".points";
+}
+
+}  // namespace
+
+void LineDraft::add_point(KnownLoad load, const SteadyLine& reading) {
+  if (reading.clipped > 0) throw Error("its reading is clipped, so the load is beyond the sensor's range");
+  constexpr double most_swing_counts = 5;
+  if (reading.swing > most_swing_counts) {
+    throw Error(fmt::format("its reading moved by {:.0f} counts while it was measured; the load must be steady",
+                            reading.swing));
+  }
+  points.push_back({load, reading.mean, reading.error});
+}
+
+std::optional<SensorFit> LineDraft::refit(const Device& device) {
+  if (!volts) return std::nullopt;
+  if (line.calibration) line.calibration->volts = *volts;
+  std::vector<SensorPoint> known;
+  for (const Point& point : points) known.push_back({amperes_of(point.load), point.count, point.count_error});
+  std::optional<SensorFit> fit = fit_sensor(
+      known, line.calibration ? std::optional(line.calibration->counts_per_ampere) : std::nullopt, device.max_count);
+  if (!fit) return fit;
+  // Four decimals are far more than any fit knows, and keep the table readable.
+  const auto rounded = [](double value) { return std::round(value * 1e4) / 1e4; };
+  const double slope = rounded(fit->counts_per_ampere);
+  line.calibration = Calibration{*volts, slope, rounded(fit->zero_count) / slope};
+  return fit;
+}
+
+CalibrationWork::CalibrationWork(std::string table_path, const Device& device)
+    : table_path_(std::move(table_path)), device_(&device) {
+  std::error_code error;
+  if (std::filesystem::exists(points_path(table_path_), error))
+    read_points(read_file(points_path(table_path_), largest_points_bytes));
+  if (std::filesystem::exists(table_path_, error)) {
+    for (const Line& line : load_calibration(table_path_, *device_)) {
+      draft(line.number).line = line;
+      draft(line.number).volts = line.calibration.value().volts;
+    }
+  }
+  saved_table_ = format_calibration(table(), *device_);
+}
+
+void CalibrationWork::read_points(std::string_view bytes) {
+  const TextTable points(bytes, points_path(table_path_), "line",
+                         fmt::format("it should have the columns {}", points_header));
+  for (const TextTable::Row& row : points.rows()) {
+    const auto text = [&](std::string_view column) { return row.cells[points.column(column)]; };
+    const auto number = [&](std::string_view column) { return points.number(row, points.column(column)); };
+    if (number("line") < 0 || number("line") >= device_->line_count)
+      points.fail(row, points.column("line"), "there is no such line");
+    if (text("unit") != "A" && text("unit") != "W") points.fail(row, points.column("unit"), "expected A or W");
+    LineDraft& line = draft(static_cast<int>(number("line")));
+    line.line.name = without_formula_guard(text("name"));
+    if (!text("voltage").empty()) line.volts = number("voltage");
+    line.points.push_back({{number("load"), text("unit") == "W"}, number("count"), number("count_error")});
+  }
+}
+
+LineDraft& CalibrationWork::draft(int line) {
+  return drafts_.try_emplace(line, LineDraft{{line, {}, {}}}).first->second;
+}
+
+std::vector<Line> CalibrationWork::table() const {
+  std::vector<Line> lines;
+  for (const auto& entry : drafts_) {
+    if (entry.second.line.calibration) lines.push_back(entry.second.line);
+  }
+  return lines;
+}
+
+void CalibrationWork::save() {
+  const std::string text = format_calibration(table(), *device_);
+  // Never leave a table that would then be refused.
+  if (text != saved_table_) parse_calibration(text, "the new table", *device_);
+
+  std::string points = fmt::format("{}\n", points_header);
+  for (const auto& [number, line] : drafts_) {
+    for (const LineDraft::Point& point : line.points) {
+      points += fmt::format("{},{},{},{},{},{:.4f},{:.4f}\n", number, csv_cell(line.line.name),
+                            line.volts ? fmt::format("{}", *line.volts) : "", point.load.amount,
+                            point.load.is_watts ? 'W' : 'A', point.count, point.count_error);
+    }
+  }
+  replace_file(points_path(table_path_), points, false);
+  if (text == saved_table_) return;
+  replace_file(table_path_, text, !std::exchange(has_kept_previous_, true));
+  saved_table_ = text;
+}
+
+}  // namespace powermeter

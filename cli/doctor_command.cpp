@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "analysis/diagnosis.hpp"
+#include "cli/console.hpp"
+#include "cli/setters.hpp"
+#include "cli/source_options.hpp"
+#include "drivers/transport/tcp.hpp"
+#include "drivers/transport/usb_adapter.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+using Level = Finding::Level;
+
+struct DoctorArguments {
+  MeterArguments meter;
+  std::chrono::microseconds duration = std::chrono::seconds(2);
+};
+
+class Doctor {
+ public:
+  int run(const DoctorArguments& arguments) {
+    Configuration configuration("", "");
+    try {
+      configuration = Configuration::load(arguments.meter.config);
+      if (!arguments.meter.name_a_meter()) report(check_configuration(configuration));
+    } catch (const InputError& error) {
+      report({{Level::problem, error.what(), "edit that file; the manual page lists its keys"}});
+      if (!arguments.meter.meter.empty()) return failure;
+    }
+    if (arguments.meter.name_a_meter()) {
+      examine_meter(configuration, arguments);
+    } else {
+      const std::vector<UsbAdapter> adapters = list_usb_adapters();
+      if (adapters.empty()) report(explain_no_ports());
+      for (const UsbAdapter& adapter : adapters) report(check_port(adapter.device));
+    }
+    return problems_ > 0 ? failure : success;
+  }
+
+ private:
+  void report(const Findings& findings) {
+    constexpr std::array labels{"ok", "warning", "PROBLEM"};
+    for (const Finding& finding : findings) {
+      problems_ += finding.level == Level::problem ? 1 : 0;
+      write_result("-", fmt::format("{:9}{}\n{}", labels.at(static_cast<std::size_t>(finding.level)), finding.text,
+                                    finding.mend.empty() ? "" : fmt::format("{:9}to mend: {}\n", "", finding.mend)));
+    }
+  }
+
+  void examine_meter(const Configuration& configuration, const DoctorArguments& arguments) {
+    const int problems_before = problems_;
+    try {
+      const Selection selection = select_meter(configuration, arguments.meter.meter, arguments.meter.flags);
+      if (!selection.meter.empty())
+        report({{Level::fine, fmt::format("this is [{}] of {}", selection.meter, configuration.path())}});
+      for (const std::string& warning : selection.warnings)
+        report({{Level::warning, warning, "edit " + configuration.path()}});
+      Options options{.duration = arguments.duration, .reconnect = false};
+      apply_settings(selection.settings, options);
+
+      for (const std::string& port : ports_of(options)) report(check_port(port));
+      if (problems_ > problems_before) return;
+      if (options.device.empty()) {
+        report({{Level::warning, "the meter itself was not tried", "give --device"}});
+        return;
+      }
+      const ResolvedSource source(options);
+      OpenStream stream = open_stream(source.options(), source.extras());
+      show_status("reading...");
+      report(check_reading(stream, read_steady_until_signal(stream)));
+    } catch (const Error& error) {
+      // An error ends with what to try.
+      const std::string text = error.what();
+      const std::size_t advice = text.find("; ");
+      report({{Level::problem, text.substr(0, advice),
+               advice == std::string::npos ? "check that name, and the cable" : text.substr(advice + 2)}});
+    }
+  }
+
+  static std::vector<std::string> ports_of(const Options& options) {
+    std::vector<std::string> ports;
+    if (options.usb_serial.empty() && is_meter_port(options.port) && !options.port.starts_with(tcp_scheme))
+      ports.push_back(options.port);
+    for (const UsbAdapter& adapter : list_usb_adapters()) {
+      if (!options.usb_serial.empty() && adapter.serial == options.usb_serial) ports.push_back(adapter.device);
+    }
+    return ports.size() > 1 && !options.port.empty() ? std::vector{options.port} : ports;
+  }
+
+  int problems_ = 0;
+};
+
+}  // namespace
+
+Command doctor_command() {
+  const auto arguments = std::make_shared<DoctorArguments>();
+  const Command::Group reading{
+      "Reading",
+      {{"--duration", "TIME", "How long to read the meter (default 2s)", set_duration(arguments->duration)}}};
+  return {"doctor",
+          "Check the machine, and a meter if one is named, and say how to mend what is wrong",
+          {source_options(arguments->meter), reading},
+          "  powermeter doctor\n"
+          "  powermeter doctor --device ardupower /dev/ttyACM0",
+          [arguments] { return Doctor().run(*arguments); }};
+}
+
+}  // namespace powermeter::cli

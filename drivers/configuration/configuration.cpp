@@ -1,0 +1,271 @@
+#include "drivers/configuration/configuration.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+
+#include <boost/program_options/options_description.hpp>
+#include <boost/program_options/parsers.hpp>
+#include <fmt/format.h>
+
+#include "drivers/core/text.hpp"
+#include "drivers/meters/devices.hpp"
+#include "drivers/transport/terminal_port.hpp"
+
+namespace powermeter {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t largest_file_bytes = std::size_t{1} << 20U;
+constexpr std::size_t most_sections = 1000;
+
+std::string environment(const char* name) {
+  const char* const value = ::secure_getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::vector<std::string_view> known_keys() {
+  std::vector<std::string_view> keys{"device", "port", "usb_serial", "baud", "lines", "calibration", "latency"};
+  for (const Device& device : devices()) {
+    for (const DeviceOption& option : device.options) {
+      if (std::count(keys.begin(), keys.end(), option.name) == 0) keys.push_back(option.name);
+    }
+  }
+  return keys;
+}
+
+struct ParsedRow {
+  std::optional<std::string> section;
+  std::string key;
+  std::string value;
+};
+
+/// A row at a time, since the library's errors do not say where. Nothing if it is no section, setting or comment.
+std::optional<ParsedRow> parse_row(std::string row) {
+  // The library takes every # for a comment, and no semicolon. People mean one by either, but only after a space.
+  constexpr char hidden_hash = '\x01';
+  for (std::size_t at = 0; at < row.size(); ++at) {
+    const bool is_word_start = at == 0 || row[at - 1] == ' ' || row[at - 1] == '\t';
+    if (row[at] == hidden_hash) return std::nullopt;
+    if ((row[at] == '#' || row[at] == ';') && is_word_start) row.resize(at);
+  }
+  std::replace(row.begin(), row.end(), '#', hidden_hash);
+  const auto restored = [&](std::string text) {
+    std::replace(text.begin(), text.end(), hidden_hash, '#');
+    return std::string(trim(text));
+  };
+
+  // A section shows only as the prefix of a later key, so one is added.
+  std::istringstream text(std::string(trim(row)) + "\nend=\n");
+  try {
+    const boost::program_options::options_description none;
+    const auto options = boost::program_options::parse_config_file(text, none, true).options;
+    if (options.size() == 2) return ParsedRow{{}, restored(options[0].string_key), restored(options[0].value.at(0))};
+    const std::string& key = options.at(0).string_key;
+    return key == "end" ? ParsedRow{} : ParsedRow{restored(key.substr(0, key.size() - 4)), {}, {}};
+  } catch (const std::logic_error&) {
+    return std::nullopt;
+  }
+}
+
+std::string resolve_path(const std::string& value, const std::string& from_file) {
+  if (value.starts_with("~/")) return environment("HOME") + value.substr(1);
+  return fs::path(from_file).parent_path() / value;
+}
+
+void apply_setting(const std::string& key, const std::string& value, Options& options) {
+  const std::map<std::string_view, std::string*> texts{{"port", &options.port},
+                                                       {"usb_serial", &options.usb_serial},
+                                                       {"lines", &options.lines},
+                                                       {"calibration", &options.calibration}};
+  if (const auto text = texts.find(key); text != texts.end()) {
+    *text->second = value;
+  } else if (key == "device") {
+    options.device = find_device(value).name;
+  } else if (key == "baud") {
+    const double baud = parse_number(value).value_or(0);
+    if (baud < 1 || baud > 1e8 || baud != static_cast<int>(baud))
+      throw InputError("expected a baud rate, such as 57600");
+    check_baud(static_cast<int>(baud));
+    options.baud = static_cast<int>(baud);
+  } else if (key == "latency") {
+    const auto latency = parse_duration(value);
+    if (!latency) throw InputError("expected a time, such as 100ms");
+    options.latency = *latency;
+  } else {
+    options.device_options[key] = value;
+  }
+}
+
+}  // namespace
+
+void apply_settings(const Settings& settings, Options& options) {
+  for (const auto& [key, setting] : settings) {
+    try {
+      apply_setting(key, setting.value, options);
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", setting.origin, error.what()));
+    }
+  }
+}
+
+std::vector<std::string> Configuration::usual_places() {
+  const std::string own = environment("XDG_CONFIG_HOME");
+  std::vector<std::string> places{"/etc/powermeter/powermeter.conf"};
+  if (!environment("HOME").empty())
+    places.insert(places.begin(), environment("HOME") + "/.config/powermeter/powermeter.conf");
+  if (own.starts_with('/') && own != environment("HOME") + "/.config")
+    places.insert(places.begin(), own + "/powermeter/powermeter.conf");
+  return places;
+}
+
+Configuration Configuration::load(const std::string& path, bool may_be_new) {
+  const std::string named = path.empty() ? environment("POWERMETER_CONFIG") : path;
+  std::error_code error;
+  if (!named.empty())
+    return {named, may_be_new && !fs::exists(named, error) ? "" : read_file(named, largest_file_bytes)};
+  for (const std::string& place : usual_places()) {
+    if (fs::exists(place, error)) return {place, read_file(place, largest_file_bytes)};
+  }
+  return {usual_places().front(), ""};
+}
+
+Configuration::Configuration(std::string path, std::string_view bytes) : path_(std::move(path)) {
+  std::istringstream text(decode_text(bytes, path_));
+  for (std::string row; std::getline(text, row);) rows_.push_back(row);
+  parse();
+}
+
+void Configuration::parse() {
+  sections_.clear();
+  for (std::size_t row = 0; row < rows_.size(); ++row) {
+    const std::optional<ParsedRow> parsed = parse_row(rows_[row]);
+    if (!parsed) {
+      if (sections_.empty() && !trim(rows_[row]).starts_with('[')) continue;  // A title.
+      fail(row, fmt::format("'{}' is neither [NAME] nor KEY = VALUE", printable(rows_[row])));
+    }
+    if (parsed->section) {
+      if (parsed->section->empty()) fail(row, "a meter needs a name");
+      if (const Section* earlier = find(*parsed->section)) {
+        fail(row, fmt::format("[{}] is also in row {}", printable(earlier->name), earlier->first_row + 1));
+      }
+      if (sections_.size() == most_sections)
+        fail(row, fmt::format("that is over the limit of {} meters", most_sections));
+      sections_.push_back({*parsed->section, {}, row});
+    } else if (!parsed->key.empty() || !parsed->value.empty()) {
+      add_setting(parsed->key, parsed->value, row);
+    }
+  }
+  if (sections_.empty() &&
+      std::any_of(rows_.begin(), rows_.end(), [](const std::string& row) { return !parse_row(row); })) {
+    throw InputError(path_ + " is no configuration: it has no section such as [board]");
+  }
+  for (const Section& section : sections_) {
+    Options checked;
+    apply_settings(section.settings, checked);
+  }
+}
+
+void Configuration::add_setting(const std::string& key, std::string_view value, std::size_t row) {
+  const std::string name = to_key(key);
+  const std::vector<std::string_view> keys = known_keys();
+  if (std::count(keys.begin(), keys.end(), name) == 0) {
+    const std::string_view likely = nearest_word(name.substr(0, 100), keys);
+    fail(row, fmt::format("there is no key '{}'; {}", printable(key),
+                          likely.empty() ? fmt::format("the keys are {}", fmt::join(keys, ", "))
+                                         : fmt::format("did you mean '{}'?", likely)));
+  }
+  if (sections_.empty()) fail(row, fmt::format("'{}' must come after a meter's name, such as [board]", name));
+  Section& section = sections_.back();
+  if (const auto [earlier, is_new] = section.row_of_key.emplace(name, row); !is_new) {
+    fail(row, fmt::format("'{}' is also in row {}", name, earlier->second + 1));
+  }
+  for (const auto& [open, close] :
+       {std::pair<std::string_view, std::string_view>{"\"", "\""}, {"'", "'"}, {"\u201C", "\u201D"}}) {
+    if (value.size() >= open.size() + close.size() && value.starts_with(open) && value.ends_with(close)) {
+      value = value.substr(open.size(), value.size() - open.size() - close.size());
+    }
+  }
+  if (value.empty()) fail(row, fmt::format("'{}' has no value", name));
+  const bool is_path = name == "calibration" || (name == "port" && value != "sim" && value != "-" &&
+                                                 value.find("://") == std::string_view::npos);
+  section.settings[name] = {is_path ? resolve_path(std::string(value), path_) : std::string(value),
+                            fmt::format("{}, row {}", path_, row + 1)};
+}
+
+const Configuration::Section* Configuration::find(std::string_view name) const {
+  const std::string wanted = to_lower(name);
+  const auto found = std::find_if(sections_.begin(), sections_.end(), [&](const Section& section) {
+    return section.name.size() == wanted.size() && to_lower(section.name) == wanted;
+  });
+  return found == sections_.end() ? nullptr : &*found;
+}
+
+std::string Configuration::table_path_for(std::string_view name) const {
+  return resolve_path(safe_meter_name(name) + ".csv", path_);
+}
+
+void Configuration::set(const std::string& name, const std::string& key, const std::string& value) {
+  const std::string row = fmt::format("{} = {}", key, value);
+  const std::optional<ParsedRow> read_back = value.find('\n') == std::string::npos ? parse_row(row) : std::nullopt;
+  if (!read_back || read_back->value != value) {
+    throw InputError(fmt::format("'{}' cannot be written in a configuration file", printable(value)));
+  }
+  if (const Section* section = find(name); section == nullptr) {
+    if (!rows_.empty() && !rows_.back().empty()) rows_.emplace_back();
+    rows_.insert(rows_.end(), {fmt::format("[{}]", name), row});
+  } else if (section->row_of_key.contains(key)) {
+    rows_[section->row_of_key.at(key)] = row;
+  } else {
+    std::size_t last = section->first_row;
+    for (const auto& other : section->row_of_key) last = std::max(last, other.second);
+    rows_.insert(rows_.begin() + static_cast<std::ptrdiff_t>(last) + 1, row);
+  }
+  parse();
+}
+
+void Configuration::remove(const std::string& name, const std::string& key) {
+  const Section* const section = find(name);
+  if (section == nullptr || !section->row_of_key.contains(key)) return;
+  rows_.erase(rows_.begin() + static_cast<std::ptrdiff_t>(section->row_of_key.at(key)));
+  parse();
+}
+
+void Configuration::save() const {
+  replace_file(path_, fmt::format("{}\n", fmt::join(rows_, "\n")), true);
+}
+
+void Configuration::check_writable() const {
+  std::error_code error;
+  fs::path folder = fs::absolute(path_, error).parent_path();
+  while (!fs::exists(folder, error) && folder.has_relative_path()) folder = folder.parent_path();
+  if (fs::is_other(path_, error)) throw InputError(fmt::format("cannot write {}: it is not a regular file", path_));
+  if (::access(folder.c_str(), W_OK) != 0) {
+    throw InputError(describe_errno("cannot write " + path_) + "; use sudo, or give --config a file of your own");
+  }
+}
+
+void Configuration::fail(std::size_t row, std::string_view problem) const {
+  throw InputError(fmt::format("{}, row {}: {}", path_, row + 1, problem));
+}
+
+std::string safe_meter_name(std::string_view name) {
+  std::string safe;
+  for (const char letter : name.substr(0, 64)) {
+    const bool is_plain =
+        (letter >= '0' && letter <= '9') || (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z');
+    if (is_plain || letter == '_') {
+      safe += letter;
+    } else if (!safe.empty() && !safe.ends_with('-')) {
+      safe += '-';
+    }
+  }
+  if (safe.ends_with('-')) safe.pop_back();
+  return safe.empty() ? "meter" : safe;
+}
+
+}  // namespace powermeter

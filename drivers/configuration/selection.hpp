@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "drivers/configuration/configuration.hpp"
+
+namespace powermeter {
+
+struct Selection {
+  std::string meter;  ///< The section's name, or empty if none applies.
+  Settings settings;  ///< Its settings, with the flags laid over them.
+  std::vector<std::string> warnings{};
+};
+
+/// The section called `meter` or, if that is empty, the one for the port among the flags.
+/// Throws `InputError` where one board's calibration could end up on another.
+Selection select_meter(const Configuration& configuration, const std::string& meter, const Settings& flags);
+
+/// The sections that describe what is on this port now.
+std::vector<const Configuration::Section*> sections_for_port(const Configuration& configuration,
+                                                             const std::string& port);
+
+/// Whether a port is a serial port or server, present or not, as opposed to a recording or the simulator.
+bool is_meter_port(const std::string& port);
+
+/// Records in a section how to find this port's meter again, whatever its number will be.
+void remember_port(Configuration& configuration, const std::string& meter, const std::string& port);
+
+}  // namespace powermeter

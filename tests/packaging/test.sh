@@ -1,0 +1,60 @@
+#!/usr/bin/env bash
+# Unpacks the Debian package outside the checkout, and uses it in every way that the docs describe.
+set -euo pipefail
+build=$1
+source=$(cd "$(dirname "$0")/../.." && pwd)
+work=$(mktemp -d)
+trap 'jobs -p | xargs -r kill; wait; rm -rf "$work"' EXIT
+trap 'echo "failed in line $LINENO" >&2' ERR
+cd "$work"
+export POWERMETER_CONFIG=/dev/null
+
+cpack --config "$build/CPackConfig.cmake" -B package >/dev/null
+dpkg-deb --field package/*.deb Depends | grep libserialport0
+dpkg-deb --extract package/*.deb root
+PATH=$work/root/usr/bin:$PATH
+powermeter --version | grep '^powermeter [0-9]'
+[[ $(powermeter stream --device ardupower sim --count 3 | grep -c ,) == 4 ]]
+cmp root/usr/lib/udev/rules.d/70-powermeter.rules "$source/udev/70-powermeter.rules"
+
+groff -man -Tascii -ww -P-cbou root/usr/share/man/man1/powermeter.1 >manual 2>warnings
+[[ ! -s warnings ]]
+grep -- '--rotate TIME|SIZE' manual
+
+completion=root/usr/share/bash-completion/completions/powermeter
+complete_words() {
+  bash -c '. "$0"; COMP_WORDS=(powermeter "$@"); COMP_CWORD=$#; _powermeter; echo "${COMPREPLY[*]}"' "$completion" "$@"
+}
+[[ $(complete_words cal) == calibrate ]]
+[[ $(complete_words stream --rot) == --rotate ]]
+[[ $(complete_words stream --device l) == lmg450 ]]
+printf '[node7]\n[rack]\n' >two.conf
+[[ $(POWERMETER_CONFIG=two.conf complete_words stream --meter n) == node7 ]]
+
+powermeter sim --device ardupower --link meter --load constant:20 --noise 0 --write-calibration board.csv >/dev/null &
+check_consumer() {
+  "$1" meter board.csv >watts
+  awk '$1 < 19.8 || $1 > 20.2 { exit 1 } END { if (NR < 5000) exit 1 }' watts
+}
+mkdir consumer
+cp "$source/tests/packaging/CMakeLists.txt" "$build/tests/example.cpp" consumer
+
+cmake -S consumer -B found -G Ninja -DCMAKE_PREFIX_PATH="$work/root/usr" >/dev/null
+cmake --build found
+check_consumer found/consumer
+
+cmake --install "$build" --prefix installed >/dev/null
+pc_file=$(find installed -name powermeter.pc)
+read -ra flags < <(pkg-config --cflags --libs "$pc_file")
+c++ -std=c++20 consumer/example.cpp -o by_hand "${flags[@]}"
+LD_LIBRARY_PATH=$(pkg-config --variable=libdir "$pc_file") check_consumer ./by_hand
+
+# A repository of the files as they are now, committed or not.
+mkdir repository
+cp -r "$source/CMakeLists.txt" "$source/drivers" repository
+git -C repository init --quiet --initial-branch=main
+git -C repository add .
+git -C repository -c user.name=test -c user.email=test@localhost commit --quiet --message=Snapshot
+cmake -S consumer -B fetched -G Ninja -DREPOSITORY="file://$work/repository" -DCMAKE_UNITY_BUILD=ON >/dev/null
+cmake --build fetched >/dev/null
+check_consumer fetched/consumer
