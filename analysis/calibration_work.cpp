@@ -1,5 +1,6 @@
 #include "analysis/calibration_work.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <filesystem>
 
@@ -13,10 +14,31 @@ namespace powermeter {
 namespace {
 
 constexpr std::string_view points_header = "line,name,voltage,load,unit,count,count_error";
-constexpr std::size_t largest_points_bytes = std::size_t{1} << 20U;
+constexpr std::size_t largest_file_bytes = std::size_t{1} << 20U;
 
 std::string points_path(const std::string& table_path) {
   return table_path + ".points";
+}
+
+double zero_count_of(const Calibration& calibration) {
+  return calibration.offset_amperes * calibration.counts_per_ampere;
+}
+
+/// Apart from the voltage, and from the rounding of the files.
+bool is_same(const std::optional<Calibration>& a, const std::optional<Calibration>& b) {
+  return a && b && std::fabs(a->counts_per_ampere - b->counts_per_ampere) < 0.002 &&
+         std::fabs(zero_count_of(*a) - zero_count_of(*b)) < 0.002;
+}
+
+/// Whether the points would give the table's row. If not, it was edited or imported since, and they are stale.
+bool agrees_with_table(LineDraft draft, const Device& device) {
+  const std::optional<Calibration> in_table = draft.line.calibration;
+  try {
+    draft.refit(device);
+  } catch (const Error&) {
+    return false;
+  }
+  return is_same(draft.line.calibration, in_table);
 }
 
 }  // namespace
@@ -28,6 +50,8 @@ void LineDraft::add_point(KnownLoad load, const SteadyLine& reading) {
     throw Error(fmt::format("its reading moved by {:.0f} counts while it was measured; the load must be steady",
                             reading.swing));
   }
+  const auto is_zero = [](const Point& point) { return point.load.amount == 0; };
+  if (load.amount == 0 && std::any_of(points.begin(), points.end(), is_zero)) points.clear();
   points.push_back({load, reading.mean, reading.error});
 }
 
@@ -46,15 +70,33 @@ std::optional<SensorFit> LineDraft::refit(const Device& device) {
   return fit;
 }
 
+void LineDraft::check_plausible(const Line& before, const Device& device) const {
+  constexpr std::string_view override_it = "--force takes it anyway";
+  if (!points.empty() && points.back().load.amount == 0) {
+    constexpr double most_drift_counts = 15;
+    const double count = points.back().count;
+    const double known = before.calibration ? zero_count_of(*before.calibration) : device.usual_zero_count;
+    if (before.calibration ? std::fabs(count - known) > most_drift_counts : !is_usual_zero(count, device)) {
+      throw Error(fmt::format("it reads {:.0f} counts, where no load should be about {:.0f}; is the load off? {}",
+                              count, known, override_it));
+    }
+  }
+  const std::optional<std::string> oddity = describe_oddity({line.number, "it", line.calibration}, device);
+  if (oddity && !is_same(line.calibration, before.calibration)) {
+    throw Error(fmt::format("{}; were the loads in the right unit? {}", *oddity, override_it));
+  }
+}
+
 CalibrationWork::CalibrationWork(std::string table_path, const Device& device)
     : table_path_(std::move(table_path)), device_(&device) {
   std::error_code error;
   if (std::filesystem::exists(points_path(table_path_), error))
-    read_points(read_file(points_path(table_path_), largest_points_bytes));
+    read_points(read_file(points_path(table_path_), largest_file_bytes));
   if (std::filesystem::exists(table_path_, error)) {
     for (const Line& line : load_calibration(table_path_, *device_)) {
       draft(line.number).line = line;
       draft(line.number).volts = line.calibration.value().volts;
+      if (!agrees_with_table(draft(line.number), device)) draft(line.number).points.clear();
     }
   }
   saved_table_ = format_calibration(table(), *device_);
@@ -103,6 +145,11 @@ void CalibrationWork::save() {
   }
   replace_file(points_path(table_path_), points, false);
   if (text == saved_table_) return;
+  std::error_code error;
+  if (std::filesystem::exists(table_path_, error) && !std::filesystem::exists(table_path_ + ".original", error)) {
+    const std::string old = read_file(table_path_, largest_file_bytes);
+    if (old != saved_table_) replace_file(table_path_ + ".original", old, false);
+  }
   replace_file(table_path_, text, !std::exchange(has_kept_previous_, true));
   saved_table_ = text;
 }

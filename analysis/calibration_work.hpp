@@ -27,11 +27,15 @@ struct LineDraft {
   std::optional<double> volts{};
   std::vector<Point> points{};
 
-  /// Throws `Error` if the reading is clipped or unsteady.
+  /// A second zero starts the points afresh, since the sensor has drifted. Throws `Error` if the reading is clipped
+  /// or unsteady.
   void add_point(KnownLoad load, const SteadyLine& reading);
 
   /// Updates the calibration. Nothing if that needs a voltage or another load. Throws `Error` if it means nothing.
   std::optional<SensorFit> refit(const Device& device);
+
+  /// Throws `Error` if a new zero or calibration is more likely a slip than the truth.
+  void check_plausible(const Line& before, const Device& device) const;
 
   /// Needs `volts`.
   [[nodiscard]] double amperes_of(const KnownLoad& load) const {
@@ -51,6 +55,7 @@ class CalibrationWork {
   [[nodiscard]] std::vector<Line> table() const;
 
   /// Replaces each file in one step. The table from before this object's first change stays as TABLE.previous.
+  /// One that holds more than this would write, such as comments, also stays as TABLE.original.
   void save();
 
   /// Reads the file of points. Public for the fuzzer.

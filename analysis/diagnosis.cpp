@@ -27,6 +27,24 @@ std::string install_rule(const std::string& port) {
       port);
 }
 
+void check_presence(const Configuration& configuration, const Configuration::Section& section, const Options& options,
+                    Findings& findings) {
+  std::string port = options.usb_serial.empty() ? options.port : "";
+  for (const UsbAdapter& adapter : list_usb_adapters()) {
+    if (port.empty() && !options.usb_serial.empty() && adapter.serial == options.usb_serial) port = adapter.device;
+  }
+  std::error_code error;
+  if (port.empty() || (port.starts_with('/') && !std::filesystem::exists(port, error))) {
+    findings.push_back({Level::warning, fmt::format("[{}]: its meter is not plugged in", section.name),
+                        "plug it in; `powermeter list` shows what is"});
+  } else if (const auto owners = sections_for_port(configuration, port);
+             owners.size() > 1 && owners.back() == &section) {
+    findings.push_back({Level::problem,
+                        fmt::format("both [{}] and [{}] describe {}", owners.front()->name, section.name, port),
+                        "remove one from " + configuration.path()});
+  }
+}
+
 void check_section(const Configuration& configuration, const Configuration::Section& section, Findings& findings) {
   const auto about = [&](std::string_view text) { return fmt::format("[{}]: {}", section.name, text); };
   const std::string edit = fmt::format("edit {}, from row {}", configuration.path(), section.first_row + 1);
@@ -35,6 +53,7 @@ void check_section(const Configuration& configuration, const Configuration::Sect
     for (const std::string& warning : selection.warnings) findings.push_back({Level::warning, warning, edit});
     Options options;
     apply_settings(selection.settings, options);
+    check_presence(configuration, section, options, findings);
     // The options are checked as for a live port, and no port is touched before the start.
     if (!options.port.empty() && !is_meter_port(options.port)) options.port = "/dev/null";
     const Setup setup = open_stream(options).setup;

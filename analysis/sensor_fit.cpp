@@ -55,9 +55,9 @@ std::optional<SensorFit> fit_sensor(std::span<const SensorPoint> points, std::op
     const double residual = point.count - fit.zero_count - fit.counts_per_ampere * point.amperes;
     if (std::fabs(residual) > std::max(2.0, 0.01 * moved)) {
       throw Error(
-          fmt::format("its points are not on a straight line: the one at {:g} A is {:.1f} counts off. Check that "
-                      "load, or start the line again with --redo",
-                      point.amperes, residual));
+          fmt::format("with {:g} A, its points are {:.1f} counts off a straight line; check that load, or start "
+                      "the line again from no load",
+                      points.back().amperes, std::fabs(residual)));
     }
     squares += residual * residual;
     fit.residual_amperes.push_back(residual / fit.counts_per_ampere);

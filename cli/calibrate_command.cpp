@@ -18,6 +18,7 @@ struct CalibrateArguments {
   std::optional<double> volts;
   std::optional<std::string> name;
   bool redo = false;
+  bool force = false;
   std::chrono::microseconds duration = std::chrono::seconds(2);
 };
 
@@ -25,7 +26,7 @@ void take_step(CalibrationSession& session, const CalibrateArguments& arguments)
   if (arguments.loads.size() > 1)
     throw InputError("give one of --zero, --amperes and --watts; each load is a run of its own");
   const bool is_loaded = !arguments.loads.empty() && arguments.loads[0].amount != 0;
-  if ((is_loaded || arguments.name) && !arguments.meter.flags.contains("lines"))
+  if ((is_loaded || arguments.name || arguments.loads.empty()) && !arguments.meter.flags.contains("lines"))
     throw InputError("say with --lines which line that is for");
   if (arguments.redo && arguments.loads.empty())
     throw InputError("--redo starts again from a point: add --zero, --amperes or --watts");
@@ -52,7 +53,7 @@ int run_calibrate(const CalibrateArguments& arguments) {
   if (is_guided && ::isatty(STDIN_FILENO) == 0) {
     throw InputError("with no terminal to ask at, give --zero, --amperes, --watts, --voltage or --name");
   }
-  CalibrationSession session(arguments.meter, arguments.duration);
+  CalibrationSession session(arguments.meter, arguments.duration, arguments.force);
   is_guided ? guide_calibration(session, !arguments.meter.flags.contains("lines")) : take_step(session, arguments);
   say(session.next_step());
   return success;
@@ -79,6 +80,7 @@ Command calibrate_command() {
           {"--name", "NAME", "What to call the line",
            [&given](const std::string& text) { given.name = decode_text(text, "the name"); }},
           {"--redo", "", "Forget the lines' earlier points first", set_flag(given.redo)},
+          {"--force", "", "Take a zero or a slope that is far from those of known boards", set_flag(given.force)},
           {"--duration", "TIME", "How long to measure each point (default 2s)", set_duration(given.duration)},
       }};
   return {"calibrate",

@@ -30,7 +30,7 @@ auto naming_line(const Line& line, Step step) {
   }
 }
 
-std::string describe_fit(const LineDraft& draft, const SensorFit& fit, const Device& device) {
+std::string describe_fit(const LineDraft& draft, const SensorFit& fit) {
   const double volts = draft.volts.value();
   std::string text = fmt::format("{}: {:.3f} counts per ampere, no load at {:.2f} counts, {:g} V\n",
                                  label_of(draft.line), fit.counts_per_ampere, fit.zero_count, volts);
@@ -46,10 +46,6 @@ std::string describe_fit(const LineDraft& draft, const SensorFit& fit, const Dev
                       has_load ? "up to the largest load, if the loads and the voltage are true"
                                : "of the zero alone; the slope is the table's");
   if (has_load && draft.points.size() == 2) text += "  two points always fit a line; a third load would check it\n";
-  Line unnamed = draft.line;
-  unnamed.name = "it";
-  if (const std::optional<std::string> oddity = describe_oddity(unnamed, device))
-    text += fmt::format("  warning: {}; were the loads in the right unit?\n", *oddity);
   return text;
 }
 
@@ -62,8 +58,10 @@ std::string describe_pending(const LineDraft& draft) {
 
 }  // namespace
 
-CalibrationSession::CalibrationSession(const MeterArguments& arguments, std::chrono::microseconds duration)
-    : configuration_(Configuration::load(arguments.config, true)),
+CalibrationSession::CalibrationSession(const MeterArguments& arguments, std::chrono::microseconds duration,
+                                       bool is_forced)
+    : is_forced_(is_forced),
+      configuration_(Configuration::load(arguments.config, true)),
       selection_(select(arguments)),
       options_(options_of(selection_.settings)),
       device_(find_device(options_.device)),
@@ -71,6 +69,16 @@ CalibrationSession::CalibrationSession(const MeterArguments& arguments, std::chr
       table_path_(options_.calibration.empty() ? configuration_.table_path_for(name_) : options_.calibration),
       work_(table_path_, device_) {
   options_.duration = duration;
+  for (const Configuration::Section& other : configuration_.sections()) {
+    const auto table = other.settings.find("calibration");
+    if (is_forced || other.name == selection_.meter || table == other.settings.end() || !is_meter_port(options_.port))
+      continue;
+    if (is_same_file(table->second.value, table_path_) &&
+        (selection_.meter.empty() || arguments.flags.contains("calibration"))) {
+      throw InputError(fmt::format("{} is the table of [{}], which is not this port; --force writes to it anyway",
+                                   table_path_, other.name));
+    }
+  }
   if (!name_.empty()) configuration_.check_writable();
   if (!options_.calibration.empty()) check_output_path(table_path_, IfExists::replace);
 }
@@ -109,13 +117,19 @@ std::string CalibrationSession::choose_name(const MeterArguments& arguments) con
     if (!has_table) throw InputError("this port cannot be configured, so name the table with --calibration");
     return {};
   }
-  if (has_table || !arguments.meter.empty()) return arguments.meter;
+  if (has_table) return arguments.meter;
   // Files that are left from another board must not be built on.
   const auto is_taken = [&](const std::string& name) {
     std::error_code error;
     const std::string table = configuration_.table_path_for(name);
     return configuration_.find(name) != nullptr || fs::exists(table, error) || fs::exists(table + ".points", error);
   };
+  if (!arguments.meter.empty() && is_taken(arguments.meter)) {
+    throw InputError(
+        fmt::format("--meter: {} is left from some board; choose another name, or go on with it through --calibration",
+                    configuration_.table_path_for(arguments.meter)));
+  }
+  if (!arguments.meter.empty()) return arguments.meter;
   std::string name(device_.name);
   for (int number = 2; is_taken(name); ++number) name = fmt::format("{}-{}", device_.name, number);
   return name;
@@ -149,8 +163,15 @@ std::string CalibrationSession::commit(std::vector<LineDraft> drafts) {
   std::string report;
   CalibrationWork changed = work_;
   for (LineDraft& draft : drafts) {
-    const std::optional<SensorFit> fit = naming_line(draft.line, [&] { return draft.refit(device_); });
-    report += fit ? describe_fit(draft, *fit, device_) : describe_pending(draft);
+    const std::optional<SensorFit> fit = naming_line(draft.line, [&] {
+      std::optional<SensorFit> result = draft.refit(device_);
+      const LineDraft& before = work_.draft(draft.line.number);
+      const bool has_new_point =
+          !draft.points.empty() && (before.points.empty() || before.points.back().count != draft.points.back().count);
+      if (has_new_point && !is_forced_) draft.check_plausible(before.line, device_);
+      return result;
+    });
+    report += fit ? describe_fit(draft, *fit) : describe_pending(draft);
     changed.draft(draft.line.number) = draft;
   }
   changed.save();

@@ -13,7 +13,7 @@ namespace powermeter::cli {
 class CalibrationSession {
  public:
   /// Checks that the results can be saved. Throws `InputError`.
-  CalibrationSession(const MeterArguments& arguments, std::chrono::microseconds duration);
+  CalibrationSession(const MeterArguments& arguments, std::chrono::microseconds duration, bool is_forced);
 
   [[nodiscard]] const Device& device() const { return device_; }
   [[nodiscard]] const LineDraft& draft(int line) { return work_.draft(line); }
@@ -36,6 +36,7 @@ class CalibrationSession {
   [[nodiscard]] std::string choose_name(const MeterArguments& arguments) const;
   void update_configuration();
 
+  bool is_forced_;
   Configuration configuration_;
   Selection selection_;
   Options options_;

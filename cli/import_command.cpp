@@ -42,7 +42,9 @@ void add_section(const PmlibMeter& meter, bool force, Configuration& configurati
   if (!meter.table.empty() && std::filesystem::exists(table, error))
     check_output_path(table, force ? IfExists::replace : IfExists::refuse);
   configuration.set(meter.name, "device", std::string(meter.device->name));
-  remember_port(configuration, meter.name, meter.port);
+  // pmlib knows only port numbers, which may have been swapped since the board was last seen.
+  if (!configuration.find(meter.name)->settings.contains("usb_serial"))
+    remember_port(configuration, meter.name, meter.port);
   meter.table.empty() ? configuration.remove(meter.name, "calibration")
                       : configuration.set(meter.name, "calibration", std::filesystem::path(table).filename());
 }
@@ -52,7 +54,6 @@ int run_import(const ImportArguments& arguments) {
   PmlibSettings imported =
       parse_pmlib_settings(read_file(arguments.settings, largest_settings_bytes), arguments.settings);
   for (const std::string& skipped : imported.skipped) say("skipped " + skipped);
-  if (imported.meters.empty()) throw InputError(arguments.settings + " has no meter that can be imported");
   if (imported.meters.size() > most_meters)
     throw InputError(fmt::format("{} has over the limit of {} meters", arguments.settings, most_meters));
   give_safe_names(imported.meters);
@@ -60,6 +61,13 @@ int run_import(const ImportArguments& arguments) {
   // Nothing is written until all of it is known to fit.
   Configuration configuration = Configuration::load(arguments.config, true);
   configuration.check_writable();
+  std::erase_if(imported.meters, [&](const PmlibMeter& meter) {
+    const auto owners = sections_for_port(configuration, meter.port);
+    if (owners.empty() || configuration.find(meter.name) != nullptr) return false;
+    say(fmt::format("skipped '{}': {} is configured already, as [{}]", meter.name, meter.port, owners.front()->name));
+    return true;
+  });
+  if (imported.meters.empty()) throw InputError(arguments.settings + " has no meter that can be imported");
   for (const PmlibMeter& meter : imported.meters) add_section(meter, arguments.force, configuration);
   for (const PmlibMeter& meter : imported.meters) {
     if (!meter.table.empty())
@@ -69,11 +77,10 @@ int run_import(const ImportArguments& arguments) {
 
   for (const PmlibMeter& meter : imported.meters) {
     const Settings& settings = configuration.find(meter.name)->settings;
-    say(fmt::format("imported [{}]: {} on {}, {}{}", meter.name, meter.device->title, meter.port,
-                    meter.table.empty() ? "with no table" : "lines " + format_line_list(numbers_of(meter.table)),
-                    settings.contains("usb_serial")
-                        ? ", tied to the board that is there now, USB serial number " + settings.at("usb_serial").value
-                        : ""));
+    say(fmt::format(
+        "imported [{}]: {} on {}, {}{}", meter.name, meter.device->title, meter.port,
+        meter.table.empty() ? "with no table" : "lines " + format_line_list(numbers_of(meter.table)),
+        settings.contains("usb_serial") ? ", tied to USB serial number " + settings.at("usb_serial").value : ""));
   }
   say("left out: computers, descriptions and top frequencies, since every frame is read");
   say(fmt::format("wrote {}; try: powermeter stream --meter {}{}", configuration.path(), imported.meters.front().name,

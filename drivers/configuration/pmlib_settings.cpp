@@ -58,6 +58,12 @@ std::vector<DeviceEntry> read_python(const std::string& text, const std::string&
         std::find_if(tokens.begin(), tokens.end(), [](const Token& token) { return token.is('=') || token.is('('); });
     for (auto target = tokens.begin(); equals != tokens.end() && equals->is('=') && target != equals; ++target)
       constants.erase(target->text);
+    const auto in = std::find_if(tokens.begin(), tokens.end(), [](const Token& token) { return token.text == "in"; });
+    for (auto target = tokens.begin(); variable == "for" && target != in; ++target) constants.erase(target->text);
+    if (!assigns && opening == tokens.end() && device_of_variable.contains(variable)) {
+      skipped.push_back(
+          fmt::format("row {}: what this does to '{}', since the file is not run", statement.row, printable(variable)));
+    }
     if (value) constants.insert_or_assign(variable, *value);
     if (assigns) device_of_variable.erase(variable);
     if (opening == tokens.end()) continue;
@@ -111,7 +117,7 @@ std::vector<DeviceEntry> read_json(const std::string& text, const std::string& s
   try {
     [[maybe_unused]] const Json whole = Json::parse(text, on_event, true, true);
   } catch (const Json::exception& error) {
-    throw InputError(fmt::format("{} is not valid JSON: {}", source, error.what()));
+    throw InputError(fmt::format("{} is not valid JSON: {}", source, split(error.what(), ']').at(1)));
   }
   return found;
 }
@@ -122,7 +128,7 @@ Line read_line(const Entry& entry, const Device& device) {
   for (const std::string name : {"number", "name", "voltage", "slope", "offset"}) {
     const bool is_needed = name == "number" || (name != "name" && device.sends_counts());
     if (is_needed && !parse_number(entry.field(name)))
-      throw InputError(fmt::format("its {} is missing, or not a plain number", name));
+      throw InputError(fmt::format("its {0} is not given as a plain number, such as {0}=1", name));
     table.append(csv_cell(entry.field(name))).append(name == "offset" ? "\n" : ",");
   }
   try {

@@ -48,7 +48,7 @@ std::string udev_rule(const UsbAdapter& adapter, std::string_view name) {
                                 : fmt::format(R"(ATTRS{{serial}}=="{}")", as_pattern(adapter.serial));
   // ATTRS must all match one device, so a multi-port adapter's interface is matched through the path.
   const std::string match = fmt::format(
-      R"(ACTION!="remove", SUBSYSTEM=="tty", ATTRS{{idVendor}}=="{}", ATTRS{{idProduct}}=="{}", {}, DEVPATH=="*:*.{}/*")",
+      R"(ACTION!="remove", SUBSYSTEM=="tty", ATTRS{{idVendor}}=="{}", ATTRS{{idProduct}}=="{}", {}, DEVPATH=="*:?.{}/tty*")",
       as_pattern(adapter.vendor_id), as_pattern(adapter.product_id), which,
       std::strtol(adapter.interface.c_str(), nullptr, 16));
   return fmt::format(

@@ -37,44 +37,74 @@ std::string serial_on(const std::string& port) {
   return usb_adapter_of(port).value_or(UsbAdapter{}).serial;
 }
 
-/// A link that udev keeps pointing at one board or socket, where the kernel numbers ports as they appear.
-bool is_udev_link(const std::string& port) {
+/// Whether the port is a link that udev keeps on this one board or socket.
+bool is_telling_link(const std::string& port, const UsbAdapter& adapter) {
   std::error_code error;
-  return port.find("/dev/") != std::string::npos && fs::is_symlink(port, error);
+  if (port.find("/dev/") == std::string::npos || !fs::is_symlink(port, error)) return false;
+  if (port.find("/serial/by-path/") != std::string::npos) return true;
+  return adapter.serial.empty() ? port.find("/serial/by-id/") == std::string::npos : !has_lookalike(adapter);
+}
+
+bool is_only_port_with(const std::string& serial) {
+  const std::vector<UsbAdapter> adapters = list_usb_adapters();
+  return std::count_if(adapters.begin(), adapters.end(),
+                       [&](const auto& adapter) { return adapter.serial == serial; }) <= 1;
+}
+
+std::string how_to_tie(const std::optional<UsbAdapter>& adapter) {
+  if (!adapter) return "its `usb_serial`";
+  if (!adapter->serial.empty() && is_only_port_with(adapter->serial))
+    return fmt::format("`usb_serial = {}`", adapter->serial);
+  const std::string link = stable_path_of(*adapter);
+  return link.empty() ? "its link in /dev/serial/by-path as the `port`" : fmt::format("`port = {}`", link);
 }
 
 /// A table that is tied only to a name such as ttyACM0 goes to whichever board has that name today.
 void check_board_is_known(const Configuration& configuration, const Section& section, Selection& selection) {
   const std::string port = value_of(section.settings, "port");
+  const std::string serial = value_of(section.settings, "usb_serial");
   const std::optional<UsbAdapter> adapter = usb_adapter_of(port);
-  if (!adapter || section.settings.contains("usb_serial") || is_udev_link(port)) return;
+  const bool will_be_usb = is_absent(port) && (port.starts_with("/dev/ttyACM") || port.starts_with("/dev/ttyUSB"));
+  if ((!serial.empty() && is_only_port_with(serial)) || (adapter ? is_telling_link(port, *adapter) : !will_be_usb))
+    return;
 
-  const std::string mend = fmt::format(
-      "if the board there now is the right one, put `{}` in [{}] of {}",
-      adapter->serial.empty()
-          ? "port = " + (stable_path_of(*adapter).empty() ? "/dev/serial/by-path/..." : stable_path_of(*adapter))
-          : "usb_serial = " + adapter->serial,
-      section.name, configuration.path());
   const std::vector<UsbAdapter> adapters = list_usb_adapters();
-  const auto& sections = configuration.sections();
-  const bool has_twin = std::any_of(adapters.begin(), adapters.end(), [&](const UsbAdapter& other) {
-    return other.device != adapter->device && other.usb_id() == adapter->usb_id();
-  });
-  const bool has_rival = std::any_of(sections.begin(), sections.end(), [&](const Section& other) {
+  const bool has_twin = adapter && std::any_of(adapters.begin(), adapters.end(), [&](const UsbAdapter& other) {
+                          return other.device != adapter->device && other.usb_id() == adapter->usb_id();
+                        });
+  const auto is_rival = [&](const Section& other) {
+    if (&other == &section) return false;
+    // One with a serial number can be ruled out, but only while there is a board to ask.
+    if (other.settings.contains("usb_serial") && adapter)
+      return value_of(other.settings, "usb_serial") == adapter->serial;
     const std::string its_port = value_of(other.settings, "port");
-    return &other != &section && !other.settings.contains("usb_serial") && !its_port.starts_with(tcp_scheme) &&
-           is_meter_port(its_port) && !is_same_port(its_port, port) &&
+    const bool is_on_usb =
+        other.settings.contains("usb_serial") || (is_meter_port(its_port) && !its_port.starts_with(tcp_scheme));
+    return is_on_usb && !is_same_port(its_port, port) &&
            to_lower(value_of(other.settings, "device")) == to_lower(value_of(section.settings, "device"));
-  });
-  const bool is_taken = std::any_of(sections.begin(), sections.end(), [&](const Section& other) {
-    return !adapter->serial.empty() && value_of(other.settings, "usb_serial") == adapter->serial;
-  });
-  if (has_twin || has_rival || is_taken) {
-    throw InputError(fmt::format("[{}] knows its board only as {}, and another board may have that name now; {}",
-                                 section.name, port, mend));
+  };
+  const bool may_be_swapped =
+      has_twin || std::any_of(configuration.sections().begin(), configuration.sections().end(), is_rival);
+  const std::string message = fmt::format(
+      "[{0}] knows its board only as {1}, {2}; once the right board is there, put {3} in [{0}] of {4}", section.name,
+      port, may_be_swapped ? "and another board may have that name now" : "a name that any board can get",
+      how_to_tie(adapter), configuration.path());
+  if (may_be_swapped) throw InputError(message);
+  selection.warnings.push_back(message);
+}
+
+/// For a section that was asked for by name, together with a port.
+void check_port_fits(const Configuration& configuration, const Section& section, const std::string& port) {
+  const std::string serial = value_of(section.settings, "usb_serial");
+  const std::vector<const Section*> owners = sections_for_port(configuration, port);
+  if (!serial.empty() && !is_absent(port) && serial_on(port) != serial) {
+    throw InputError(fmt::format("{} is not the board of [{}], whose USB serial number is {}; leave the port out", port,
+                                 section.name, serial));
   }
-  selection.warnings.push_back(
-      fmt::format("[{}] knows its board only as {}, a name that any board can get; {}", section.name, port, mend));
+  if (!owners.empty() && std::count(owners.begin(), owners.end(), &section) == 0) {
+    throw InputError(fmt::format("{} is the board of [{}], not of [{}]; leave the port out", port, owners.front()->name,
+                                 section.name));
+  }
 }
 
 const Section* section_by_name(const Configuration& configuration, const std::string& meter) {
@@ -121,30 +151,23 @@ Selection select_meter(const Configuration& configuration, const std::string& me
   selection.meter = section->name;
   selection.settings.insert(section->settings.begin(), section->settings.end());
 
-  const bool uses_its_table = section->settings.contains("calibration") && !flags.contains("calibration");
-  const std::string serial = value_of(section->settings, "usb_serial");
-  const bool is_elsewhere = !port.empty() && (!is_meter_port(port) || (!is_absent(port) && serial_on(port) != serial));
-  if (!serial.empty() && is_elsewhere) {
-    if (uses_its_table && is_meter_port(port)) {
-      throw InputError(fmt::format("{} is not the board of [{}], whose USB serial number is {}; leave the port out",
-                                   port, section->name, serial));
-    }
+  const bool has_own_table = flags.contains("calibration");
+  if (!has_own_table && is_meter_port(port)) check_port_fits(configuration, *section, port);
+  if (!port.empty() &&
+      (!is_meter_port(port) || (!is_absent(port) && serial_on(port) != value_of(section->settings, "usb_serial")))) {
     selection.settings.erase("usb_serial");
   }
-  if (uses_its_table && (port.empty() || is_same_port(port, value_of(section->settings, "port")))) {
+  const bool is_its_port = port.empty() || is_same_port(port, value_of(section->settings, "port"));
+  if (is_its_port && !has_own_table && section->settings.contains("calibration"))
     check_board_is_known(configuration, *section, selection);
-  }
   return selection;
 }
 
 std::vector<const Section*> sections_for_port(const Configuration& configuration, const std::string& port) {
   if (!is_meter_port(port)) return {};
   const std::string serial = serial_on(port);
-  const std::vector<UsbAdapter> adapters = list_usb_adapters();
   // The ports of one adapter share a serial number, and so do some clones.
-  const bool is_unique = std::count_if(adapters.begin(), adapters.end(),
-                                       [&](const UsbAdapter& adapter) { return adapter.serial == serial; }) == 1;
-
+  const bool is_unique = is_only_port_with(serial);
   std::vector<const Section*> by_serial;
   std::vector<const Section*> by_name;
   for (const Section& section : configuration.sections()) {

@@ -52,10 +52,7 @@ Calibration read_calibration(const TextTable& table, const TextTable::Row& row, 
                                 : "; offset is in amperes, so if this is in counts, as pmlib has it, "
                                   "call the column offset_counts"));
   }
-  const auto is_usual = [&](double count) {
-    return std::fabs(count - device.usual_zero_count) < device.usual_zero_count / 4;
-  };
-  if (uses_counts && !is_usual(given) && is_usual(given * calibration.counts_per_ampere)) {
+  if (uses_counts && !is_usual_zero(given, device) && is_usual_zero(given * calibration.counts_per_ampere, device)) {
     table.fail(row, offset,
                fmt::format("{} looks like amperes, not counts; if so, call the column offset", row.cells[offset]));
   }
@@ -126,10 +123,19 @@ std::string format_calibration(const std::vector<Line>& table, const Device& dev
 
 std::optional<std::string> describe_oddity(const Line& line, const Device& device) {
   if (!line.calibration || device.usual_slope == 0) return std::nullopt;
-  const double ratio = line.calibration->counts_per_ampere / device.usual_slope;
-  if (ratio > 2.0 / 3 && ratio < 1.5) return std::nullopt;
-  return fmt::format("{} has a slope of {:g} counts per ampere, where known boards have about {:g}", line.name,
-                     line.calibration->counts_per_ampere, device.usual_slope);
+  const double slope = line.calibration->counts_per_ampere;
+  const double zero_count = line.calibration->offset_amperes * slope;
+  if (slope < device.usual_slope / 1.5 || slope > device.usual_slope * 1.5) {
+    return fmt::format("{} has a slope of {:g} counts per ampere, where known boards have about {:g}", line.name, slope,
+                       device.usual_slope);
+  }
+  if (is_usual_zero(zero_count, device)) return std::nullopt;
+  return fmt::format("{} has no load at {:.0f} counts, where known boards have about {:g}", line.name, zero_count,
+                     device.usual_zero_count);
+}
+
+bool is_usual_zero(double count, const Device& device) {
+  return device.usual_zero_count == 0 || std::fabs(count - device.usual_zero_count) < device.usual_zero_count / 4;
 }
 
 bool is_usable(const Line& line, const Device& device) {

@@ -21,6 +21,7 @@ std::string format_calibration(const std::vector<Line>& table, const Device& dev
 
 /// Says how a calibration is far from those of known boards, if it is.
 std::optional<std::string> describe_oddity(const Line& line, const Device& device);
+bool is_usual_zero(double count, const Device& device);
 
 /// Whether a row from some other place than a table could have come from one.
 bool is_usable(const Line& line, const Device& device);

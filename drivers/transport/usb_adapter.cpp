@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <fstream>
@@ -95,9 +96,22 @@ std::vector<std::string> list_built_in_ports() {
   return devices;
 }
 
+bool has_lookalike(const UsbAdapter& adapter) {
+  const std::vector<UsbAdapter> others = list_usb_adapters();
+  return std::any_of(others.begin(), others.end(), [&](const UsbAdapter& other) {
+    return other.socket != adapter.socket && other.usb_id() == adapter.usb_id() && other.serial == adapter.serial;
+  });
+}
+
 std::string stable_path_of(const UsbAdapter& adapter) {
-  // With no serial number, the name in by-id is that of every such adapter.
-  for (const char* directory : {"dev/powermeter", adapter.serial.empty() ? "dev/serial/by-path" : "dev/serial/by-id"}) {
+  // A name that is made from a serial number goes to any of the adapters that share it, or that have none.
+  std::vector<const char*> directories{"dev/powermeter", "dev/serial/by-id"};
+  if (adapter.serial.empty()) {
+    directories.back() = "dev/serial/by-path";
+  } else if (has_lookalike(adapter)) {
+    directories = {"dev/serial/by-path"};
+  }
+  for (const char* directory : directories) {
     for (const fs::path& link : list_directory(system_root() / directory)) {
       std::error_code error;
       if (fs::canonical(link, error) == adapter.device) return link;

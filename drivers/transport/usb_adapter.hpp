@@ -33,6 +33,9 @@ std::vector<UsbAdapter> list_usb_adapters();
 /// The devices of the serial ports that are not on USB.
 std::vector<std::string> list_built_in_ports();
 
+/// Whether another adapter that is plugged in has the same ids and serial number, as clones do.
+bool has_lookalike(const UsbAdapter& adapter);
+
 /// A link to the adapter that will lead to it after any replugging or reboot. Empty if udev has made none.
 std::string stable_path_of(const UsbAdapter& adapter);
 

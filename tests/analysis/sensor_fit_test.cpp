@@ -29,7 +29,7 @@ TEST_CASE("fit: one load gives a line only as a new zero") {
 
 TEST_CASE("fit: a line that means nothing is refused") {
   CHECK_THROWS_WITH(fit({{0, 190, 0.05}, {2, 190.3, 0.05}}), doctest::Contains("is the load on this line"));
-  CHECK_THROWS_WITH(fit({{0, 190, 0.05}, {2, 330, 0.05}, {4, 400, 0.05}}), doctest::Contains("not on a straight line"));
+  CHECK_THROWS_WITH(fit({{0, 190, 0.05}, {2, 330, 0.05}, {4, 400, 0.05}}), doctest::Contains("off a straight line"));
   CHECK_THROWS_WITH(fit({{9, 330, 0.05}, {10, 400, 0.05}}), doctest::Contains("outside 0 to 1023"));
 }
 

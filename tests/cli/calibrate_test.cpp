@@ -2,6 +2,8 @@
 
 #include <filesystem>
 
+#include "drivers/core/lines.hpp"
+#include "drivers/meters/devices.hpp"
 #include "drivers/transport/pseudo_terminal.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/fake_system.hpp"
@@ -69,11 +71,13 @@ TEST_CASE("calibrate: a point that means nothing changes nothing and one line ca
   check_contains(board.calibrate(line + Arguments{"--amperes", "2"}).err, "is the load on this line");
   board.load("constant:48");
   REQUIRE(board.calibrate({"--lines", "1", "--voltage", "12", "--amperes", "4"}).status == 0);
-  check_contains(board.calibrate(line + Arguments{"--amperes", "48"}).out, "were the loads in the right unit?");
+  check_contains(board.calibrate(line + Arguments{"--amperes", "48"}).err, "were the loads in the right unit?");
+  check_contains(board.calibrate({"--lines", "1", "--zero"}).err, "is the load off?");
+  REQUIRE(board.calibrate(line + Arguments{"--amperes", "48", "--force"}).status == 0);
 
   const std::string saved = slurp(board.table()) + slurp(board.table() + ".points");
   for (const auto& [load, message] :
-       std::vector<std::pair<std::string, std::string>>{{"constant:24", "not on a straight line"},
+       std::vector<std::pair<std::string, std::string>>{{"constant:24", "off a straight line"},
                                                         {"constant:500", "clipped"},
                                                         {"square:20,40,0.4s", "must be steady"}}) {
     board.load(load);
@@ -88,6 +92,42 @@ TEST_CASE("calibrate: a point that means nothing changes nothing and one line ca
   board.load("constant:0");
   REQUIRE(board.calibrate(line + Arguments{"--zero"}).status == 0);
   board.check_true_watts("time,line0_W,line1_W");
+}
+
+TEST_CASE("calibrate: a new zero keeps the slope and an edited table is not undone") {
+  const UnknownBoard board;
+  const auto sensor = [&] { return *load_calibration(board.table(), find_device("ardupower")).at(0).calibration; };
+  REQUIRE(board.calibrate({"--lines", "0", "--zero"}).status == 0);
+  board.load("constant:48");
+  REQUIRE(board.calibrate({"--lines", "0", "--voltage", "12", "--watts", "48"}).status == 0);
+  const Calibration first = sensor();
+  board.load("constant:1.2");
+  REQUIRE(board.calibrate({"--zero"}).status == 0);
+  CHECK(sensor().counts_per_ampere == first.counts_per_ampere);
+  CHECK(std::abs(sensor().offset_amperes - first.offset_amperes - 0.1) < 0.002);
+
+  const std::string edited = "# from the data sheet\nline,voltage,slope,offset_counts\n0,12,70,190\n";
+  replace_file(board.table(), edited, false);
+  for (const char* name : {"cpu", "gpu"}) REQUIRE(board.calibrate({"--lines", "0", "--name", name}).status == 0);
+  CHECK(slurp(board.table()) == "line,name,voltage,slope,offset_counts\n0,gpu,12,70,190\n");
+  CHECK(slurp(board.table() + ".original") == edited);
+}
+
+TEST_CASE("calibrate: another board's points and tables are not built on") {
+  const UnknownBoard board;
+  const SimulatedMeter other("ardupower");
+  board.system.plug(other.port(), {"1-2", "OTHER"});
+  REQUIRE(board.calibrate({"--lines", "0", "--zero"}).status == 0);
+  const Arguments zero_other{"calibrate", "--device", "ardupower", other.port(), "--zero"};
+  check_contains(board.system.run(zero_other + Arguments{"--meter", "ardupower"}).err,
+                 "is not the board of [ardupower]");
+  board.system.root().write("home/.config/powermeter/old.csv", slurp(other.calibration()));
+  check_contains(board.system.run(zero_other + Arguments{"--meter", "old"}).err, "is left from some board");
+  board.system.root().write(FakeSystem::config_name, "[old]\nusb_serial = 8573A1\ncalibration = old.csv\n");
+  check_contains(
+      board.system.run(zero_other + Arguments{"--calibration", board.system.root() / "home/.config/powermeter/old.csv"})
+          .err,
+      "is the table of [old]");
 }
 
 TEST_CASE("calibrate: at a terminal it asks its way to true watts") {

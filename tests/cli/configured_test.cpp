@@ -78,6 +78,40 @@ TEST_CASE("configured: a section with no serial number is trusted only while no 
   CHECK(boards.watts({boards.left.port()}) == doctest::Approx(10).epsilon(0.003));
 }
 
+TEST_CASE("configured: clones that look alike are told apart only by their sockets") {
+  for (const char* serial : {"", "0001"}) {
+    const TwoBoards boards;
+    boards.system.plug(boards.left.port(), {"1-1", serial});
+    boards.system.plug(boards.right.port(), {"1-2", serial});
+    if (*serial == 0)
+      for (const char* socket : {"1-1", "1-2"})
+        std::filesystem::remove(boards.system.root() / fmt::format("sys/devices/usb1/{}/serial", socket));
+    const auto link = [&](const std::string& name, const SimulatedMeter& meter) {
+      std::string path = boards.system.root() / ("dev/serial/" + name);
+      std::filesystem::create_directories(std::filesystem::path(path).parent_path());
+      std::filesystem::create_symlink(meter.port(), path);
+      return path;
+    };
+    const std::string by_path = link("by-path/one", boards.left);
+    boards.configure(section("left", link("by-id/clone", boards.right), serial, boards.left));
+    check_contains(boards.system.run({"stream", "--meter", "left"}).err, "another board may have that name now");
+    CHECK(boards.system.run({"stream", boards.right.port()}).status == 2);
+
+    boards.configure(section("left", by_path, serial, boards.left) +
+                     section("right", link("by-path/two", boards.right), serial, boards.right));
+    CHECK(boards.watts({boards.left.port()}) == doctest::Approx(10).epsilon(0.003));
+    check_contains(boards.system.run({"stream", "--meter", "left", boards.right.port()}).err,
+                   "is the board of [right]");
+  }
+}
+
+TEST_CASE("configured: waiting for a numbered port is no way around the check") {
+  const TwoBoards boards;
+  boards.configure(section("left", "/dev/ttyACM987", "", boards.left) +
+                   section("right", "/dev/ttyACM988", "RIGHT", boards.right));
+  check_contains(boards.system.run({"config", "--meter", "left"}).err, "another board may have that name now");
+}
+
 TEST_CASE("config: it shows where each value comes from and flags beat the file") {
   const FakeSystem system;
   system.root().write(FakeSystem::config_name, "[rack]\ndevice = lmg450\nport = sim\nlines = 0-1\ncycle = 0.1\n");
@@ -134,8 +168,9 @@ TEST_CASE("doctor: it finds services and latency and holders and a faulty config
 
   const Outcome outcome = system.run({"doctor"});
   CHECK(outcome.status == 1);
-  for (const char* part : {"absent.csv: No such file", "in use by powermeter", "ModemManager is running",
-                           "brltty is running", "keeps bytes back for 16 ms", "to mend: powermeter list --udev"}) {
+  for (const char* part : {"absent.csv: No such file", "[a]: its meter is not plugged in", "in use by powermeter",
+                           "ModemManager is running", "brltty is running", "keeps bytes back for 16 ms",
+                           "to mend: powermeter list --udev"}) {
     check_contains(outcome.out, part);
   }
 }
@@ -182,7 +217,12 @@ TEST_CASE("import-pmlib: sixteen lines give the watts of pmlib's formula") {
         fmt::format("[Board-1]\ndevice = ardupower\nport = {}\nusb_serial = 8573A1\ncalibration = Board-1.csv\n",
                     meter.port()));
   check_contains(system.run({"import-pmlib", path}).err, "--force replaces it");
+  // Again while another board is on that port, and again under another name.
+  system.plug(meter.port(), {"1-1", "STRANGER"});
   CHECK(system.run({"import-pmlib", path, "--force"}).status == 0);
+  system.plug(meter.port(), {"1-1", "8573A1"});
+  const std::string renamed = meter.dir().write("other.py", settings.replace(settings.find("../Board"), 8, "Rack"));
+  check_contains(system.run({"import-pmlib", renamed}).err, "is configured already, as [Board-1]");
 
   const std::string capture = meter.dir() / "capture";
   const std::string log =

@@ -46,6 +46,15 @@ a.add_line(number=0, name="Outlet %d" % 1, computer=node, voltage=220, descripti
   }
 }
 
+TEST_CASE("pmlib: a value that the file changes later is not taken for known") {
+  const PmlibSettings settings = parse_pmlib_settings(
+      "a = ArduPowerDevice(name='b', url='/dev/x')\nV = 12\nfor V in [5]: pass\n"
+      "a.add_line(number=0, voltage=V, slope=70, offset=190)\na.lines[1].slope = 70\n",
+      "settings.py");
+  CHECK(settings.meters.at(0).table.empty());
+  CHECK(settings.skipped.size() == 2);
+}
+
 TEST_CASE("pmlib: settings.json keeps lines whose names repeat") {
   const PmlibSettings settings = parse_pmlib_settings(R"({"computers": {"n": {"ip": "x"}}, "devices": {
       "Big": {"type": "LMG500", "url": "/dev/ttyUSB0"},
