@@ -34,12 +34,12 @@ target_compile_definitions(tests PRIVATE
   POWERMETER_SHIM="$<TARGET_FILE:shim>" POWERMETER_EXAMPLE="$<TARGET_FILE:example>")
 add_dependencies(tests shim example)
 
-add_executable(allocation_tests drivers/allocation_test.cpp)
-target_link_libraries(allocation_tests PRIVATE test_main powermeter::powermeter)
-
 # A test's suite is its label: "threads" also run under ThreadSanitizer, and "plain" under no sanitizer.
 doctest_discover_tests(tests ADD_LABELS 1 PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION SKIPPED:)
+# A sanitizer has an allocator of its own.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_executable(allocation_tests drivers/allocation_test.cpp)
+  target_link_libraries(allocation_tests PRIVATE test_main powermeter::powermeter)
   doctest_discover_tests(allocation_tests ADD_LABELS 1)
 endif()
 

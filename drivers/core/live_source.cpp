@@ -142,6 +142,8 @@ void LiveSource::read_connection() {
                           to_seconds(sleep) > 10 * pipeline_.period_seconds();
     lucky_drains = is_lucky ? lucky_drains + 1 : 0;
     const Nanos timeout = patience();
+    // A slow meter's next frame is too far off for these rows to wait for it.
+    if (has_drained && pipeline_.period_seconds() > 0.6 * to_seconds(options_.latency)) deliver();
     if (!is_lucky) is_flowing = await_arrival(timeout);
 
     if (const std::optional<Nanos> step = clock_.poll_step()) {
