@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <cstdlib>
 #include <thread>
 
 #include <fmt/core.h>
@@ -57,14 +58,14 @@ int StreamSession::run() {
     stream_.source->stop();
     mailbox_.ring();
     // Even a hung disk or terminal must not keep us.
-    if (is_over.sleep(total_grace)) ::_exit(status_if_cut_short_);
+    if (is_over.sleep(total_grace)) std::_Exit(status_if_cut_short_);
   });
   if (stream_.is_live) sync_ = std::make_unique<DiskSync>();
 
   std::thread writer([this] { write_rows(); });
   const bool has_writer_ended = supervise();
   const int status = finish(has_writer_ended);
-  if (!has_writer_ended) ::_exit(status);
+  if (!has_writer_ended) std::_Exit(status);
   writer.join();
   is_over.raise();
   return status;

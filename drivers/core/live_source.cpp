@@ -82,7 +82,7 @@ void LiveSource::run() noexcept {
   attempt([&] {
     if (recorder_) recorder_->close();
   });
-  queue_.close(failure);
+  queue_.close(std::move(failure));
 }
 
 void LiveSource::read_until_stopped() {
