@@ -54,9 +54,10 @@ std::string summary_line(const StreamFigures& figures, const std::map<std::strin
   if (totals.gaps == 0) {
     line += ", nothing lost";
   } else {
-    line += fmt::format("; {}: about {} lost, {} discarded, {} dropped", count_of(totals.gaps, "gap"),
-                        count_of(totals.frames_lost, "frame"), count_of(totals.bytes_discarded, "byte"),
-                        count_of(totals.rows_dropped, "row"));
+    line += "; " + count_of(totals.gaps, "gap");
+    if (totals.frames_lost > 0) line += fmt::format(", about {} lost", count_of(totals.frames_lost, "frame"));
+    if (totals.bytes_discarded > 0) line += fmt::format(", {} discarded", count_of(totals.bytes_discarded, "byte"));
+    if (totals.rows_dropped > 0) line += fmt::format(", {} dropped", count_of(totals.rows_dropped, "row"));
   }
   if (totals.reconnects > 0) line += "; " + count_of(totals.reconnects, "reconnection");
   if (totals.clipped > 0) line += fmt::format("; {} clipped", count_of(totals.clipped, "reading"));
