@@ -150,7 +150,7 @@ void take_over(const DeviceEntry& entry, PmlibSettings& settings) {
     settings.skipped.push_back(fmt::format("{}: {}", what.where, why));
   };
   const auto device = std::find_if(devices().begin(), devices().end(), [&](const Device& candidate) {
-    return !candidate.pmlib_type.empty() && to_lower(candidate.pmlib_type) == to_lower(entry.field("type"));
+    return !candidate.pmlib_type.empty() && to_lower(candidate.pmlib_type) == to_lower(trim(entry.field("type")));
   });
   PmlibMeter meter{entry.field("name"), nullptr, port_of(entry.field("url")), {}};
   if (device == devices().end()) {
@@ -188,9 +188,9 @@ void take_over(const DeviceEntry& entry, PmlibSettings& settings) {
 
 PmlibSettings parse_pmlib_settings(std::string_view bytes, const std::string& source) {
   const std::string text = decode_text(bytes, source);
+  const bool is_json = source.ends_with(".json") || trim(text).starts_with('{');
   PmlibSettings settings;
-  for (const DeviceEntry& entry :
-       trim(text).starts_with('{') ? read_json(text, source) : read_python(text, source, settings.skipped)) {
+  for (const DeviceEntry& entry : is_json ? read_json(text, source) : read_python(text, source, settings.skipped)) {
     take_over(entry, settings);
   }
   return settings;

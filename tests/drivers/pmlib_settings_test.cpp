@@ -56,7 +56,8 @@ TEST_CASE("pmlib: a value that the file changes later is not taken for known") {
 }
 
 TEST_CASE("pmlib: settings.json keeps lines whose names repeat") {
-  const PmlibSettings settings = parse_pmlib_settings(R"({"computers": {"n": {"ip": "x"}}, "devices": {
+  const PmlibSettings settings = parse_pmlib_settings(R"(// ours
+      {"computers": {"n": {"ip": "x"}}, "devices": {
       "Big": {"type": "LMG500", "url": "/dev/ttyUSB0"},
       "Board": {"lines": {"cpu": {"number": 3, "voltage": 12, "slope": 70, "offset": 193.5},
                           "cpu": {"number": 0, "voltage": "3.3", "slope": 68, "offset": 190}},
