@@ -12,7 +12,9 @@ constexpr double longest_hold_seconds = 2;
 constexpr std::size_t most_held = 4096;
 // No USB adapter keeps bytes this long (an FTDI keeps them for 16 ms).
 constexpr double beyond_any_lump_seconds = 0.025;
-constexpr double least_tolerance_seconds = 0.00075;
+// A busy host can be this late for a while, so with no damage to back it, a step must be larger.
+constexpr double least_tolerance_seconds = 0.0015;
+constexpr double least_tolerance_after_damage_seconds = 0.00075;
 constexpr double young_fit_seconds = 0.5;
 // More than an adapter holds a frame back, and less than a mains period at 50 Hz.
 constexpr double off_cycle_seconds = 0.018;
@@ -197,7 +199,9 @@ void FittedClock::take_back_delay(const Observation& observation) {
 void FittedClock::confirm(std::size_t count) {
   for (const Observation& observation : std::span(held_).first(count)) {
     if (!is_fresh(observation)) continue;
-    jitter_seconds_ += (std::clamp(lateness(observation), 0.0, 2 * tolerance()) - jitter_seconds_) / 32;
+    // Late ones are left out, or a loss that is not yet proven would come to pass for jitter.
+    if (const double late = lateness(observation); late < tolerance())
+      jitter_seconds_ += (std::max(late, 0.0) - jitter_seconds_) / 32;
     if (pacing_ == Pacing::by_frames) follow_cycle(observation);
   }
   confirmed_ = held_[count - 1];
@@ -291,7 +295,12 @@ std::optional<double> FittedClock::lasting_lateness(double now_seconds, bool fin
   const bool is_falling = lateness(*std::min_element(first, half, by_lateness)) > least + tolerance();
   if (is_falling && !must_decide && now_seconds - since < longest_hold_seconds) return std::nullopt;
 
-  return std::count_if(first, held_.end(), is_fresh) >= 3 || least > beyond_any_lump_seconds ? least : 0;
+  if (least > beyond_any_lump_seconds) return least;
+  if (!damage_.empty()) return std::count_if(first, held_.end(), is_fresh) >= 3 ? least : 0;
+  // After a loss, arrivals crowd on a new line. Those of a busy host scatter, and are judged again when it is calm.
+  const auto crowd = std::count_if(
+      first, held_.end(), [&](const Observation& seen) { return is_fresh(seen) && lateness(seen) < 1.25 * least; });
+  return crowd >= 6 && 2 * crowd > held_.end() - first ? least : 0;
 }
 
 FittedClock::Place FittedClock::locate(double step_seconds) const {
@@ -382,7 +391,8 @@ double FittedClock::lateness(const Observation& observation) const {
 double FittedClock::tolerance() const {
   const double most_of_a_frame = 0.75 * period_seconds();
   if (pacing_ == Pacing::by_frames) return most_of_a_frame;
-  return std::max({most_of_a_frame, least_tolerance_seconds, 3 * jitter_seconds_});
+  return std::max({most_of_a_frame, 3 * jitter_seconds_,
+                   damage_.empty() ? least_tolerance_seconds : least_tolerance_after_damage_seconds});
 }
 
 }  // namespace powermeter

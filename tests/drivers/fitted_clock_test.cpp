@@ -336,6 +336,21 @@ TEST_CASE("clock: a link that overflows while it catches up loses only what foll
   }
 }
 
+TEST_CASE("clock: a host that is late for a while by varying amounts has lost nothing") {
+  constexpr double period = 24 * board_byte_seconds;
+  FittedClock clock(Pacing::by_bytes, period);
+  sim::Random random(1);
+  for (int lump = 1; lump < 2000; ++lump) {
+    const double position = lump * 0.004 / period;
+    const double now = lump * 0.004 + (lump > 500 && lump < 800 ? random.between(0.0018, 0.0039) : 0.0001);
+    clock.observe({position, now, Delivery::fresh});
+    while (const std::optional<Ruling> ruling = clock.next_ruling(static_cast<FrameNumber>(position), now, false)) {
+      REQUIRE(ruling->keep);
+    }
+  }
+  CHECK(!clock.wants_every_arrival());
+}
+
 TEST_CASE("clock: a week with a crystal that follows the day's warmth" * doctest::test_suite("plain")) {
   constexpr double period = 24 * board_byte_seconds;
   // The pace swings by 50 ppm either way, every hour.
