@@ -15,6 +15,7 @@ constexpr double beyond_any_lump_seconds = 0.025;
 // A busy host can be this late for a while, so with no damage to back it, a step must be larger.
 constexpr double least_tolerance_seconds = 0.0015;
 constexpr double least_tolerance_after_damage_seconds = 0.00075;
+constexpr int enough_witnesses = 10;
 constexpr double young_fit_seconds = 0.5;
 // More than an adapter holds a frame back, and less than a mains period at 50 Hz.
 constexpr double off_cycle_seconds = 0.018;
@@ -82,7 +83,7 @@ std::optional<double> FittedClock::residual_seconds() const {
 
 std::optional<Ruling> FittedClock::next_ruling(FrameNumber decoded, double now_seconds, bool final) {
   if (!started_ && !try_to_start(now_seconds, final)) return std::nullopt;
-  if (!step_) accept_punctual();
+  if (!step_) accept_punctual(now_seconds, final);
   if (!step_ && !held_.empty()) judge_late(now_seconds, final);
 
   const FrameNumber proven = step_ ? step_->place.first : final ? decoded : frames_ended_by(confirmed_.position);
@@ -154,11 +155,14 @@ std::optional<double> FittedClock::measure_period(std::span<const Observation> o
   return period;
 }
 
-void FittedClock::accept_punctual() {
+void FittedClock::accept_punctual(double now_seconds, bool final) {
   for (std::size_t i = 0; i < held_.size();) {
     const Observation& observation = held_[i];
-    const bool follows_damage = !damage_.empty() && damage_.back().first >= frames_ended_by(confirmed_.position) - 1 &&
-                                static_cast<double>(damage_.back().first) < observation.position;
+    const auto next_damage = std::partition_point(damage_.begin(), damage_.end(), [&](const Damage& damage) {
+      return static_cast<double>(damage.first) < observation.position;
+    });
+    const bool follows_damage =
+        next_damage != damage_.begin() && (next_damage - 1)->first >= frames_ended_by(confirmed_.position) - 1;
     // Only a fresh arrival can check the guess of a frame count after damage, or tell by how much we are early.
     const bool needs_fresh =
         follows_damage || (stepped_seconds_ >= tolerance() && lateness(observation) <= -tolerance());
@@ -166,7 +170,19 @@ void FittedClock::accept_punctual() {
       ++i;
       continue;
     }
-    if (follows_damage && take_back_surplus(observation)) return;
+    if (follows_damage) {
+      // One arrival that is late by chance would hide a surplus, so the earliest of several speaks.
+      const Observation* earliest = &observation;
+      int witnesses = 0;
+      for (const Observation& later : std::span(held_).subspan(i)) {
+        if (next_damage != damage_.end() && later.position > static_cast<double>(next_damage->first)) break;
+        if (lateness(later) < lateness(*earliest)) earliest = &later;
+        witnesses += is_fresh(later) ? 1 : 0;
+      }
+      const bool can_wait = pacing_ == Pacing::by_bytes && !final && next_damage == damage_.end() &&
+                            now_seconds - observation.seconds < hold_seconds / 4;
+      if ((can_wait && witnesses < enough_witnesses) || take_back_surplus(*earliest)) return;
+    }
     take_back_delay(observation);
     confirm(i + 1);
     i = 0;
@@ -200,8 +216,10 @@ void FittedClock::confirm(std::size_t count) {
   for (const Observation& observation : std::span(held_).first(count)) {
     if (!is_fresh(observation)) continue;
     // Late ones are left out, or a loss that is not yet proven would come to pass for jitter.
-    if (const double late = lateness(observation); late < tolerance())
+    if (const double late = lateness(observation); late < tolerance()) {
       jitter_seconds_ += (std::max(late, 0.0) - jitter_seconds_) / 32;
+      recent_lateness_ = {recent_lateness_[1], recent_lateness_[2], late};
+    }
     if (pacing_ == Pacing::by_frames) follow_cycle(observation);
   }
   confirmed_ = held_[count - 1];
@@ -247,6 +265,13 @@ void FittedClock::judge_late(double now_seconds, bool final) {
     confirm(held_.size());  // Nothing speaks of a loss.
     return;
   }
+  if (pacing_ == Pacing::by_bytes && has_crept_up(*step_seconds)) {
+    envelope_.restart(period_seconds());
+    envelope_.add(confirmed_.position, confirmed_.seconds);
+    for (const Observation& seen : held_) envelope_.add(seen.position, seen.seconds);
+    confirm(held_.size());
+    return;
+  }
   const double frames = std::min(*step_seconds / period_seconds(), 1e12);
   if (pacing_ == Pacing::by_bytes) {
     step_ = Step{locate(*step_seconds), *step_seconds, std::llround(frames)};
@@ -254,6 +279,11 @@ void FittedClock::judge_late(double now_seconds, bool final) {
     const double cycles = std::floor(frames + 0.25);
     step_ = Step{locate(cycles * period_seconds()), cycles * period_seconds(), static_cast<std::int64_t>(cycles)};
   }
+}
+
+/// A loss comes at once. Lateness that was mostly there before it is a slope that is slightly wrong.
+bool FittedClock::has_crept_up(double step_seconds) const {
+  return step_seconds - *std::min_element(recent_lateness_.begin(), recent_lateness_.end()) < tolerance();
 }
 
 /// What was still catching up is not on the moved line, however promptly we read it.
@@ -368,6 +398,7 @@ Ruling FittedClock::take_step() {
   envelope_.delay(step.seconds);
   stepped_seconds_ += std::max(step.seconds, 0.0);
   off_cycle_.clear();
+  recent_lateness_ = {};
 
   // Arrivals from before the step do not belong to the moved envelope.
   if (step.frames >= 0) {

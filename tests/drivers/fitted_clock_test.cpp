@@ -241,6 +241,38 @@ TEST_CASE("clock: lost and added bytes are counted in frames and leave later tim
   }
 }
 
+TEST_CASE("clock: noise soon after the start on a busy host is one gap and does not tilt the fit") {
+  for (std::size_t seed = 1; seed <= 30; ++seed) {
+    INFO("seed ", seed);
+    Verdict verdict = Stage({.busy_share = 0.3,
+                             .seconds = 4,
+                             .fault_at_byte = 5000 + 137 * (seed % 60),
+                             .added_bytes = 12 + seed % 50,
+                             .seed = seed})
+                          .play();
+    CHECK(verdict.miscount() == 0);
+    CHECK(verdict.events.size() == 1);
+    CHECK(verdict.worst() < 0.0005);
+  }
+}
+
+TEST_CASE("clock: lateness that crept up is a wrong slope and no loss") {
+  constexpr double period = 24 * board_byte_seconds;
+  FittedClock clock(Pacing::by_bytes, period);
+  double error = 1;
+  for (int lump = 1; lump < 2000; lump += clock.wants_every_arrival() ? 1 : 25) {
+    // A link that becomes 2 ms quicker tilts a young fit.
+    const double position = lump * 0.004 / period;
+    const double now = lump * 0.004 + (lump < 200 ? 0.002 : 0);
+    clock.observe({position, now, Delivery::fresh});
+    while (const std::optional<Ruling> ruling = clock.next_ruling(static_cast<FrameNumber>(position), now, false)) {
+      REQUIRE(ruling->keep);
+      error = std::fabs(ruling->first_seconds - static_cast<double>(ruling->first + 1) * period);
+    }
+  }
+  CHECK(error < 0.0001);
+}
+
 TEST_CASE("clock: a loss of whole frames while we sleep is reported with its uncertainty") {
   Verdict verdict = Stage({.seconds = 5, .fault_at_byte = 30007, .lost_bytes = 48}).play();
   REQUIRE(verdict.events.size() == 1);
