@@ -1,6 +1,7 @@
 #include "drivers/core/envelope.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace powermeter {
 namespace {
@@ -11,6 +12,7 @@ constexpr std::size_t fewest_points = 8;
 constexpr std::size_t most_points = 256;
 constexpr double widest_bucket_seconds = 0.08;
 constexpr double shortest_slope_seconds = 0.18;
+constexpr double shortest_bend_seconds = 0.6;
 
 }  // namespace
 
@@ -41,8 +43,29 @@ void Envelope::add(double position, double seconds) {
   refit();
 }
 
+bool Envelope::bend_to(double position, double seconds, double allowance_seconds, double likely_period) {
+  const auto is_old = [&](const Point& point) {
+    return (position - point.position) * period_ >= shortest_bend_seconds;
+  };
+  const auto last_old = std::find_if(hull_.rbegin(), hull_.rend(), is_old);
+  const Point from = last_old != hull_.rend() ? *last_old : hull_.front();
+  const double period = (seconds - from.seconds) / (position - from.position);
+  const auto is_under = [&](const Point& point) {
+    return point.position > from.position &&
+           point.seconds < from.seconds + (point.position - from.position) * period - allowance_seconds;
+  };
+  if (!(std::min(std::fabs(period / period_ - 1), std::fabs(period / likely_period - 1)) < 0.01) ||
+      std::any_of(hull_.begin(), hull_.end(), is_under))
+    return false;
+  restart(period);
+  add(from.position, from.seconds);
+  add(position, seconds);
+  return true;
+}
+
 void Envelope::delay(double seconds) {
   for (Point& point : points_) point.seconds += seconds;
+  for (Point& point : hull_) point.seconds += seconds;
   anchor_.seconds += seconds;
 }
 

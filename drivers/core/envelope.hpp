@@ -21,6 +21,10 @@ class Envelope {
   /// Positions must not fall.
   void add(double position, double seconds);
 
+  /// Begins a new line from an older point to this late one, unless a point between them lies too far under it,
+  /// or its slope is near neither the present one nor `likely_period`.
+  bool bend_to(double position, double seconds, double allowance_seconds, double likely_period);
+
   /// Moves the line and its points later, keeping the slope.
   void delay(double seconds);
 

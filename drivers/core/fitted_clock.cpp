@@ -196,9 +196,14 @@ bool FittedClock::take_back_surplus(const Observation& observation) {
            static_cast<double>(candidate.first) < observation.position;
   });
   if (damage == damage_.rend()) return false;
-  const std::int64_t surplus =
-      std::min<std::int64_t>(std::llround(-lateness(observation) / period_seconds()), damage->frames);
-  if (surplus <= 0) return false;
+  const std::int64_t early_frames = std::llround(-lateness(observation) / period_seconds());
+  if (early_frames <= 0) return false;
+  // On a full line, noise all but always falls inside a frame, and costs that one.
+  const std::int64_t surplus = std::min(early_frames, damage->frames - (pacing_ == Pacing::by_bytes ? 1 : 0));
+  // A count that is one off must not stay behind as a step, which would tilt the line or pass for a loss.
+  if (pacing_ == Pacing::by_bytes)
+    envelope_.delay(lateness(observation) + static_cast<double>(surplus) * period_seconds());
+  if (surplus == 0) return false;
   damage->frames -= surplus;
   step_ = Step{{damage->first, damage->first, 0}, -static_cast<double>(surplus) * period_seconds(), -surplus};
   return true;
@@ -216,10 +221,8 @@ void FittedClock::confirm(std::size_t count) {
   for (const Observation& observation : std::span(held_).first(count)) {
     if (!is_fresh(observation)) continue;
     // Late ones are left out, or a loss that is not yet proven would come to pass for jitter.
-    if (const double late = lateness(observation); late < tolerance()) {
+    if (const double late = lateness(observation); late < tolerance())
       jitter_seconds_ += (std::max(late, 0.0) - jitter_seconds_) / 32;
-      recent_lateness_ = {recent_lateness_[1], recent_lateness_[2], late};
-    }
     if (pacing_ == Pacing::by_frames) follow_cycle(observation);
   }
   confirmed_ = held_[count - 1];
@@ -257,19 +260,12 @@ void FittedClock::judge_late(double now_seconds, bool final) {
   std::optional<double> step_seconds = lasting_lateness(now_seconds, final);
   if (step_seconds > tolerance()) {
     discount_catching_up(*step_seconds);
-    if (pacing_ == Pacing::by_bytes) mend_slope();
+    if (pacing_ == Pacing::by_bytes && !follow_creep(*step_seconds)) mend_slope();
     step_seconds = lasting_lateness(now_seconds, final);
   }
   if (!step_seconds) return;
   if (*step_seconds < tolerance() || (pacing_ == Pacing::by_frames && has_cycle_grown())) {
     confirm(held_.size());  // Nothing speaks of a loss.
-    return;
-  }
-  if (pacing_ == Pacing::by_bytes && has_crept_up(*step_seconds)) {
-    envelope_.restart(period_seconds());
-    envelope_.add(confirmed_.position, confirmed_.seconds);
-    for (const Observation& seen : held_) envelope_.add(seen.position, seen.seconds);
-    confirm(held_.size());
     return;
   }
   const double frames = std::min(*step_seconds / period_seconds(), 1e12);
@@ -281,9 +277,13 @@ void FittedClock::judge_late(double now_seconds, bool final) {
   }
 }
 
-/// A loss comes at once. Lateness that was mostly there before it is a slope that is slightly wrong.
-bool FittedClock::has_crept_up(double step_seconds) const {
-  return step_seconds - *std::min_element(recent_lateness_.begin(), recent_lateness_.end()) < tolerance();
+/// A loss comes at once. If a steeper line explains the held arrivals and those before, it takes over.
+bool FittedClock::follow_creep(double step_seconds) {
+  if (!damage_.empty() || step_seconds > 2 * beyond_any_lump_seconds) return false;
+  const Observation& best = *std::min_element(held_.begin(), held_.end(),
+                                              [&](const auto& a, const auto& b) { return lateness(a) < lateness(b); });
+  return envelope_.bend_to(best.position, best.seconds, step_seconds / 3,
+                           measure_period(held_).value_or(period_seconds()));
 }
 
 /// What was still catching up is not on the moved line, however promptly we read it.
@@ -398,7 +398,6 @@ Ruling FittedClock::take_step() {
   envelope_.delay(step.seconds);
   stepped_seconds_ += std::max(step.seconds, 0.0);
   off_cycle_.clear();
-  recent_lateness_ = {};
 
   // Arrivals from before the step do not belong to the moved envelope.
   if (step.frames >= 0) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <span>
 #include <vector>
 
@@ -51,7 +50,7 @@ class FittedClock final : public FrameClock {
   void take_back_delay(const Observation& observation);
   void follow_cycle(const Observation& fresh);
   [[nodiscard]] bool has_cycle_grown() const;
-  [[nodiscard]] bool has_crept_up(double step_seconds) const;
+  bool follow_creep(double step_seconds);
   void discount_catching_up(double step_seconds);
   void mend_slope();
   void judge_late(double now_seconds, bool final);
@@ -77,7 +76,6 @@ class FittedClock final : public FrameClock {
   Observation confirmed_;
   FrameNumber ruled_ = 0;
   std::optional<double> last_ruled_seconds_;
-  std::array<double, 3> recent_lateness_{};  // Of the last fresh arrivals that were on time.
   double jitter_seconds_ = 0;
   double stepped_seconds_ = 0;
   bool started_ = false;

@@ -256,6 +256,20 @@ TEST_CASE("clock: noise soon after the start on a busy host is one gap and does 
   }
 }
 
+TEST_CASE("clock: a damaged frame is counted even if the fit was a little late") {
+  constexpr double period = 24 * board_byte_seconds;
+  FittedClock clock(Pacing::by_bytes, period);
+  for (int lump = 1; lump < 1000; ++lump) {
+    const double position = lump * 0.004 / period;
+    const double now = lump * 0.004 + (lump < 500 ? 0.0013 : 0);
+    if (lump == 500) clock.note_damage(static_cast<FrameNumber>(position) - 1, 1);
+    clock.observe({position, now, Delivery::fresh});
+    while (const std::optional<Ruling> ruling = clock.next_ruling(static_cast<FrameNumber>(position), now, false)) {
+      REQUIRE(ruling->frames_missed == 0);
+    }
+  }
+}
+
 TEST_CASE("clock: lateness that crept up is a wrong slope and no loss") {
   constexpr double period = 24 * board_byte_seconds;
   FittedClock clock(Pacing::by_bytes, period);
