@@ -17,6 +17,10 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow $<$<BOOL:${POWERMETER_WERROR}>:-Werror>)
+# GCC 12 sees an overlap that is none wherever a one-letter literal is joined to a string.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)
+endif()
 # Fused multiply-adds would make the last digit depend on the processor.
 add_compile_options(-ffp-contract=off -fno-semantic-interposition)
 add_compile_definitions(POWERMETER_VERSION="${PROJECT_VERSION}")

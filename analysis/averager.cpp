@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "analysis/energy_rule.hpp"
+#include "analysis/energy/rule.hpp"
 
 namespace powermeter {
 namespace {

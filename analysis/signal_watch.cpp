@@ -31,12 +31,12 @@ bool SignalWatch::lasts(Streak& streak, const Batch& batch, std::chrono::seconds
   return streak.is_counted;
 }
 
-std::vector<std::string> SignalWatch::check(const Batch& batch, bool has_clipping) {
-  std::vector<std::string> warnings;
+std::vector<SignalWatch::Finding> SignalWatch::check(const Batch& batch, bool has_clipping) {
+  std::vector<Finding> warnings;
   for (std::size_t index = 0; index < columns_.size() && batch.rows() > 0; ++index) {
     Column& column = columns_[index];
     const auto warn = [&](const char* kind, std::string_view what) {
-      if (lines_by_kind_[kind]++ == 0) warnings.push_back(fmt::format("{} {}", column.line.name, what));
+      if (lines_by_kind_[kind]++ == 0) warnings.push_back({kind, fmt::format("{} {}", column.line.name, what)});
     };
     const auto reading = [&](std::size_t row) {
       return batch.counts.empty() ? batch.value(row, index) : batch.counts[row * batch.columns + index];

@@ -12,10 +12,15 @@ namespace powermeter {
 /// Looks for readings that are well framed but probably untrue. Each kind is worded once, and counted for each line.
 class SignalWatch {
  public:
+  struct Finding {
+    std::string_view kind;
+    std::string text;
+  };
+
   explicit SignalWatch(const Setup& setup);
 
   /// Returns the new warnings. `has_clipping` spares the search for it in a batch that has none.
-  std::vector<std::string> check(const Batch& batch, bool has_clipping);
+  std::vector<Finding> check(const Batch& batch, bool has_clipping);
 
   /// How many lines showed each kind: "clipping", "negative" and "stuck".
   [[nodiscard]] const std::map<std::string, int>& lines_by_kind() const { return lines_by_kind_; }

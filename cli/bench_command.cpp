@@ -3,8 +3,8 @@
 
 #include <fmt/core.h>
 
+#include "analysis/pictures/sweep_plot.hpp"
 #include "analysis/probe.hpp"
-#include "analysis/sweep_plot.hpp"
 #include "cli/bench_report.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"

@@ -1,5 +1,7 @@
 #include "cli/command.hpp"
 
+#include <algorithm>
+
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
@@ -35,17 +37,11 @@ void declare(CLI::App& app, const std::string& group, const Command::Option& opt
       app.add_option(is_optional ? option.value_name : option.names, set, option.help)->type_name(option.value_name);
   if (option.value_name.starts_with('[')) added->expected(0, 1)->default_str("-");
   if (option.repeats) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  if (option.repeats && !option.names.starts_with('-')) added->allow_extra_args()->expected(1, -1);
   option.names.starts_with('-') ? added->group(group) : added->type_name("")->required(!is_optional);
 }
 
-}  // namespace
-
-std::vector<Command> all_commands() {
-  return {stream_command(), list_command(),   doctor_command(), calibrate_command(),
-          import_command(), config_command(), bench_command(),  sim_command()};
-}
-
-int run_command_line(const std::vector<Command>& commands, int argc, char** argv) {
+int parse_and_run(const std::vector<Command>& commands, int argc, char** argv) {
   CLI::App app(program_summary, "powermeter");
   app.set_version_flag("--version", "powermeter " POWERMETER_VERSION);
   app.footer("No meter at hand? Try: powermeter stream --device ardupower sim --lines 0-3 --every 0.5s");
@@ -71,6 +67,32 @@ int run_command_line(const std::vector<Command>& commands, int argc, char** argv
   }
   print_to_stderr(app.help());
   return bad_usage;
+}
+
+}  // namespace
+
+std::vector<Command> all_commands() {
+  return {stream_command(), run_command(),   mark_command(),   report_command(),    plot_command(),
+          watch_command(),  list_command(),  doctor_command(), calibrate_command(), import_command(),
+          config_command(), bench_command(), sim_command()};
+}
+
+int run_command_line(const std::vector<Command>& commands, int argc, char** argv) {
+  const auto wrapper = std::find_if(commands.begin(), commands.end(), [&](const Command& command) {
+    return command.other_command != nullptr && argc > 1 && command.name == argv[1];
+  });
+  if (wrapper != commands.end()) {
+    char** const dashes = std::find(argv, argv + argc, std::string_view("--"));
+    if (dashes != argv + argc) wrapper->other_command->assign(dashes + 1, argv + argc);
+    argc = static_cast<int>(dashes - argv);
+  }
+  try {
+    return parse_and_run(commands, argc, argv);
+  } catch (const std::exception& error) {
+    say(std::string("error: ") + error.what());
+    if (wrapper != commands.end()) return run_failure;
+    return dynamic_cast<const InputError*>(&error) != nullptr ? bad_usage : failure;
+  }
 }
 
 }  // namespace powermeter::cli

@@ -9,7 +9,7 @@
 
 namespace powermeter::cli {
 
-enum ExitStatus : int { success = 0, failure = 1, bad_usage = 2, loss = 3 };
+enum ExitStatus : int { success = 0, failure = 1, bad_usage = 2, loss = 3, run_failure = 125 };
 
 /// Takes an option's text. It throws `InputError` saying what was expected.
 using Setter = std::function<void(const std::string&)>;
@@ -35,17 +35,24 @@ struct Command {
   std::vector<Group> groups;
   std::string examples;
   std::function<int()> run;
+  /// Takes the words after "--", for a command that runs another. Its own failures then all give `run_failure`.
+  std::vector<std::string>* other_command = nullptr;
 };
 
 inline constexpr const char* program_summary = "Calibrated, truly timed watts from serial power meters";
 
-/// Parses the arguments and runs the command that they name.
+/// Parses the arguments and runs the command that they name. It says any error, and returns the exit status.
 int run_command_line(const std::vector<Command>& commands, int argc, char** argv);
 
 /// In the order of the help.
 std::vector<Command> all_commands();
 
 Command stream_command();
+Command run_command();
+Command mark_command();
+Command report_command();
+Command plot_command();
+Command watch_command();
 Command list_command();
 Command doctor_command();
 Command calibrate_command();

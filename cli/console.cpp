@@ -30,6 +30,10 @@ void print_to_stderr(std::string_view text) {
   [[maybe_unused]] const bool written = write_all(STDERR_FILENO, text);
 }
 
+void print_whole_to_stderr(std::string_view text) {
+  [[maybe_unused]] const bool written = write_all(STDERR_FILENO, erase_status().append(text));
+}
+
 void say(std::string_view message) {
   print_to_stderr(fmt::format("{}powermeter: {}\n", erase_status(), message));
 }
@@ -48,33 +52,20 @@ void show_status(std::string_view status) {
   is_status_shown() = !status.empty();
 }
 
-void show_progress(double fraction, std::string_view label) {
+std::string progress_bar(double fraction, std::string_view label) {
   constexpr int width = 30;
   fraction = std::clamp(fraction, 0.0, 1.0);
   const std::string done(static_cast<std::size_t>(fraction * width), '#');
-  show_status(fmt::format("[{:.<{}}] {:3.0f}%  {}", done, width, 100 * fraction, label));
+  return fmt::format("[{:.<{}}] {:3.0f}%  {}", done, width, 100 * fraction, label);
+}
+
+void show_progress(double fraction, std::string_view label) {
+  show_status(progress_bar(fraction, label));
 }
 
 std::string format_elapsed(double seconds) {
   const auto whole = static_cast<long long>(seconds);
   return fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
-}
-
-std::string format_columns(const std::vector<std::vector<std::string>>& rows) {
-  std::vector<std::size_t> widths;
-  for (const auto& row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (std::size_t column = 0; column < row.size(); ++column)
-      widths[column] = std::max(widths[column], row[column].size());
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column)
-      text += fmt::format("{:{}}", row[column], widths[column] + 2);
-    text.resize(text.find_last_not_of(' ') + 1);
-    text += '\n';
-  }
-  return text;
 }
 
 void write_result(const std::string& path, std::string_view text) {

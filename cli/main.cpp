@@ -3,10 +3,8 @@
 
 #include <csignal>
 
-#include <powermeter/error.hpp>
-
 #include "cli/command.hpp"
-#include "cli/console.hpp"
+#include "cli/stop_signals.hpp"
 
 namespace {
 
@@ -14,16 +12,19 @@ namespace {
 void fill_closed_standard_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     // Opened the wrong way round, so that using it still fails.
-    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_CLOEXEC | (stream == STDIN_FILENO ? O_WRONLY : O_RDONLY));
   }
 }
 
-/// As errors from write(2), these leave us the chance to stop the meter and say what happened.
-void ignore_write_signals() {
-  struct sigaction ignore {};
-  ignore.sa_handler = SIG_IGN;
-  ::sigaction(SIGPIPE, &ignore, nullptr);
-  ::sigaction(SIGXFSZ, &ignore, nullptr);
+/// As errors from write(2), these leave us the chance to stop the meter and say what happened. Unlike ignoring them,
+/// a handler is not handed down to a command that we run.
+void disarm_write_signals() {
+  struct sigaction nothing {};
+  nothing.sa_handler = [](int /*signal*/) {};
+  nothing.sa_flags = SA_RESTART;
+  for (const int number : {SIGPIPE, SIGXFSZ}) {
+    if (!powermeter::cli::is_ignored(number)) ::sigaction(number, &nothing, nullptr);
+  }
 }
 
 }  // namespace
@@ -31,11 +32,6 @@ void ignore_write_signals() {
 int main(int argc, char** argv) {
   using namespace powermeter::cli;
   fill_closed_standard_streams();
-  ignore_write_signals();
-  try {
-    return run_command_line(all_commands(), argc, argv);
-  } catch (const std::exception& error) {
-    say(std::string("error: ") + error.what());
-    return dynamic_cast<const powermeter::InputError*>(&error) != nullptr ? bad_usage : failure;
-  }
+  disarm_write_signals();
+  return run_command_line(all_commands(), argc, argv);
 }

@@ -44,6 +44,9 @@ Flags beat the file. It is the first of
 .SH EXIT STATUS
 0 on success; 1 for a failure at run time; 2 for bad usage or a bad input file; 3 for any loss under
 .BR \-\-strict .
+.B run
+passes on the status of its command, and gives 125 for a failure of its own, 126 if the command cannot be run,
+and 127 if it is not found.
 .SH SEE ALSO
 The pages in
 .IR share/doc/powermeter ,

@@ -19,6 +19,15 @@ inline Setter set_text(std::string& target) {
   return [&target](const std::string& text) { target = text; };
 }
 
+inline Setter add_text(std::vector<std::string>& target) {
+  return [&target](const std::string& text) { target.push_back(text); };
+}
+
+template <typename Target>
+Setter set_whole_number(Target& target, std::uint64_t least, std::uint64_t most) {
+  return [&target, least, most](const std::string& text) { target = to_whole_number(text, least, most); };
+}
+
 inline Setter set_flag(bool& target, bool value = true) {
   return [&target, value](const std::string& /*text*/) { target = value; };
 }

@@ -27,6 +27,11 @@ Command::Option config_option(std::string& path);
 /// Sets the options that the flags and the configuration decide, and says any warning.
 void configure(const MeterArguments& arguments, Options& options);
 
+/// The port as the user gave it, for messages and events.
+inline std::string port_label(const Options& options) {
+  return options.port.empty() ? "usb:" + options.usb_serial : options.port;
+}
+
 /// The source that options name, with the port `sim` resolved to a simulator that lasts as long as this does.
 /// The simulator is a process of its own, so its work is not counted as the reader's. Make it before other threads.
 class ResolvedSource {

@@ -32,21 +32,6 @@ void set_rotation(LogOptions& log, const std::string& text) {
   if (log.rotate_after.value_or(0s) < 100ms) throw InputError("expected a time such as 1h, or a size such as 500MB");
 }
 
-void refuse_shared_files(const StreamArguments& arguments) {
-  const std::vector<std::pair<std::string_view, std::string>> files{
-      {"--output", arguments.session.log.path},
-      {"--events", arguments.session.events},
-      {"--capture", arguments.source.capture},
-      {"PORT", arguments.source.port == "-" ? "/dev/stdin" : arguments.source.port},
-      {"--calibration", arguments.source.calibration}};
-  for (auto written = files.begin(); written != files.begin() + 3; ++written) {
-    for (auto other = written + 1; other != files.end(); ++other) {
-      if (written->second.empty() || other->second.empty() || !is_same_file(written->second, other->second)) continue;
-      throw InputError(fmt::format("{} and {} are the same file, {}", written->first, other->first, written->second));
-    }
-  }
-}
-
 void settle_outputs(StreamArguments& arguments) {
   LogOptions& log = arguments.session.log;
   if (log.path == "-") log.path.clear();
@@ -60,8 +45,11 @@ void settle_outputs(StreamArguments& arguments) {
   std::error_code error;
   const bool is_file =
       !log.path.empty() && !std::filesystem::is_other(log.path, error) && !log.path.starts_with("/dev/std");
-  if (arguments.session.events.empty() && is_file) arguments.session.events = log.path + ".events.jsonl";
-  refuse_shared_files(arguments);
+  if (arguments.session.events.empty() && is_file) arguments.session.events = events_path_of(log.path);
+  refuse_shared_files(
+      {{"--output", log.path}, {"--events", arguments.session.events}, {"--capture", arguments.source.capture}},
+      {{"PORT", arguments.source.port == "-" ? "/dev/stdin" : arguments.source.port},
+       {"--calibration", arguments.source.calibration}});
   if (!arguments.source.capture.empty()) {
     check_output_path(arguments.source.capture, arguments.force ? IfExists::replace : IfExists::refuse);
   }
@@ -75,7 +63,7 @@ int run_stream(StreamArguments& arguments) {
     if (*every < 1ms) throw InputError("--every must be at least 1ms");
     arguments.session.most_means = std::exchange(arguments.source.count, std::nullopt);
   }
-  arguments.session.port = arguments.source.port.empty() ? "usb:" + arguments.source.usb_serial : arguments.source.port;
+  arguments.session.port = port_label(arguments.source);
   arguments.session.csv.raw = arguments.source.raw;
   const ResolvedSource source(arguments.source);
   return StreamSession(source.options(), source.extras(), arguments.session).run();
@@ -99,9 +87,7 @@ Command stream_command() {
           {"--every", "TIME", "Write means over this interval, which keep the energy", set_duration(session.every)},
           {"--duration", "TIME", "End after this long, such as 10s, 5min or 7d", set_duration(source.duration)},
           {"--count", "N", "End after this many rows",
-           [&source](const std::string& text) {
-             source.count = to_whole_number(text, 1, std::numeric_limits<std::int64_t>::max());
-           }},
+           set_whole_number(source.count, 1, std::numeric_limits<std::int64_t>::max())},
       }};
   Command::Group files{
       "Files",

@@ -3,14 +3,11 @@
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
+#include "drivers/core/text.hpp"
 #include "drivers/transport/host_clock.hpp"
 
 namespace powermeter::cli {
 namespace {
-
-std::string count_of(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 double frames_per_second(const StreamFigures& figures) {
   return figures.seconds > 0 ? static_cast<double>(figures.frames_written - 1) / figures.seconds : 0;
@@ -27,6 +24,8 @@ std::string EventMessages::describe(const Event& event) {
     case Event::Type::clock_step:
       return fmt::format("the wall clock was stepped by {:+.3f} s; the rows keep to the old one",
                          to_seconds(event.duration));
+    case Event::Type::marker:
+      return {};
     case Event::Type::gap:
       break;
   }
@@ -36,6 +35,10 @@ std::string EventMessages::describe(const Event& event) {
   if (event.cause == Event::Cause::missing_bytes)
     return "warning: frames went missing on the way here; the summary will count them";
   return event.message.empty() ? "warning: the output is too slow, so rows are being dropped" : "";
+}
+
+std::string EventMessages::describe_unless_counted(const Event& event) {
+  return event.type == Event::Type::gap && event.cause != Event::Cause::disconnected ? "" : describe(event);
 }
 
 std::string status_line(double elapsed_seconds, const StreamFigures& figures, std::optional<double> watts) {

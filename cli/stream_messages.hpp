@@ -22,6 +22,9 @@ class EventMessages {
   /// Empty if there is nothing new to say.
   std::string describe(const Event& event);
 
+  /// For a command that shows its own count of lost frames: of the gaps, only a broken link is news.
+  std::string describe_unless_counted(const Event& event);
+
  private:
   std::set<Event::Cause> told_;
 };

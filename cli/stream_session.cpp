@@ -11,6 +11,7 @@
 #include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "cli/stop_signals.hpp"
+#include "drivers/recording/marker_channel.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -61,9 +62,18 @@ int StreamSession::run() {
     if (is_over.sleep(total_grace)) std::_Exit(status_if_cut_short_);
   });
   if (stream_.is_live) sync_ = std::make_unique<DiskSync>();
+  std::optional<MarkerListener> markers;
+  try {
+    if (stream_.is_live && !options_.events.empty()) {
+      markers.emplace(marker_channels().back(), [this](const Event& marker) { mailbox_.post(marker); });
+    }
+  } catch (const Error& error) {
+    say(fmt::format("warning: markers will not be logged: {}", error.what()));
+  }
 
   std::thread writer([this] { write_rows(); });
   const bool has_writer_ended = supervise();
+  markers.reset();
   const int status = finish(has_writer_ended);
   if (!has_writer_ended) std::_Exit(status);
   writer.join();
@@ -121,7 +131,7 @@ void StreamSession::write(const Batch& batch) {
   const std::uint64_t clipped = stream_.source->totals().clipped;
   // Only a file's totals are in step with its batches, and only there is the search worth saving.
   const bool may_clip = std::exchange(clipped_, clipped) != clipped || (stream_.is_live && !batch.counts.empty());
-  for (std::string& warning : watch_->check(batch, may_clip)) mailbox_.post({.message = "warning: " + warning});
+  for (const auto& finding : watch_->check(batch, may_clip)) mailbox_.post({.message = "warning: " + finding.text});
   {
     const std::lock_guard lock(mutex_);
     if (!progress_.first_row) progress_.first_row = batch.times.front();

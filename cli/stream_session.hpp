@@ -7,8 +7,8 @@
 
 #include "analysis/averager.hpp"
 #include "analysis/signal_watch.hpp"
-#include "cli/event_mailbox.hpp"
 #include "cli/stream_messages.hpp"
+#include "drivers/core/event_mailbox.hpp"
 #include "drivers/open_stream.hpp"
 #include "drivers/recording/csv_log.hpp"
 #include "drivers/recording/event_log.hpp"

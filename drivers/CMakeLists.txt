@@ -10,8 +10,8 @@ powermeter_layer(transport
   USES fmt::fmt PkgConfig::serialport Threads::Threads)
 
 powermeter_layer(core
-  SOURCES core/connection.cpp core/envelope.cpp core/fitted_clock.cpp core/framer.cpp core/lines.cpp core/link.cpp
-          core/live_source.cpp core/loss_ledger.cpp core/pipeline.cpp core/ring.cpp core/row_builder.cpp
+  SOURCES core/connection.cpp core/csv_record.cpp core/envelope.cpp core/fitted_clock.cpp core/framer.cpp core/lines.cpp
+          core/link.cpp core/live_source.cpp core/loss_ledger.cpp core/pipeline.cpp core/ring.cpp core/row_builder.cpp
           core/row_queue.cpp core/text.cpp core/text_table.cpp
   USES powermeter_transport)
 
@@ -25,8 +25,9 @@ powermeter_layer(meters
 powermeter_layer(recording
   SOURCES recording/capture.cpp recording/compression.cpp recording/csv_formatter.cpp recording/csv_log.cpp
           recording/decimal.cpp recording/description.cpp recording/disk_sync.cpp recording/event_log.cpp
-          recording/file_source.cpp recording/input_stream.cpp recording/log_paths.cpp recording/log_tail.cpp
-          recording/output_file.cpp
+          recording/event_reader.cpp recording/file_source.cpp recording/input_stream.cpp recording/log_paths.cpp
+          recording/log_reader.cpp recording/log_tail.cpp recording/marker_channel.cpp recording/output_file.cpp
+          recording/text_input.cpp
   USES powermeter_core nlohmann_json::nlohmann_json PkgConfig::zstd ZLIB::ZLIB)
 
 powermeter_layer(drivers SOURCES open_stream.cpp USES powermeter_meters powermeter_recording)

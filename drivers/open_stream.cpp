@@ -137,28 +137,6 @@ Setup setup_from_capture(const CaptureHeader& header, const Options& options) {
   return setup;
 }
 
-OpenStream open_file(const Options& options) {
-  require(options.capture.empty(), "--capture records a live port, and this is a file already");
-  auto stream = std::make_unique<InputStream>(options.port);
-  const std::optional<CaptureHeader> header = read_capture_header(*stream);
-  Setup setup = header ? setup_from_capture(*header, options) : setup_from_options(options, {});
-  std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
-
-  std::optional<double> bare_period;
-  if (!header) {
-    bare_period = options.rate ? 1 / *options.rate : driver->format().nominal_period_seconds;
-    if (!options.rate && options.on_event) {
-      options.on_event({.message = fmt::format("{} has no times, so the nominal rate of {:.6g} frames/s is assumed; "
-                                               "--rate gives the true one",
-                                               stream->name(), 1 / *bare_period)});
-    }
-  }
-  const double period = bare_period.value_or(driver->format().nominal_period_seconds);
-  auto source =
-      std::make_unique<FileSource>(setup, std::move(driver), std::move(stream), bare_period, options.on_event);
-  return {std::move(setup), std::move(source), false, period};
-}
-
 OpenStream open_live(const Options& options, const StreamExtras& extras) {
   require(!options.rate, "--rate is for a file of bare bytes; a live meter's rate is measured");
   std::error_code error;
@@ -180,9 +158,31 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
 
 }  // namespace
 
+OpenStream open_recorded(const Options& options, std::unique_ptr<InputStream> stream) {
+  const std::optional<CaptureHeader> header = read_capture_header(*stream);
+  Setup setup = header ? setup_from_capture(*header, options) : setup_from_options(options, {});
+  std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
+
+  std::optional<double> bare_period;
+  if (!header) {
+    bare_period = options.rate ? 1 / *options.rate : driver->format().nominal_period_seconds;
+    if (!options.rate && options.on_event) {
+      options.on_event({.message = fmt::format("{} has no times, so the nominal rate of {:.6g} frames/s is assumed; "
+                                               "--rate gives the true one",
+                                               stream->name(), 1 / *bare_period)});
+    }
+  }
+  const double period = bare_period.value_or(driver->format().nominal_period_seconds);
+  auto source =
+      std::make_unique<FileSource>(setup, std::move(driver), std::move(stream), bare_period, options.on_event);
+  return {std::move(setup), std::move(source), false, period};
+}
+
 OpenStream open_stream(const Options& options, const StreamExtras& extras) {
   check_ranges(options);
-  return names_a_file(options.port) ? open_file(options) : open_live(options, extras);
+  if (!names_a_file(options.port)) return open_live(options, extras);
+  require(options.capture.empty(), "--capture records a live port, and this is a file already");
+  return open_recorded(options, std::make_unique<InputStream>(options.port));
 }
 
 }  // namespace powermeter

@@ -9,6 +9,7 @@
 #include "drivers/core/input.hpp"
 #include "drivers/core/setup.hpp"
 #include "drivers/core/source.hpp"
+#include "drivers/recording/input_stream.hpp"
 
 namespace powermeter {
 
@@ -27,5 +28,8 @@ struct StreamExtras {
 
 /// Checks the options and picks the kind of source, without touching a live port. Throws `InputError`.
 OpenStream open_stream(const Options& options, const StreamExtras& extras = {});
+
+/// The same for a capture or bare bytes that are open already.
+OpenStream open_recorded(const Options& options, std::unique_ptr<InputStream> stream);
 
 }  // namespace powermeter

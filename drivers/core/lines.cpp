@@ -157,12 +157,20 @@ std::vector<Line> name_lines(const std::vector<Line>& table, const Device& devic
     for (const Line& line : lines) taken.insert(line.name);
     renamed = false;
     for (Line& line : lines) {
-      if (taken.count(line.name) == 1) continue;
+      if (taken.count(line.name) == 1 && to_lower(line.name) != "sum") continue;
       line.name += fmt::format("_{}", line.number);
       renamed = true;
     }
   }
   return lines;
+}
+
+std::optional<LineRange> parse_line_range(std::string_view text) {
+  const std::vector<std::string_view> ends = split(text, '-');
+  const std::optional<int> first = parse_line_number(ends.front());
+  const std::optional<int> last = parse_line_number(ends.back());
+  if (!first || !last || ends.size() > 2) return std::nullopt;
+  return LineRange{*first, *last};
 }
 
 std::vector<int> parse_line_list(std::string_view list, const std::vector<Line>& table, const Device& device) {
@@ -183,20 +191,18 @@ std::vector<int> parse_line_list(std::string_view list, const std::vector<Line>&
   if (list.find(',') != std::string_view::npos && pick_by_name(list)) return {picked.begin(), picked.end()};
 
   for (const std::string_view item : split(list, ',')) {
-    const std::vector<std::string_view> ends = split(item, '-');
-    const std::optional<int> first = parse_line_number(ends.front());
-    const std::optional<int> last = parse_line_number(ends.back());
-    if (!first || !last || ends.size() > 2) {
+    const std::optional<LineRange> range = parse_line_range(item);
+    if (!range) {
       if (pick_by_name(item)) continue;
       std::string names;
       for (const Line& line : table) names += line.name.empty() ? "" : fmt::format(", '{}'", line.name);
       throw InputError(fmt::format("--lines: there is no line '{}'; {}{}", printable(item), lines_of(device), names));
     }
-    if (*first > *last) throw InputError(fmt::format("--lines: the range {} runs backwards", item));
-    if (*last >= device.line_count) {
-      throw InputError(fmt::format("--lines: there is no line {}; {}", *last, lines_of(device)));
+    if (range->first > range->last) throw InputError(fmt::format("--lines: the range {} runs backwards", item));
+    if (range->last >= device.line_count) {
+      throw InputError(fmt::format("--lines: there is no line {}; {}", range->last, lines_of(device)));
     }
-    for (int number = *first; number <= *last; ++number) picked.insert(number);
+    for (int number = range->first; number <= range->last; ++number) picked.insert(number);
   }
   return {picked.begin(), picked.end()};
 }

@@ -29,6 +29,14 @@ bool is_usable(const Line& line, const Device& device);
 /// Every line of the device, each with a name of its own and whatever the table says of it.
 std::vector<Line> name_lines(const std::vector<Line>& table, const Device& device);
 
+struct LineRange {
+  int first = 0;
+  int last = 0;
+};
+
+/// Such as "3" or "0-3".
+std::optional<LineRange> parse_line_range(std::string_view text);
+
 /// The lines that a list of numbers, ranges and names picks, in rising order. A name that repeats picks them all.
 std::vector<int> parse_line_list(std::string_view list, const std::vector<Line>& table, const Device& device);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -39,5 +40,15 @@ struct Rows {
 
   [[nodiscard]] Batch view(std::size_t columns) const { return {columns, times, counts, values}; }
 };
+
+inline Batch first_rows(const Batch& batch, std::size_t rows) {
+  const auto first = [&](auto cells) { return cells.first(std::min(cells.size(), rows * batch.columns)); };
+  return {batch.columns, batch.times.first(rows), first(batch.counts), first(batch.values)};
+}
+
+inline Batch after_rows(const Batch& batch, std::size_t rows) {
+  const auto after = [&](auto cells) { return cells.subspan(std::min(cells.size(), rows * batch.columns)); };
+  return {batch.columns, batch.times.subspan(rows), after(batch.counts), after(batch.values)};
+}
 
 }  // namespace powermeter

@@ -137,8 +137,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
   }
 }
 
-std::string printable(std::string_view text) {
-  constexpr std::size_t longest = 60;
+std::string printable(std::string_view text, std::size_t longest) {
   const bool is_utf8 = convert(text, "UTF-8", "UTF-16LE", 2).has_value();
   std::string shown;
   for (const char letter : text) {
@@ -148,6 +147,36 @@ std::string printable(std::string_view text) {
                                                                       : std::string(1, letter);
   }
   return shown;
+}
+
+std::string count_of(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::size_t width_of(std::string_view text) {
+  const auto begins_character = [](char byte) { return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80; };
+  return static_cast<std::size_t>(std::count_if(text.begin(), text.end(), begins_character));
+}
+
+std::string format_columns(const std::vector<std::vector<std::string>>& rows, ColumnStyle style) {
+  std::vector<std::size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (std::size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], width_of(row[column]));
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    text.append(style.indent, ' ');
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const std::size_t room = widths[column] - width_of(row[column]);
+      const std::size_t before = style.has_numbers && column > 0 ? room : 0;
+      text.append(before, ' ').append(row[column]).append(room - before + 2, ' ');
+    }
+    text.resize(text.find_last_not_of(' ') + 1);
+    text += '\n';
+  }
+  return text;
 }
 
 std::string csv_cell(std::string_view text) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,7 +26,21 @@ std::string to_key(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 /// Shortened, and with control characters spelled out, so that it is safe to quote in a message.
-std::string printable(std::string_view text);
+std::string printable(std::string_view text, std::size_t longest = 60);
+
+/// Such as "1 frame" or "2 frames".
+std::string count_of(std::uint64_t count, std::string_view noun);
+
+/// How many characters UTF-8 text has.
+std::size_t width_of(std::string_view text);
+
+struct ColumnStyle {
+  std::size_t indent = 0;
+  bool has_numbers = false;  ///< All columns but the first are set to the right.
+};
+
+/// Rows of cells, in columns.
+std::string format_columns(const std::vector<std::vector<std::string>>& rows, ColumnStyle style = {});
 
 /// Quoted as RFC 4180 says, and with an apostrophe in front if a spreadsheet could run it as a formula.
 std::string csv_cell(std::string_view text);

@@ -5,55 +5,10 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
+#include "drivers/core/csv_record.hpp"
 #include "drivers/core/text.hpp"
 
 namespace powermeter {
-namespace {
-
-/// Takes one RFC 4180 record, and its line end, off the front of `text`. Returns nothing if a quote is left open.
-std::optional<std::vector<std::string>> take_record(std::string_view& text, char separator) {
-  std::vector<std::string> cells(1);
-  bool is_quoted = false;
-  bool is_blank = true;
-  std::size_t at = 0;
-  for (; at < text.size() && (is_quoted || text[at] != '\n'); ++at) {
-    const char letter = text[at];
-    if (letter == '"' && is_quoted && text.substr(at + 1).starts_with('"')) {
-      cells.back() += text[at++];
-    } else if (letter == '"' && (is_quoted || is_blank)) {
-      is_quoted = !is_quoted;
-      is_blank = false;
-    } else if (letter == separator && !is_quoted) {
-      cells.emplace_back();
-      is_blank = true;
-    } else {
-      cells.back() += letter;
-      is_blank = is_blank && letter == ' ';
-    }
-  }
-  text.remove_prefix(std::min(at + 1, text.size()));
-  if (is_quoted) return std::nullopt;
-  for (std::string& cell : cells) cell = std::string(trim(cell));
-  return cells;
-}
-
-bool is_comment(std::string_view line) {
-  return trim(line).starts_with('#');
-}
-
-/// Whether a number could be an integer with its thousands set off by `mark`, as 1,234 could.
-bool may_group_thousands(std::string_view cell, char mark) {
-  if (cell.starts_with('-') || cell.starts_with('+')) cell.remove_prefix(1);
-  const std::size_t at = cell.find(mark);
-  return at >= 1 && at <= 3 && cell.size() == at + 4 && cell.front() != '0';
-}
-
-std::string with_decimal_point(std::string cell) {
-  std::replace(cell.begin(), cell.end(), ',', '.');
-  return cell;
-}
-
-}  // namespace
 
 TextTable::TextTable(std::string_view bytes, std::string source, std::string_view key, std::string_view layout)
     : source_(std::move(source)), layout_(layout) {
@@ -62,17 +17,13 @@ TextTable::TextTable(std::string_view bytes, std::string source, std::string_vie
   for (std::size_t number = 1; !rest.empty(); ++number) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-    for (const char separator : {',', ';', '\t', '|'}) {
-      std::string_view record = line;
-      std::vector<std::string> cells = take_record(record, separator).value_or(std::vector<std::string>{});
-      std::transform(cells.begin(), cells.end(), cells.begin(), to_key);
-      if (cells.size() < 2 || std::find(cells.begin(), cells.end(), key) == cells.end()) continue;
-      if (is_comment(line) && cells.front() != "#") continue;
-      separator_ = separator;
-      header_ = {number, std::move(cells)};
-      read_rows(rest, number + 1);
-      return;
-    }
+    std::optional<CsvHeader> header = as_header(line, key);
+    if (!header) continue;
+    std::transform(header->cells.begin(), header->cells.end(), header->cells.begin(), to_key);
+    separator_ = header->separator;
+    header_ = {number, std::move(header->cells)};
+    read_rows(rest, number + 1);
+    return;
   }
   throw InputError(fmt::format("{} has no header row with a column '{}'; {}", source_, key, layout_));
 }

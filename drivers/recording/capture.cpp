@@ -94,8 +94,12 @@ void CaptureWriter::write_until_closed() {
   }
 }
 
+bool is_capture(InputStream& stream) {
+  return as_text(stream.peek(signature.size())).starts_with(signature);
+}
+
 std::optional<CaptureHeader> read_capture_header(InputStream& stream) {
-  if (!as_text(stream.peek(signature.size())).starts_with(signature)) return std::nullopt;
+  if (!is_capture(stream)) return std::nullopt;
   const std::string found = take_line(stream).substr(signature.size());
   if (found.ends_with('\r')) {
     throw InputError(

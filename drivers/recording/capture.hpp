@@ -37,6 +37,9 @@ class CaptureWriter final : public InputRecorder {
   std::thread writer_;
 };
 
+/// Takes nothing off the stream.
+bool is_capture(InputStream& stream);
+
 /// Takes the header off the stream if it is a capture, and leaves it alone if not. Throws `InputError`.
 std::optional<CaptureHeader> read_capture_header(InputStream& stream);
 

@@ -23,16 +23,6 @@ void claim(int fd, const std::string& path) {
   throw Error(fmt::format("{} is being written by {}", path, holder ? holder->describe() : "another process"));
 }
 
-Batch first_rows(const Batch& batch, std::size_t rows) {
-  const auto first = [&](auto cells) { return cells.first(std::min(cells.size(), rows * batch.columns)); };
-  return {batch.columns, batch.times.first(rows), first(batch.counts), first(batch.values)};
-}
-
-Batch after_rows(const Batch& batch, std::size_t rows) {
-  const auto after = [&](auto cells) { return cells.subspan(std::min(cells.size(), rows * batch.columns)); };
-  return {batch.columns, batch.times.subspan(rows), after(batch.counts), after(batch.values)};
-}
-
 /// The size of the whole rows that fit in `limit` bytes.
 std::size_t whole_rows_within(std::string_view text, std::uint64_t limit) {
   return text.size() <= limit ? text.size() : text.substr(0, limit).rfind('\n') + 1;

@@ -86,6 +86,14 @@ void EventLog::add(const Event& event) {
     case Event::Type::clock_step:
       begin("clock_step", event.time);
       break;
+    case Event::Type::marker:
+      begin("marker", event.time);
+      fmt::format_to(out, R"(,"label":{})", json_string(event.message));
+      if (event.edge != Event::Edge::none) {
+        fmt::format_to(out, R"(,"edge":"{}")", event.edge == Event::Edge::begin ? "begin" : "end");
+      }
+      unwritten_ += "}\n";
+      return;
     case Event::Type::notice:
       return;
   }

@@ -16,6 +16,7 @@ class InputStream {
   InputStream(UniqueFd fd, std::string name);
 
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] int fd() const { return fd_.get(); }
   [[nodiscard]] std::uint64_t offset() const { return offset_; }
 
   /// At least `size` bytes, unless the input ends first or sends nothing for `patience`.

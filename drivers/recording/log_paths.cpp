@@ -14,18 +14,8 @@
 #include "drivers/transport/file.hpp"
 
 namespace powermeter {
-namespace {
 
 namespace fs = std::filesystem;
-
-/// The path without its extension, nor that of its compression.
-std::string stem_of(const std::string& path) {
-  fs::path stem = path;
-  if (compression_of(path) != Compression::none) stem.replace_extension();
-  return stem.replace_extension();
-}
-
-}  // namespace
 
 void check_output_path(const std::string& path, IfExists if_exists, std::string_view hint) {
   std::error_code error;
@@ -42,6 +32,37 @@ bool is_same_file(const std::string& a, const std::string& b) {
   std::error_code error;
   if (fs::exists(a, error)) return fs::is_regular_file(a, error) && fs::equivalent(a, b, error);
   return fs::weakly_canonical(fs::absolute(a, error), error) == fs::weakly_canonical(fs::absolute(b, error), error);
+}
+
+void refuse_shared_files(const NamedPaths& written, const NamedPaths& others) {
+  NamedPaths all = written;
+  all.insert(all.end(), others.begin(), others.end());
+  for (auto file = all.begin(); file != all.begin() + std::ssize(written); ++file) {
+    for (auto other = file + 1; other != all.end(); ++other) {
+      if (file->second.empty() || other->second.empty() || !is_same_file(file->second, other->second)) continue;
+      throw InputError(fmt::format("{} and {} are the same file, {}", file->first, other->first, file->second));
+    }
+  }
+}
+
+std::string stem_of(const std::string& path) {
+  fs::path stem = path;
+  if (compression_of(path) != Compression::none) stem.replace_extension();
+  return stem.replace_extension();
+}
+
+std::string events_path_of(const std::string& path) {
+  return path + ".events.jsonl";
+}
+
+std::optional<Part> as_part(const std::string& path) {
+  constexpr std::string_view mark = ".part";
+  const std::size_t at = path.rfind(mark);
+  if (at == std::string::npos) return std::nullopt;
+  Part part;
+  const char* const rest = std::from_chars(&path[at + mark.size()], path.data() + path.size(), part.number).ptr;
+  part.log = path.substr(0, at) + rest;
+  return part.number > 0 && part_path(part.log, part.number) == path ? std::optional(part) : std::nullopt;
 }
 
 std::string part_path(const std::string& path, int number) {

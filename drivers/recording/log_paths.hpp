@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,26 @@ void check_output_path(const std::string& path, IfExists if_exists, std::string_
 
 /// Whether both lead to one regular file, or would once it is created.
 bool is_same_file(const std::string& a, const std::string& b);
+
+/// Options, and the paths that they name. An empty path is none.
+using NamedPaths = std::vector<std::pair<std::string_view, std::string>>;
+
+/// Throws `InputError` if a file that is to be written is also named for something else.
+void refuse_shared_files(const NamedPaths& written, const NamedPaths& others);
+
+/// The path without its extension, nor that of its compression.
+std::string stem_of(const std::string& path);
+
+/// Where a log's events are, unless the user says otherwise.
+std::string events_path_of(const std::string& path);
+
+struct Part {
+  std::string log;
+  int number = 0;
+};
+
+/// The reverse of `part_path`.
+std::optional<Part> as_part(const std::string& path);
 
 /// A part of a rotated log: run.csv.gz has run.part0001.csv.gz and so on.
 std::string part_path(const std::string& path, int number);

@@ -15,20 +15,6 @@ namespace {
 constexpr std::size_t piece_bytes = 65536;  // Also more than any row.
 constexpr std::size_t largest_salvage_bytes = std::size_t{16} << 20U;
 
-/// After a power cut, a file can end in zeros where its data never reached the disk.
-std::uint64_t size_without_zeros(int fd, const std::string& name) {
-  const std::uint64_t size = file_size(fd);
-  std::uint64_t end = size;
-  while (end > 0) {
-    const std::uint64_t begin = end - std::min<std::uint64_t>(end, piece_bytes);
-    const std::size_t last = read_at(fd, begin, end - begin, name).find_last_not_of('\0');
-    end = last == std::string::npos ? begin : begin + last + 1;
-    if (last != std::string::npos) break;
-  }
-  constexpr std::uint64_t longest_ending = 10;  // Those of gzip and zstd hold zeros of their own.
-  return size - end > longest_ending ? end : size;
-}
-
 /// Fills in what the first and the last text of a log tell.
 void read_ends(std::string_view head, std::string_view tail, const std::string& name, LogTail& log) {
   const std::size_t whole = tail.rfind('\n') + 1;
@@ -100,6 +86,19 @@ LogTail inspect_compressed(int fd, const std::string& name, std::uint64_t size, 
 }
 
 }  // namespace
+
+std::uint64_t size_without_zeros(int fd, const std::string& name) {
+  const std::uint64_t size = file_size(fd);
+  std::uint64_t end = size;
+  while (end > 0) {
+    const std::uint64_t begin = end - std::min<std::uint64_t>(end, piece_bytes);
+    const std::size_t last = read_at(fd, begin, end - begin, name).find_last_not_of('\0');
+    end = last == std::string::npos ? begin : begin + last + 1;
+    if (last != std::string::npos) break;
+  }
+  constexpr std::uint64_t longest_ending = 10;  // Those of gzip and zstd hold zeros of their own.
+  return size - end > longest_ending ? end : size;
+}
 
 LogTail inspect_log(int fd, const std::string& name, Compression compression) {
   const std::uint64_t size = size_without_zeros(fd, name);

@@ -20,6 +20,9 @@ struct LogTail {
   bool is_torn = false;
 };
 
+/// After a power cut, a file can end in zeros where its data never reached the disk.
+std::uint64_t size_without_zeros(int fd, const std::string& name);
+
 /// Changes nothing. Throws `InputError` if the damage is not just at the end.
 LogTail inspect_log(int fd, const std::string& name, Compression compression);
 

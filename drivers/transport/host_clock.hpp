@@ -24,7 +24,8 @@ class HostClock {
  public:
   HostClock();
 
-  [[nodiscard]] Nanos now() const { return boot_time() + offset_; }
+  [[nodiscard]] Nanos now() const { return at(boot_time()); }
+  [[nodiscard]] Nanos at(Nanos since_boot) const { return since_boot + offset_; }
 
   /// How far the wall clock was stepped since the last call that returned a step.
   std::optional<Nanos> poll_step();

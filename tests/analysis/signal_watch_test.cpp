@@ -27,7 +27,7 @@ Watched watch(const std::function<int(int)>& count_at) {
       rows.values.push_back(line.calibration->watts(rows.counts.back()));
     }
     if (rows.size() < 10) continue;
-    for (const std::string& warning : watch.check(rows.view(3), true)) result.warnings.push_back(warning);
+    for (const auto& finding : watch.check(rows.view(3), true)) result.warnings.push_back(finding.text);
     rows.clear();
   }
   result.lines_by_kind = watch.lines_by_kind();

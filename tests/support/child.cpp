@@ -55,6 +55,8 @@ Child::Child(const Arguments& command, const ChildOptions& options) {
   Arguments environment = options.environment;
   // Neither read nor write the configuration of whoever runs the tests.
   environment.insert(environment.end(), {"POWERMETER_CONFIG=/dev/null", "XDG_CONFIG_HOME="});
+  // Nor may markers reach their recorders, or those of another test.
+  environment.push_back(fmt::format("POWERMETER_MARKS=test-{}", ::getpid()));
   for (char** variable = environ; *variable != nullptr; ++variable) environment.emplace_back(*variable);
   const int error = ::posix_spawnp(&pid_, arguments[0].c_str(), &actions, &attributes, pointers_to(arguments).data(),
                                    pointers_to(environment).data());

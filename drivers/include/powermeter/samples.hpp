@@ -47,6 +47,7 @@ struct Event {
     reconnect,   ///< Rows resume at `time`, after an outage of `duration`.
     clock_step,  ///< The wall clock jumped by `duration`. Row times did not.
     notice,      ///< Only a `message` for the user.
+    marker,      ///< A moment that `message` labels.
   };
   enum class Cause {
     none,
@@ -55,6 +56,8 @@ struct Event {
     slow_consumer,  ///< The queue was full, or the output took no more.
     disconnected,   ///< The link broke. The `reconnect` event that follows gives the length.
   };
+  /// Which end of a section a marker is.
+  enum class Edge { none, begin, end };
 
   Type type = Type::notice;
   Time time{};
@@ -66,6 +69,7 @@ struct Event {
   /// Set if the gap could not be located: rows this close to it may belong on its other side.
   std::chrono::microseconds uncertainty{};
   std::string message{};
+  Edge edge = Edge::none;
 };
 
 /// Counters since the start of a stream.

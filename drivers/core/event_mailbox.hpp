@@ -7,7 +7,7 @@
 
 #include "drivers/transport/wait.hpp"
 
-namespace powermeter::cli {
+namespace powermeter {
 
 /// Carries events from the threads that must not wait to the one that writes them.
 class EventMailbox {
@@ -50,4 +50,4 @@ class EventMailbox {
   Flag has_mail_;
 };
 
-}  // namespace powermeter::cli
+}  // namespace powermeter

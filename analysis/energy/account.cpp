@@ -1,0 +1,200 @@
+#include "analysis/energy/account.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/energy/rule.hpp"
+
+namespace powermeter {
+namespace {
+
+constexpr std::size_t most_undecided = 200000;
+constexpr std::size_t most_holes = 1000;
+
+}  // namespace
+
+EnergyAccount::EnergyAccount(std::vector<std::size_t> columns, int max_count)
+    : sources_(std::move(columns)), max_count_(max_count), columns_(sources_.size() + 1) {}
+
+void EnergyAccount::begin_span(WindowId window, Time from) {
+  windows_[window].spans.push_back({from, Time::max()});
+}
+
+void EnergyAccount::end_span(WindowId window, Time to) {
+  windows_.at(window).spans.back().to = to;
+}
+
+void EnergyAccount::add(const Batch& batch) {
+  if (batch.rows() == 0) return;
+  find_reached_spans(batch);
+  row_sums_.assign(batch.rows(), 0);
+  for (std::size_t column = 0; column < columns_.size(); ++column) {
+    cut_pieces(batch, column);
+    for (const auto& [window, span] : reached_) bill(*window, span, column, pieces_);
+  }
+  for (const auto& [window, span] : reached_) count_flaws(*window, span, batch);
+
+  for (const Time time : batch.times) {
+    if (last_row_ != Time::min()) intervals_.add(static_cast<double>((time - last_row_).count()) / 1000);
+    last_row_ = time;
+  }
+  if (!first_row_) first_row_ = batch.times.front();
+  if (undecided_ > most_undecided) decide_long_intervals();
+}
+
+void EnergyAccount::find_reached_spans(const Batch& batch) {
+  const Time earliest = batch.times.front() - longest_sure_interval;
+  reached_.clear();
+  for (auto& [id, window] : windows_) {
+    const std::vector<Span>& spans = window.spans;
+    while (window.passed_spans < spans.size() && spans[window.passed_spans].to < earliest) ++window.passed_spans;
+    for (std::size_t at = window.passed_spans; at < spans.size() && spans[at].from < batch.times.back(); ++at) {
+      window.sums.resize(columns_.size());
+      reached_.emplace_back(&window, spans[at]);
+    }
+  }
+}
+
+void EnergyAccount::cut_pieces(const Batch& batch, std::size_t column) {
+  const bool is_line = column < sources_.size();
+  Column& state = columns_[column];
+  Time previous = state.previous;
+  pieces_.resize(batch.rows());
+  Piece* next = pieces_.data();
+  for (std::size_t row = 0; row < batch.rows(); ++row) {
+    const double watts = is_line ? batch.value(row, sources_[column]) : row_sums_[row];
+    row_sums_[row] += watts;
+    if (!std::isfinite(watts)) continue;
+    const Piece piece{std::exchange(previous, batch.times[row]), batch.times[row], watts};
+    if (piece.from >= piece.to - longest_sure_interval) {
+      *next++ = piece;
+    } else {
+      state.undecided.push_back(piece);
+      ++undecided_;
+    }
+  }
+  pieces_.resize(static_cast<std::size_t>(next - pieces_.data()));
+  state.previous = previous;
+}
+
+void EnergyAccount::bill(Window& window, const Span& span, std::size_t column, std::span<const Piece> pieces) {
+  if (span.to <= span.from) return;
+  auto piece =
+      std::partition_point(pieces.begin(), pieces.end(), [&](const Piece& any) { return any.to <= span.from; });
+  if (piece == pieces.end() || piece->from >= span.to) return;
+  window.sums.resize(columns_.size());
+  Sum& sum = window.sums[column];
+  // Summing each batch apart keeps the rounding of a long log small.
+  double microjoules = 0;
+  std::chrono::microseconds covered{};
+  const Time counted = sum.last_counted;
+  for (; piece != pieces.end() && piece->from < span.to; ++piece) {
+    const std::chrono::microseconds length = std::min(piece->to, span.to) - std::max(piece->from, span.from);
+    microjoules += piece->watts * static_cast<double>(length.count());
+    covered += length;
+    // A value that reaches into two spans of one window is still one sample.
+    if (piece->to != counted) sum.watts.add(piece->watts);
+  }
+  sum.last_counted = (piece - 1)->to;
+  sum.microjoules += microjoules;
+  sum.covered += covered;
+}
+
+void EnergyAccount::count_flaws(Window& window, const Span& span, const Batch& batch) {
+  const auto first = std::upper_bound(batch.times.begin(), batch.times.end(), span.from);
+  for (auto row = static_cast<std::size_t>(first - batch.times.begin()); row < batch.rows(); ++row) {
+    if ((row > 0 ? batch.times[row - 1] : last_row_) >= span.to) break;
+    if (batch.counts.empty() && std::isfinite(row_sums_[row])) continue;
+    for (std::size_t column = 0; column < sources_.size(); ++column) {
+      const std::size_t cell = row * batch.columns + sources_[column];
+      if (!std::isfinite(batch.values[cell]) && batch.times[row] <= span.to) ++window.sums[column].missing;
+      if (!batch.counts.empty() && (batch.counts[cell] == 0 || batch.counts[cell] == max_count_)) {
+        ++window.sums[column].clipped;
+      }
+    }
+  }
+}
+
+void EnergyAccount::decide_long_intervals() {
+  if (undecided_ == 0 || intervals_.count() == 0) return;
+  const std::chrono::microseconds usual = period();
+  for (std::size_t column = 0; column < columns_.size(); ++column) {
+    std::vector<Piece>& pieces = columns_[column].undecided;
+    if (pieces.empty()) continue;
+    for (Piece& piece : pieces) {
+      const bool is_first = piece.from == Time::min();
+      if (!is_first && !is_hole(piece.to - piece.from, usual)) continue;
+      if (!is_first && holes_.size() < most_holes) holes_.emplace(piece.from, piece.to - usual);
+      piece.from = piece.to - usual;
+    }
+    for (auto& [id, window] : windows_) {
+      for (const Span& span : window.spans) bill(window, span, column, pieces);
+    }
+    pieces.clear();
+  }
+  undecided_ = 0;
+}
+
+bool EnergyAccount::has_passed(Time end) {
+  if (intervals_.count() == 0 || last_row_ < end) return false;
+  const auto has_later_value = [&](const Column& column) { return column.previous >= end; };
+  return std::all_of(columns_.begin(), columns_.end() - 1, has_later_value) ||
+         (last_row_ - end > longest_sure_interval && is_hole(last_row_ - end, period()));
+}
+
+bool EnergyAccount::has_long_intervals(WindowId window) const {
+  const auto found = windows_.find(window);
+  if (found == windows_.end()) return false;
+  const Span hull{found->second.spans.front().from, found->second.spans.back().to};
+  return std::any_of(columns_.begin(), columns_.end(), [&](const Column& column) {
+    const auto piece = std::partition_point(column.undecided.begin(), column.undecided.end(),
+                                            [&](const Piece& any) { return any.to <= hull.from; });
+    return piece != column.undecided.end() && piece->from < hull.to;
+  });
+}
+
+MeterFigures EnergyAccount::take(WindowId window, double seconds) {
+  if (has_long_intervals(window)) decide_long_intervals();
+  std::vector<Sum> sums = std::move(windows_[window].sums);
+  windows_.erase(window);
+  sums.resize(columns_.size());
+
+  MeterFigures figures;
+  for (Sum& unread : sums) {
+    const Sum sum = std::move(unread);
+    Tally& line =
+        figures.lines.emplace_back(Tally{.samples = sum.watts.count(), .missing = sum.missing, .clipped = sum.clipped});
+    if (sum.covered.count() == 0) continue;
+    const auto covered = static_cast<double>(sum.covered.count());
+    line.joules = sum.microjoules / 1e6;
+    line.mean_watts = sum.microjoules / covered;
+    line.coverage = std::min(covered / std::round(seconds * 1e6), 1.0);
+    line.percentiles = sum.watts.percentiles();
+  }
+  figures.sum.percentiles = figures.lines.back().percentiles;
+  figures.lines.pop_back();
+  return figures;
+}
+
+std::optional<Span> EnergyAccount::extent() {
+  if (!first_row_ || intervals_.count() == 0) return std::nullopt;
+  return Span{*first_row_ - period(), last_row_};
+}
+
+std::chrono::microseconds EnergyAccount::period() {
+  if (std::exchange(intervals_behind_period_, intervals_.count()) != intervals_.count()) {
+    period_ = std::chrono::microseconds(std::llround(intervals_.percentiles()[5] * 1000));
+  }
+  return period_;
+}
+
+std::vector<Span> EnergyAccount::holes() const {
+  std::vector<Span> merged;
+  for (const auto& [from, to] : holes_) {
+    if (merged.empty() || from > merged.back().to) merged.push_back({from, to});
+    merged.back().to = std::max(merged.back().to, to);
+  }
+  return merged;
+}
+
+}  // namespace powermeter

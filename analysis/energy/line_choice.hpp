@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/energy/figures.hpp"
+
+namespace powermeter {
+
+struct OfferedLines {
+  std::string meter;
+  std::vector<Line> lines;
+
+  [[nodiscard]] MeterNames names_of(const std::vector<std::size_t>& columns) const;
+};
+
+/// For each meter, the columns that a list picks: numbers, ranges and names, each with `meter.` in front or for every
+/// meter, and names of meters. An empty list picks all. Throws `InputError`.
+std::vector<std::vector<std::size_t>> choose_lines(std::string_view list, const std::vector<OfferedLines>& meters);
+
+}  // namespace powermeter

@@ -1,0 +1,269 @@
+#include "analysis/live/live_meters.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "analysis/energy/line_choice.hpp"
+
+namespace powermeter {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The clock may hold rows for 2 s, and a board that resets on opening needs up to 10.
+constexpr auto patience_after_end = 3s;
+constexpr auto patience_before_begin = 20s;
+
+Event edge_marker(Time time, const std::string& label, Event::Edge edge) {
+  return {.type = Event::Type::marker, .time = time, .message = label, .edge = edge};
+}
+
+}  // namespace
+
+std::chrono::microseconds LiveMeters::LiveMeter::usual_delay() const {
+  return request.options.latency + std::chrono::microseconds(std::llround(3e6 * feed->stream().nominal_period_seconds));
+}
+
+LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::string_view lines) {
+  std::vector<OpenStream> streams;
+  std::vector<OfferedLines> offer;
+  for (const LiveMeterRequest& request : requests) {
+    LiveMeter& meter = meters_.emplace_back();
+    meter.request = request;
+    meter.request.options.on_event = [&meter](const Event& event) { meter.mailbox.post(event); };
+    const OpenStream& stream = streams.emplace_back(open_stream(meter.request.options, request.extras));
+    if (!stream.is_live)
+      throw InputError(request.port + " is a recording, and a command needs a live meter; see `powermeter report`");
+    if (!stream.setup.has_watts()) {
+      throw InputError(
+          fmt::format("{} has no calibration, and joules need one; run `powermeter calibrate`, or give --calibration",
+                      request.port));
+    }
+    offer.push_back({request.name, stream.setup.lines});
+  }
+  const std::vector<std::vector<std::size_t>> chosen = choose_lines(lines, offer);
+  for (std::size_t index = 0; LiveMeter & meter : meters_) {
+    const std::optional<LogOptions>& log = meter.request.log;
+    if (!chosen[index].empty()) {
+      meter.names = offer[index].names_of(chosen[index]);
+      meter.feed =
+          std::make_unique<MeterFeed>(std::move(streams[index]), chosen[index], log, meter.request.options.on_event);
+      if (log) EventLog::check(events_path_of(log->path), log->if_exists);
+    }
+    ++index;
+  }
+  meters_.remove_if([](const LiveMeter& meter) { return !meter.feed; });
+}
+
+void LiveMeters::start(const std::string& channel) {
+  listener_.emplace(channel, [this](const Event& marker) { marker_mail_.post(marker); });
+  if (meters_.front().request.log) sync_ = std::make_unique<DiskSync>();
+  for (LiveMeter& meter : meters_) meter.feed->start(sync_.get());
+}
+
+std::vector<MeterNames> LiveMeters::names() const {
+  std::vector<MeterNames> names;
+  for (const LiveMeter& meter : meters_) names.push_back(meter.names);
+  return names;
+}
+
+std::vector<int> LiveMeters::mail_fds() const {
+  std::vector<int> fds{marker_mail_.fd()};
+  for (const LiveMeter& meter : meters_) fds.push_back(meter.mailbox.fd());
+  return fds;
+}
+
+std::vector<Event> LiveMeters::handle_mail() {
+  std::vector<Event> news;
+  std::vector<Event> mail;
+  marker_mail_.collect(mail);
+  for (Event& marker : mail) follow(std::move(marker));
+  for (LiveMeter& meter : meters_) {
+    meter.mailbox.collect(mail);
+    for (const Event& event : mail) {
+      if (event.type == Event::Type::gap || event.type == Event::Type::reconnect) losses_.push_back(Loss::of(event));
+    }
+    news.insert(news.end(), mail.begin(), mail.end());
+    if (meter.request.log) meter.unlogged.insert(meter.unlogged.end(), mail.begin(), mail.end());
+    write_events(meter);
+  }
+  return news;
+}
+
+void LiveMeters::write_events(LiveMeter& meter) {
+  if (!meter.request.log || meter.has_failed_events || !meter.feed->state().has_started) return;
+  try {
+    if (!meter.events) {
+      meter.events.emplace(events_path_of(meter.request.log->path), meter.request.log->if_exists, sync_.get());
+      meter.events->add_start(meter.feed->stream().source->began(), meter.feed->stream().setup, meter.request.port);
+    }
+    for (const Event& event : std::exchange(meter.unlogged, {})) meter.events->add(event);
+    meter.events->flush();
+  } catch (const Error& error) {
+    meter.has_failed_events = true;
+    if (failure_.empty()) failure_ = error.what();
+  }
+}
+
+void LiveMeters::log(const Event& marker) {
+  for (LiveMeter& meter : meters_) {
+    if (meter.request.log && !meter.has_failed_events) meter.unlogged.push_back(marker);
+  }
+}
+
+void LiveMeters::follow(Event marker) {
+  const bool is_inside = open_ && !open_->has_ended && open_->blocks.empty() && marker.time >= open_->span.from &&
+                         marker.time <= open_->span.to;
+  if (is_inside && marker.edge == Event::Edge::none) {
+    if (open_->markers.size() < most_markers) open_->markers.push_back(marker);
+    if (open_->markers.size() == most_markers)
+      warnings_.insert("the results list only the first 500,000 markers of a run");
+  } else if (is_inside) {
+    const std::optional<Sections::Change> change = open_->sections.follow(marker);
+    // In the log, a stray end with no label would close the run's own section.
+    if (!change && marker.message.empty()) return;
+    if (change) {
+      const Sections::Section& section = open_->sections.all()[change->section];
+      marker.message = section.name;
+      if (change->is_span_edge && marker.edge == Event::Edge::begin)
+        begin_span(1 + change->section, section.spans.back().from);
+      if (change->is_span_edge && marker.edge == Event::Edge::end)
+        end_span(1 + change->section, section.spans.back().to);
+    }
+  }
+  log(marker);
+}
+
+bool LiveMeters::is_ready() {
+  if (!failure_.empty()) throw Error(failure_);
+  const Time time = now();
+  bool is_all_sending = true;
+  for (const LiveMeter& meter : meters_) {
+    const MeterFeed::State state = meter.feed->state();
+    if (!state.failure.empty()) throw Error(state.failure);
+    if (state.rows >= 2 && state.last_row > time - meter.usual_delay() - 500ms) continue;
+    is_all_sending = false;
+    if (!silent_since_ || !state.has_started) silent_since_ = time;
+    if (time - *silent_since_ > patience_before_begin + meter.usual_delay()) {
+      throw Error(
+          fmt::format("{} has sent nothing for {:.0f} s", meter.request.port, seconds_between(*silent_since_, time)));
+    }
+  }
+  if (is_all_sending) silent_since_.reset();
+  return is_all_sending;
+}
+
+void LiveMeters::begin(const std::string& label, std::optional<std::chrono::microseconds> baseline) {
+  double period = 0;
+  for (const LiveMeter& meter : meters_) {
+    period = std::max(period, meter.feed->stream().nominal_period_seconds);
+    // A fitted time can lie a little ahead, and that row may have been accounted for.
+    std::this_thread::sleep_for(
+        std::clamp<std::chrono::microseconds>(meter.feed->state().last_row - now(), 0ms, 100ms));
+  }
+  const Time from = now();
+  std::erase_if(losses_, [&](const Loss& loss) { return !loss.touches(from, Time::max()); });
+  Open& open = open_.emplace(Open{label, {from, baseline ? from + *baseline : Time::max()}});
+  begin_span(0, from);
+  log(edge_marker(from, label, Event::Edge::begin));
+  if (!baseline) return;
+  end_span(0, open.span.to);
+  open.blocks = Baseline::blocks_of(open.span, period);
+  for (std::size_t window = 1; const Span& block : open.blocks) {
+    begin_span(window, block.from);
+    end_span(window++, block.to);
+  }
+}
+
+void LiveMeters::end() {
+  Open& open = open_.value();
+  open.span.to = std::min(open.span.to, now());
+  end_span(0, open.span.to);
+  listener_.value().catch_up();
+  std::vector<Event> markers;
+  marker_mail_.collect(markers);
+  for (Event& marker : markers) follow(std::move(marker));
+  for (Event& marker : open.sections.missing_ends(open.span.to)) follow(std::move(marker));
+  log(edge_marker(open.span.to, open.label, Event::Edge::end));
+  open.has_ended = true;
+}
+
+bool LiveMeters::is_complete() {
+  const Time end = open_.value().span.to;
+  return std::all_of(meters_.begin(), meters_.end(), [&](LiveMeter& meter) {
+    return meter.feed->has_passed(end) || meter.feed->state().has_ended ||
+           now() > end + meter.usual_delay() + patience_after_end;
+  });
+}
+
+Measurement LiveMeters::take() {
+  Open open = std::exchange(open_, std::nullopt).value();
+  Measurement run{open.span, take_window(0, seconds_between(open.span.from, open.span.to))};
+  for (const Sections::Section& section : open.sections.all()) {
+    run.sections.push_back(
+        {section.name, section.spans.size(), take_window(1 + run.sections.size(), total_seconds(section.spans))});
+  }
+  for (std::string& warning : open.sections.warnings()) warnings_.insert(std::move(warning));
+  run.markers = std::move(open.markers);
+  for (const Loss& loss : losses_) run.frames_lost += loss.frames_within(run.span.from, run.span.to);
+  return run;
+}
+
+Baseline LiveMeters::take_baseline() {
+  std::vector<Figures> blocks;
+  for (const Span& block : open_.value().blocks)
+    blocks.push_back(take_window(1 + blocks.size(), seconds_between(block.from, block.to)));
+  return Baseline::of(take().figures, blocks);
+}
+
+std::string LiveMeters::finish() {
+  listener_.reset();
+  for (LiveMeter& meter : meters_) meter.feed->stream().source->stop();
+  for (LiveMeter& meter : meters_) meter.feed->stop();
+  handle_mail();
+  const auto attempt = [&](auto step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      if (failure_.empty()) failure_ = error.what();
+    }
+  };
+  for (LiveMeter& meter : meters_) {
+    const MeterFeed::State state = meter.feed->state();
+    if (failure_.empty()) failure_ = state.failure;
+    if (!meter.events) continue;
+    Totals totals = meter.feed->stream().source->totals();
+    if (const std::uint64_t unwritten = state.rows - meter.feed->rows_logged()) {
+      meter.events->add({.type = Event::Type::gap,
+                         .time = state.last_logged.value_or(meter.feed->stream().source->began()),
+                         .cause = Event::Cause::slow_consumer,
+                         .rows_dropped = unwritten,
+                         .message = state.failure});
+      totals.rows_dropped += unwritten;
+      ++totals.gaps;
+    }
+    meter.events->add_summary(now(), totals, state.warnings, state.failure);
+    attempt([&] { meter.events.value().flush(); });
+  }
+  if (sync_) attempt([&] { sync_->close(); });
+  return failure_;
+}
+
+void LiveMeters::begin_span(std::size_t window, Time from) {
+  for (LiveMeter& meter : meters_) meter.feed->begin_span(window, from);
+}
+
+void LiveMeters::end_span(std::size_t window, Time to) {
+  for (LiveMeter& meter : meters_) meter.feed->end_span(window, to);
+}
+
+Figures LiveMeters::take_window(std::size_t window, double seconds) {
+  Figures figures{seconds, {}, {}};
+  for (LiveMeter& meter : meters_) figures.meters.push_back(meter.feed->take(window, seconds));
+  add_up(figures);
+  return figures;
+}
+
+}  // namespace powermeter

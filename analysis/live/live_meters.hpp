@@ -1,0 +1,100 @@
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "analysis/energy/sections.hpp"
+#include "analysis/live/meter_feed.hpp"
+#include "analysis/results/results.hpp"
+#include "drivers/core/event_mailbox.hpp"
+#include "drivers/recording/event_log.hpp"
+#include "drivers/recording/event_reader.hpp"
+#include "drivers/recording/marker_channel.hpp"
+
+namespace powermeter {
+
+struct LiveMeterRequest {
+  std::string name;
+  std::string port;  ///< As the user gave it.
+  Options options;
+  StreamExtras extras;
+  std::optional<LogOptions> log;
+};
+
+/// Meters that stay open while one stretch of time after another is measured. For one thread, which it never blocks:
+/// that thread waits on `mail_fds`, and asks again.
+class LiveMeters {
+ public:
+  /// Checks everything, and touches nothing yet. `lines` is a list for `choose_lines`. Throws `InputError`.
+  LiveMeters(const std::vector<LiveMeterRequest>& requests, std::string_view lines);
+
+  /// Opens the meters, and listens for markers on `channel`.
+  void start(const std::string& channel);
+
+  [[nodiscard]] std::vector<MeterNames> names() const;
+  [[nodiscard]] Time now() const { return meters_.front().feed->stream().source->now(); }
+
+  /// When one is readable, call `handle_mail`.
+  [[nodiscard]] std::vector<int> mail_fds() const;
+  /// Logs the events and follows the markers. Returns the events that are news for the user.
+  std::vector<Event> handle_mail();
+
+  /// Whether every meter is sending. Throws `Error` if one has failed, or has been silent for too long.
+  bool is_ready();
+
+  /// Begins a measurement now, logged as a section called `label`. A baseline's length is known beforehand.
+  void begin(const std::string& label, std::optional<std::chrono::microseconds> baseline = {});
+  void end();
+  /// Whether the data has passed the end, or is no longer expected.
+  bool is_complete();
+  Measurement take();
+  Baseline take_baseline();
+
+  /// Stops the meters and finishes the logs. Returns what failed, if anything.
+  std::string finish();
+
+  /// About markers, over all measurements.
+  [[nodiscard]] const std::set<std::string>& warnings() const { return warnings_; }
+
+ private:
+  struct LiveMeter {
+    LiveMeterRequest request;
+    MeterNames names{};
+    EventMailbox mailbox{};
+    std::unique_ptr<MeterFeed> feed{};
+    std::optional<EventLog> events{};
+    std::vector<Event> unlogged{};
+    bool has_failed_events = false;
+
+    [[nodiscard]] std::chrono::microseconds usual_delay() const;
+  };
+
+  /// The measurement in progress. Window 0 is the whole, and the sections or the baseline's blocks follow.
+  struct Open {
+    std::string label;
+    Span span;
+    std::vector<Span> blocks{};
+    Sections sections{};
+    std::vector<Event> markers{};
+    bool has_ended = false;
+  };
+
+  void follow(Event marker);
+  void log(const Event& marker);
+  void write_events(LiveMeter& meter);
+  void begin_span(std::size_t window, Time from);
+  void end_span(std::size_t window, Time to);
+  Figures take_window(std::size_t window, double seconds);
+
+  std::unique_ptr<DiskSync> sync_;
+  std::list<LiveMeter> meters_;
+  EventMailbox marker_mail_;
+  std::optional<MarkerListener> listener_;
+  std::optional<Open> open_;
+  std::vector<Loss> losses_;
+  std::optional<Time> silent_since_;
+  std::set<std::string> warnings_;
+  std::string failure_;
+};
+
+}  // namespace powermeter

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <mutex>
+#include <thread>
+
+#include "analysis/energy/account.hpp"
+#include "analysis/signal_watch.hpp"
+#include "drivers/open_stream.hpp"
+#include "drivers/recording/csv_log.hpp"
+
+namespace powermeter {
+
+/// Reads a live meter on a thread of its own, into an account and perhaps a log.
+///
+/// Rows wait some seconds before they are accounted for, so that a span can be begun or ended after the fact.
+class MeterFeed {
+ public:
+  struct State {
+    bool has_started = false;
+    bool has_ended = false;
+    std::uint64_t rows = 0;
+    Time last_row = Time::min();
+    std::optional<Time> last_logged;
+    std::string failure;  ///< Of the meter, or of the log, which does not end the reading.
+    std::map<std::string, int> warnings;
+  };
+
+  /// It leaves the meter and the log alone until `start`. `sink` takes warnings. Throws `InputError`.
+  MeterFeed(OpenStream stream, const std::vector<std::size_t>& columns, const std::optional<LogOptions>& log,
+            EventSink sink);
+  ~MeterFeed() { stop(); }
+
+  /// `sync` may be null.
+  void start(DiskSync* sync);
+  void stop();
+
+  [[nodiscard]] const OpenStream& stream() const { return stream_; }
+  [[nodiscard]] State state() const;
+  [[nodiscard]] std::uint64_t rows_logged() const { return log_ ? log_->rows_written() : 0; }
+
+  void begin_span(EnergyAccount::WindowId window, Time from);
+  void end_span(EnergyAccount::WindowId window, Time to);
+
+  /// These account for every row so far, so no span may begin or end before the last.
+  bool has_passed(Time end);
+  MeterFigures take(EnergyAccount::WindowId window, double seconds);
+
+ private:
+  void read(DiskSync* sync);
+  void keep(const Batch& batch);
+  void account_until(Time time);
+  void fail(const std::exception& error);
+
+  OpenStream stream_;
+  EventSink sink_;
+  std::optional<CsvLog> log_;
+  SignalWatch watch_;
+
+  mutable std::mutex mutex_;
+  State state_;
+  Rows waiting_;
+  EnergyAccount account_;
+  std::thread thread_;
+};
+
+}  // namespace powermeter

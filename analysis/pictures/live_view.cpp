@@ -1,0 +1,104 @@
+#include "analysis/pictures/live_view.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "drivers/core/text.hpp"
+
+namespace powermeter {
+namespace {
+
+constexpr std::size_t longest_history = 400;
+using Glyphs = std::array<std::string_view, 8>;
+constexpr Glyphs unicode_levels{"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+constexpr Glyphs ascii_levels{"_", ".", ",", "-", "=", "+", "*", "#"};
+constexpr Glyphs unicode_eighths{"▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+
+double share_of(double value, double full) {
+  return value > 0 && full > 0 ? std::min(value / full, 1.0) : 0;
+}
+
+std::string draw_bar(double share, std::size_t width, bool has_unicode) {
+  const auto eighths = static_cast<std::size_t>(std::lround(share * 8 * static_cast<double>(width)));
+  std::string bar;
+  for (std::size_t cell = 0; cell < width; ++cell) {
+    const std::size_t filled = std::min<std::size_t>(eighths - std::min(eighths, 8 * cell), 8);
+    bar += !has_unicode ? (filled >= 4 ? "#" : " ") : filled > 0 ? unicode_eighths[filled - 1] : " ";
+  }
+  return bar;
+}
+
+/// From zero, so that noise does not look like an event.
+std::string draw_sparkline(const std::deque<double>& means, std::size_t width, bool has_unicode) {
+  const auto first = means.end() - static_cast<std::ptrdiff_t>(std::min(width, means.size()));
+  double most = 0;
+  for (auto mean = first; mean != means.end(); ++mean) most = std::fmax(most, *mean);
+  std::string line;
+  for (auto mean = first; mean != means.end(); ++mean) {
+    const auto level = static_cast<std::size_t>(std::lround(7 * share_of(*mean, most)));
+    line += std::isnan(*mean) ? " " : (has_unicode ? unicode_levels : ascii_levels)[level];
+  }
+  return line;
+}
+
+std::string reading_text(double value) {
+  return std::isnan(value) ? "-" : fmt::format("{:.2f}", value);
+}
+
+}  // namespace
+
+LiveView::LiveView(const Setup& setup, std::chrono::microseconds interval)
+    : has_watts_(setup.has_watts()), lines_(setup.lines.size()), averager_(lines_, interval, !has_watts_) {
+  for (const Line& line : setup.lines) gauges_.push_back({printable(line.name, 16)});
+  if (has_watts_ && lines_ > 1) gauges_.push_back({"Total"});
+}
+
+void LiveView::add(const Batch& batch) {
+  const auto for_each_gauge = [&](const Batch& rows, auto take) {
+    for (std::size_t row = 0; row < rows.rows(); ++row) {
+      double sum = 0;
+      for (std::size_t line = 0; line < gauges_.size(); ++line) {
+        const double value = line == lines_        ? sum
+                             : rows.values.empty() ? rows.counts[row * lines_ + line]
+                                                   : rows.value(row, line);
+        sum += value;
+        take(gauges_[line], value);
+      }
+    }
+  };
+  for_each_gauge(batch, [](Gauge& gauge, double value) { gauge.peak = std::fmax(gauge.peak, value); });
+  for_each_gauge(averager_.add(batch), [](Gauge& gauge, double mean) {
+    gauge.means.push_back(mean);
+    if (gauge.means.size() > longest_history) gauge.means.pop_front();
+  });
+}
+
+std::vector<std::string> LiveView::draw(const Screen& screen) const {
+  if (gauges_.front().means.empty()) return {};
+  std::size_t name_width = 4;
+  double highest_line = 0;
+  for (std::size_t line = 0; line < gauges_.size(); ++line) {
+    name_width = std::max(name_width, width_of(gauges_[line].name));
+    if (line < lines_) highest_line = std::fmax(highest_line, gauges_[line].peak);
+  }
+  const std::size_t room = screen.columns - std::min(screen.columns, name_width + 24);
+  std::vector<std::string> rows{
+      fmt::format("{:{}} {:>9} {:>9}", "Line", name_width, has_watts_ ? "Watts" : "Counts", "Peak")};
+  for (std::size_t line = 0; line < gauges_.size(); ++line) {
+    const Gauge& gauge = gauges_[line];
+    const double share = share_of(gauge.means.back(), line < lines_ ? highest_line : gauge.peak);
+    rows.push_back(fmt::format("{:{}} {:>9} {:>9} |{}| {}", gauge.name, name_width, reading_text(gauge.means.back()),
+                               reading_text(gauge.peak), draw_bar(share, room / 3, screen.has_unicode),
+                               draw_sparkline(gauge.means, room - room / 3, screen.has_unicode)));
+  }
+  if (const std::size_t most = std::max<std::size_t>(screen.rows, 3); rows.size() > most) {
+    const std::size_t hidden = rows.size() - most + 1;
+    rows.erase(rows.end() - 1 - static_cast<std::ptrdiff_t>(hidden), rows.end() - 1);
+    rows.insert(rows.end() - 1, fmt::format("({} do not fit)", count_of(hidden, "line")));
+  }
+  return rows;
+}
+
+}  // namespace powermeter

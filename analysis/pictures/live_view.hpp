@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cmath>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "analysis/averager.hpp"
+#include "drivers/core/setup.hpp"
+
+namespace powermeter {
+
+/// The rows of `watch`: for each line its latest mean, its peak, a bar and a sparkline.
+class LiveView {
+ public:
+  struct Screen {
+    std::size_t columns = 80;
+    std::size_t rows = 1000;
+    bool has_unicode = false;
+  };
+
+  /// With no calibration, it shows counts.
+  LiveView(const Setup& setup, std::chrono::microseconds interval);
+
+  void add(const Batch& batch);
+
+  /// They fit the screen. None until there is a mean.
+  [[nodiscard]] std::vector<std::string> draw(const Screen& screen) const;
+
+ private:
+  struct Gauge {
+    std::string name;
+    std::deque<double> means{};
+    double peak = std::nan("");
+  };
+
+  bool has_watts_;
+  std::size_t lines_;
+  Averager averager_;
+  std::vector<Gauge> gauges_;  // The lines, and their total if that means something.
+};
+
+}  // namespace powermeter

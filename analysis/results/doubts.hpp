@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "analysis/results/results.hpp"
+
+namespace powermeter {
+
+/// The reasons to doubt the figures that the figures themselves show. `subject` is what was measured, such as "the
+/// run". `has_cut_edges` says that its ends do not fall on samples.
+std::vector<Warning> find_doubts(const Results& results, std::string_view subject, bool has_cut_edges);
+
+/// A share from 0 to 1, such as "99.2%". One that is short never rounds up to 100%.
+std::string format_coverage(double coverage);
+
+}  // namespace powermeter

@@ -1,0 +1,179 @@
+#include "analysis/results/formats.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "drivers/core/input.hpp"
+#include "drivers/core/text.hpp"
+
+namespace powermeter {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::array<const char*, 3> quantity_keys{"seconds", "joules", "net_joules"};
+
+/// Twelve digits drop what summing has added, as in 299.99999999999994.
+std::string twelve_digits(double value) {
+  return std::isfinite(value) ? fmt::format("{:.12g}", value + 0.0) : "";
+}
+
+Json json_number(double value) {
+  const std::optional<double> rounded = parse_number(twelve_digits(value));
+  return rounded ? Json(*rounded) : Json();
+}
+
+Json json_interval(const std::optional<Interval>& interval) {
+  return interval ? Json::array({json_number(interval->low), json_number(interval->high)}) : Json();
+}
+
+class JsonWriter {
+ public:
+  explicit JsonWriter(const Results& results) : results_(results), names_(full_line_names(results.meters)) {}
+
+  [[nodiscard]] Json series(const Series& series, const Summary& summary) const {
+    Json json = Json::object();
+    if (!series.command.empty()) json = {{"name", series.name}, {"command", series.command}};
+    for (const auto& [name, value] : series.parameters) json["parameters"][name] = value;
+    if (!results_.has_runs) {
+      add_run(json, series, series.runs.front());
+      return json;
+    }
+    add_figures(json, summary.mean);
+    json["energy_delay_product"] = json_number(summary.energy_delay);
+    json["sections"] = sections(summary.sections);
+    add_statistics(json, summary);
+    for (const Measurement& run : series.runs) add_run(json["runs"].emplace_back(), series, run);
+    for (Json& run : json["runs"]) run["outlier"] = false;
+    for (const std::size_t index : summary.outliers) json["runs"][index]["outlier"] = true;
+    return json;
+  }
+
+ private:
+  void add_tally(Json& json, const Tally& tally) const {
+    json["joules"] = json_number(tally.joules);
+    if (results_.idle) {
+      json["net_joules"] = json_number(tally.net_joules);
+      json["idle_watts"] = json_number(tally.idle_watts);
+    }
+    json["mean_watts"] = json_number(tally.mean_watts);
+    json["peak_watts"] = json_number(tally.peak_watts());
+    json["coverage"] = json_number(tally.coverage);
+  }
+
+  void add_figures(Json& json, const Figures& figures) const {
+    json["seconds"] = json_number(figures.seconds);
+    add_tally(json, figures.total);
+    json["energy_delay_product"] = json_number(figures.energy_delay());
+    std::size_t name = 0;
+    for (std::size_t index = 0; const MeterFigures& meter : figures.meters) {
+      if (figures.meters.size() > 1) {
+        add_tally(json["meters"].emplace_back(Json{{"name", results_.meters[index++].meter}}), meter.sum);
+      }
+      for (const Tally& tally : meter.lines) {
+        Json& line = json["lines"].emplace_back(Json{{"name", names_[name++]}});
+        add_tally(line, tally);
+        line["samples"] = tally.samples;
+        line["missing"] = tally.missing;
+        Json& percentiles = line["percentiles"] = Json::array();
+        for (const double watts : tally.percentiles.value_or(Percentiles{})) {
+          percentiles.push_back(tally.percentiles ? json_number(watts) : Json());
+        }
+      }
+    }
+  }
+
+  void add_run(Json& json, const Series& series, const Measurement& run) const {
+    json["from"] = seconds_between({}, run.span.from);
+    json["to"] = seconds_between({}, run.span.to);
+    if (!series.command.empty()) json["exit_status"] = run.exit_status;
+    add_figures(json, run.figures);
+    json["frames_lost"] = run.frames_lost;
+    json["sections"] = sections(run.sections);
+    Json& markers = json["markers"] = Json::array();
+    for (const Event& marker : run.markers) {
+      markers.push_back({{"label", marker.message}, {"time", seconds_between({}, marker.time)}});
+    }
+  }
+
+  [[nodiscard]] Json sections(const std::vector<SectionFigures>& sections) const {
+    Json list = Json::array();
+    for (const SectionFigures& section : sections) {
+      add_figures(list.emplace_back(Json{{"name", section.name}, {"count", section.count}}), section.figures);
+    }
+    return list;
+  }
+
+  static void add_statistics(Json& json, const Summary& summary) {
+    for (const Quantity quantity : quantities) {
+      if (const std::optional<Estimate>& estimate = summary.estimates[quantity]) {
+        json["statistics"][quantity_keys[quantity]] = {{"mean", json_number(estimate->mean)},
+                                                       {"deviation", json_number(estimate->deviation)},
+                                                       {"interval", json_interval(estimate->interval())},
+                                                       {"min", json_number(estimate->least)},
+                                                       {"max", json_number(estimate->most)}};
+      }
+      if (const std::optional<Ratio>& ratio = summary.ratios[quantity]) {
+        json["ratios"][quantity_keys[quantity]] = {{"ratio", json_number(ratio->value)},
+                                                   {"interval", json_interval(ratio->interval)}};
+      }
+    }
+    json["drift"] = json_number(summary.drift.value_or(std::nan("")));
+  }
+
+  const Results& results_;
+  std::vector<std::string> names_;
+};
+
+std::string csv_figures(const Figures& figures) {
+  const Tally& total = figures.total;
+  std::string cells;
+  for (const double value :
+       {figures.seconds, total.joules, total.net_joules, total.mean_watts, total.peak_watts(), total.coverage}) {
+    cells += "," + twelve_digits(value);
+  }
+  for (const MeterFigures& meter : figures.meters) {
+    for (const Tally& line : meter.lines) cells += "," + twelve_digits(line.joules);
+  }
+  return cells + "\n";
+}
+
+}  // namespace
+
+std::string results_json(const Results& results) {
+  const JsonWriter writer(results);
+  const std::vector<Summary> summaries = summarise(results);
+  Json json = writer.series(results.series.front(), summaries.front());
+  for (std::size_t index = 0; index < summaries.size() && summaries.size() > 1; ++index) {
+    json["commands"].push_back(writer.series(results.series[index], summaries[index]));
+  }
+  if (results.idle) {
+    json["idle_seconds"] = json_number(results.idle->figures.seconds);
+    json["idle_watts_error"] = json_number(std::sqrt(results.idle->of_watts.value));
+  }
+  Json& warnings = json["warnings"] = Json::array();
+  for (const Warning& warning : results.warnings) warnings.push_back(warning.text);
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+std::string results_csv(const Results& results) {
+  std::string text = "name";
+  for (const auto& parameter : results.series.front().parameters) text += ",param_" + parameter.first;
+  text += ",run,exit_status,section,seconds,joules,net_joules,mean_watts,peak_watts,coverage";
+  for (const std::string& name : full_line_names(results.meters)) text += "," + csv_cell(name + "_J");
+  text += '\n';
+  for (const Series& series : results.series) {
+    std::string start = csv_cell(series.name);
+    for (const auto& parameter : series.parameters) start += "," + csv_cell(parameter.second);
+    for (std::size_t number = 1; const Measurement& run : series.runs) {
+      const std::string cells =
+          fmt::format("{},{},{},", start, number++, series.command.empty() ? "" : std::to_string(run.exit_status));
+      text += cells + csv_figures(run.figures);
+      for (const SectionFigures& section : run.sections)
+        text += cells + csv_cell(section.name) + csv_figures(section.figures);
+    }
+  }
+  return text;
+}
+
+}  // namespace powermeter

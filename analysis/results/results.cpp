@@ -1,0 +1,110 @@
+#include "analysis/results/results.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "drivers/core/input.hpp"
+
+namespace powermeter {
+namespace {
+
+std::vector<SectionFigures> mean_sections(const Series& series) {
+  std::vector<SectionFigures> means;
+  std::map<std::string, std::vector<const Figures*>> figures;
+  std::map<std::string, std::uint64_t> counts;
+  for (const Measurement& run : series.runs) {
+    for (const SectionFigures& section : run.sections) {
+      if (!figures.contains(section.name)) means.push_back({section.name, 0, {}});
+      figures[section.name].push_back(&section.figures);
+      counts[section.name] += section.count;
+    }
+  }
+  for (SectionFigures& mean : means) {
+    mean.count = counts[mean.name];
+    mean.figures = mean_of(figures[mean.name]);
+  }
+  return means;
+}
+
+Summary summarise_series(const Series& series, const std::optional<Baseline>& idle) {
+  Summary summary;
+  std::vector<const Figures*> runs;
+  for (const Measurement& run : series.runs) {
+    runs.push_back(&run.figures);
+    summary.energy_delay += run.figures.energy_delay() / static_cast<double>(series.runs.size());
+  }
+  summary.mean = mean_of(runs);
+  summary.sections = mean_sections(series);
+  for (const Quantity quantity : quantities) {
+    std::vector<double> amounts(runs.size());
+    std::transform(runs.begin(), runs.end(), amounts.begin(),
+                   [&](const Figures* run) { return amount_of(*run, quantity); });
+    if (runs.size() < 2 ||
+        std::any_of(amounts.begin(), amounts.end(), [](double amount) { return std::isnan(amount); }))
+      continue;
+    Estimate& estimate = summary.estimates[quantity].emplace(Estimate::of(amounts));
+    if (quantity == in_net_joules && idle) {
+      estimate.baseline_weight = summary.mean.seconds;
+      estimate.of_baseline = idle->of_watts;
+    } else if (quantity == in_joules) {
+      summary.outliers = find_outliers(amounts);
+      summary.drift = find_drift(amounts);
+    }
+  }
+  return summary;
+}
+
+}  // namespace
+
+std::vector<Span> Baseline::blocks_of(const Span& span, double period_seconds) {
+  const double samples = seconds_between(span.from, span.to) / period_seconds;
+  const auto count = static_cast<int>(std::clamp(samples / 4, 2.0, 10.0));
+  std::vector<Span> blocks;
+  for (int block = 0; block < count; ++block) {
+    const auto length = span.to - span.from;
+    blocks.push_back({span.from + length * block / count, span.from + length * (block + 1) / count});
+  }
+  return blocks;
+}
+
+Baseline Baseline::of(Figures whole, const std::vector<Figures>& blocks) {
+  std::vector<double> means;
+  for (const Figures& block : blocks) {
+    if (!std::isnan(block.total.mean_watts)) means.push_back(block.total.mean_watts);
+  }
+  return {std::move(whole), means.size() < 2 ? Variance{} : Estimate::of(means).of_mean};
+}
+
+void Results::subtract_idle() {
+  if (!idle) return;
+  for (Series& one : series) {
+    for (Measurement& run : one.runs) {
+      powermeter::subtract_idle(run.figures, idle->figures);
+      for (SectionFigures& section : run.sections) powermeter::subtract_idle(section.figures, idle->figures);
+    }
+  }
+}
+
+double amount_of(const Figures& figures, Quantity quantity) {
+  return quantity == in_seconds  ? figures.seconds
+         : quantity == in_joules ? figures.total.joules
+                                 : figures.total.net_joules;
+}
+
+std::vector<Summary> summarise(const Results& results) {
+  std::vector<Summary> summaries;
+  for (const Series& series : results.series) {
+    Summary& summary = summaries.emplace_back(summarise_series(series, results.idle));
+    const Summary& first = summaries.front();
+    for (const Quantity quantity : quantities) {
+      const double ratio = amount_of(summary.mean, quantity) / amount_of(first.mean, quantity);
+      if (&summary == &first || !std::isfinite(ratio)) continue;
+      const std::optional<Estimate>& ours = summary.estimates[quantity];
+      const std::optional<Estimate>& theirs = first.estimates[quantity];
+      summary.ratios[quantity] = {ratio, ours && theirs ? ratio_interval(*ours, *theirs) : std::nullopt};
+    }
+  }
+  return summaries;
+}
+
+}  // namespace powermeter

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/energy/figures.hpp"
+#include "analysis/energy/statistics.hpp"
+
+// All that `run` and `report` find. A report is one series of one run, with no command.
+
+namespace powermeter {
+
+struct SectionFigures {
+  std::string name;
+  std::uint64_t count = 0;  ///< How often it was entered.
+  Figures figures;
+};
+
+struct Measurement {
+  Span span;
+  Figures figures;
+  std::vector<SectionFigures> sections{};
+  std::vector<Event> markers{};  ///< Those that are no edge of a section.
+  std::uint64_t frames_lost = 0;
+  int exit_status = 0;
+};
+
+/// The runs of one command, with one value for each parameter.
+struct Series {
+  std::string name;
+  std::string command{};
+  std::vector<std::pair<std::string, std::string>> parameters{};
+  std::vector<Measurement> runs{};
+};
+
+struct Baseline {
+  Figures figures;
+  Variance of_watts;
+
+  /// A baseline is cut into blocks, whose means show its uncertainty better than single values, which hang together.
+  static std::vector<Span> blocks_of(const Span& span, double period_seconds);
+  static Baseline of(Figures whole, const std::vector<Figures>& blocks);
+};
+
+struct Warning {
+  std::string text;
+  bool fails_strict = false;
+};
+
+struct Results {
+  std::vector<MeterNames> meters;
+  std::vector<Series> series;  ///< Each has a run.
+  std::optional<Baseline> idle;
+  bool has_runs = false;  ///< Whether runs are listed, even if there is only one.
+  std::vector<Warning> warnings;
+
+  /// Gives every run and section its net joules.
+  void subtract_idle();
+};
+
+enum Quantity : std::size_t { in_seconds, in_joules, in_net_joules };
+inline constexpr std::array quantities{in_seconds, in_joules, in_net_joules};
+
+double amount_of(const Figures& figures, Quantity quantity);
+
+struct Ratio {
+  double value = 0;
+  std::optional<Interval> interval;
+};
+
+/// What the runs of a series add up to.
+struct Summary {
+  Figures mean;
+  double energy_delay = 0;
+  std::vector<SectionFigures> sections;              ///< Means over the runs that have them.
+  std::array<std::optional<Estimate>, 3> estimates;  ///< For each `Quantity`, from two runs on.
+  std::array<std::optional<Ratio>, 3> ratios;        ///< To the first series.
+  std::vector<std::size_t> outliers;                 ///< Indexes of runs, by their joules.
+  std::optional<double> drift;
+};
+
+/// One for each series.
+std::vector<Summary> summarise(const Results& results);
+
+}  // namespace powermeter

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/results/results.hpp"
+
+// Results for people. The same tables are shown at a terminal, in Markdown and in the HTML report.
+
+namespace powermeter {
+
+/// Plain text throughout. The first column names the rows.
+struct ResultTable {
+  enum class Kind { headline, lines, percentiles, sections, comparison };
+
+  Kind kind = Kind::headline;
+  std::string title{};
+  std::vector<std::string> header{};  ///< Empty for a headline, whose second column is prose.
+  std::vector<std::vector<std::string>> rows{};
+  std::vector<std::string> remarks{};
+};
+
+std::vector<ResultTable> result_tables(const Results& results, bool with_percentiles);
+
+std::string results_text(const Results& results, bool with_percentiles);
+std::string results_markdown(const Results& results, bool with_percentiles);
+
+/// About five digits, with no exponent.
+std::string format_amount(double value);
+
+}  // namespace powermeter

@@ -1,0 +1,89 @@
+#include "cli/command_runner.hpp"
+
+#include <spawn.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "cli/stop_signals.hpp"
+#include "drivers/core/text.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+std::vector<char*> c_strings(Words& words) {
+  std::vector<char*> pointers;
+  for (std::string& word : words) pointers.push_back(word.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+}  // namespace
+
+CommandRunner::CommandRunner() {
+  // Were this ignored, the command's status would be thrown away.
+  const struct sigaction usual {};
+  ::sigaction(SIGCHLD, &usual, nullptr);
+  sigset_t signals{};
+  ::sigemptyset(&signals);
+  for (const int number : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) {
+    if (number != SIGHUP || !is_ignored(number)) ::sigaddset(&signals, number);
+  }
+  ::pthread_sigmask(SIG_BLOCK, &signals, &blocked_before_);
+  signals_ = UniqueFd(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (!signals_) throw_errno("signalfd");
+}
+
+CommandRunner::~CommandRunner() {
+  handle_signals();
+  ::pthread_sigmask(SIG_SETMASK, &blocked_before_, nullptr);
+}
+
+void CommandRunner::start(Words command, Words environment) {
+  const auto given = std::ssize(environment);
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    const std::string_view text = *variable;
+    const auto replaces = [&](const std::string& ours) { return text.starts_with(ours.substr(0, ours.find('=') + 1)); };
+    if (std::none_of(environment.begin(), environment.begin() + given, replaces)) environment.emplace_back(text);
+  }
+  posix_spawnattr_t attributes{};
+  ::posix_spawnattr_init(&attributes);
+  ::posix_spawnattr_setsigmask(&attributes, &blocked_before_);
+  ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  const auto spawn = [&] {
+    return ::posix_spawnp(&child_, command[0].c_str(), nullptr, &attributes, c_strings(command).data(),
+                          c_strings(environment).data());
+  };
+  const std::string name = command[0];
+  int error = spawn();
+  if (error == ENOEXEC) {  // A script with no #! line.
+    command.insert(command.begin(), {"/bin/sh", "-c", R"(exec "$0" "$@")"});
+    error = spawn();
+  }
+  ::posix_spawnattr_destroy(&attributes);
+  status_.reset();
+  if (error == 0) return;
+  child_ = 0;
+  errno = error;
+  throw LaunchFailure(describe_errno("cannot run '" + printable(name) + "'"), error == ENOENT ? 127 : 126);
+}
+
+void CommandRunner::handle_signals() {
+  for (signalfd_siginfo signal{}; ::read(signals_.get(), &signal, sizeof signal) > 0;) {
+    const auto number = static_cast<int>(signal.ssi_signo);
+    // A terminal's keys reach the whole process group. One that a background job ignores is not meant for it.
+    const bool is_from_key = signal.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
+    if (number == SIGCHLD || (is_from_key && is_ignored(number))) continue;
+    if (child_ > 0 && !is_from_key) ::kill(child_, number);
+    if (stop_signal_ == 0 && number != SIGUSR1 && number != SIGUSR2) stop_signal_ = number;
+  }
+  if (int status = 0; child_ > 0 && ::waitpid(child_, &status, WNOHANG) == child_) {
+    child_ = 0;
+    status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  }
+}
+
+}  // namespace powermeter::cli

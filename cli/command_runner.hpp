@@ -1,0 +1,50 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <csignal>
+#include <optional>
+
+#include <powermeter/error.hpp>
+
+#include "cli/run_plan.hpp"
+#include "drivers/transport/file.hpp"
+
+namespace powermeter::cli {
+
+struct LaunchFailure : Error {
+  LaunchFailure(const std::string& message, int exit_status) : Error(message), status(exit_status) {}
+  int status;
+};
+
+/// Runs one command at a time, with our streams, process group and signal dispositions, as if we were not there.
+/// Make it before any thread, since threads inherit which signals are blocked.
+class CommandRunner {
+ public:
+  CommandRunner();
+  CommandRunner(const CommandRunner&) = delete;
+  CommandRunner& operator=(const CommandRunner&) = delete;
+  ~CommandRunner();
+
+  /// `environment` is laid over ours. Throws `LaunchFailure`.
+  void start(Words command, Words environment);
+
+  /// When it is readable, call `handle_signals`.
+  [[nodiscard]] int fd() const { return signals_.get(); }
+  /// Passes on the signals that the command has not had itself, and notices its end.
+  void handle_signals();
+
+  /// Of the last command, once it has ended, as a shell gives it.
+  [[nodiscard]] std::optional<int> status() const { return status_; }
+  /// The first signal that asked us to stop, or 0.
+  [[nodiscard]] int stop_signal() const { return stop_signal_; }
+
+ private:
+  UniqueFd signals_;
+  sigset_t blocked_before_{};
+  pid_t child_ = 0;
+  std::optional<int> status_;
+  int stop_signal_ = 0;
+};
+
+}  // namespace powermeter::cli

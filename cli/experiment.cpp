@@ -1,0 +1,195 @@
+#include "cli/experiment.hpp"
+
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "analysis/results/doubts.hpp"
+#include "analysis/results/tables.hpp"
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "drivers/core/text.hpp"
+
+namespace powermeter::cli {
+
+using namespace std::chrono_literals;
+
+Experiment::Experiment(LiveMeters& meters, CommandRunner& runner, std::vector<Job> jobs, const Schedule& schedule)
+    : meters_(meters), runner_(runner), jobs_(std::move(jobs)), schedule_(schedule) {}
+
+Experiment::Outcome Experiment::run() {
+  // Markers of the command reach us and any recorder around us, and those of other programs do not.
+  const std::string channel = fmt::format("run-{}-{}", ::getpid(), boot_time().count());
+  for (Job& job : jobs_) {
+    job.environment.push_back(fmt::format("{}={},{}", marker_variable, fmt::join(marker_channels(), ","), channel));
+  }
+  meters_.start(channel);
+
+  Results& results = outcome_.results;
+  try {
+    run_schedule();
+  } catch (const Stop& stop) {
+    outcome_.status = stop.status;
+    results.warnings.push_back({fmt::format("{}, after {}", stop.reason, count_of(runs_done_, "finished run"))});
+  } catch (const Error& error) {
+    const auto* const launch = dynamic_cast<const LaunchFailure*>(&error);
+    outcome_.status = launch != nullptr ? launch->status : run_failure;
+    outcome_.failure = error.what();
+  }
+  show_status({});
+  if (const std::string failure = meters_.finish(); !failure.empty() && outcome_.failure.empty()) {
+    outcome_.status = run_failure;
+    outcome_.failure = failure;
+  }
+
+  results.meters = meters_.names();
+  results.has_runs = !schedule_.is_single;
+  for (Job& job : jobs_) {
+    if (!job.series.runs.empty()) results.series.push_back(std::move(job.series));
+  }
+  if (results.series.empty()) return std::move(outcome_);
+  results.subtract_idle();
+  for (const std::string& text : meters_.warnings()) results.warnings.push_back({text});
+  for (Warning& doubt : find_doubts(results, "the run", true)) results.warnings.push_back(std::move(doubt));
+  return std::move(outcome_);
+}
+
+void Experiment::run_schedule() {
+  wait_for_meters();
+  if (schedule_.idle) measure_idle(*schedule_.idle);
+  for (std::uint64_t round = 1; round <= schedule_.warmups; ++round) {
+    for (const Job& job : jobs_) {
+      prepare(job);
+      if (can_show_status())
+        say(fmt::format("warm-up {} of {}: {}", round, schedule_.warmups, printable(job.series.name)));
+      runner_.start(job.command, job.environment);
+      check_status(job, wait_for_command());
+    }
+  }
+  rounds_began_ = boot_time();
+  for (std::uint64_t round = 0; round < schedule_.rounds || has_time_for_a_round(round); ++round) {
+    for (Job& job : jobs_) measure(job);
+  }
+}
+
+void Experiment::measure_idle(std::chrono::microseconds duration) {
+  meters_.begin("idle baseline", duration);
+  pause(duration, "measuring the idle baseline");
+  meters_.end();
+  wait_for_data();
+  outcome_.results.idle = meters_.take_baseline();
+}
+
+void Experiment::prepare(const Job& job) {
+  stop_if_signalled();
+  if (job.prepare.empty()) return;
+  runner_.start(job.prepare, job.environment);
+  const int status = wait_for_command();
+  stop_if_signalled();
+  if (status != 0) throw Error(fmt::format("--prepare failed with status {}", status));
+}
+
+void Experiment::measure(Job& job) {
+  prepare(job);
+  if (has_run_anything_) pause(schedule_.cooldown, "cooling down");
+  wait_for_meters();
+  const std::string label = fmt::format("run {}", job.series.runs.size() + 1);
+  meters_.begin(jobs_.size() > 1 ? job.series.name + ", " + label : label);
+  try {
+    runner_.start(job.command, job.environment);
+  } catch (const LaunchFailure&) {
+    meters_.end();
+    throw;
+  }
+  const int status = wait_for_command();
+  meters_.end();
+  if (schedule_.is_single) {
+    outcome_.status = schedule_.ignores_failure && runner_.stop_signal() == 0 ? 0 : status;
+  } else {
+    check_status(job, status);
+  }
+  wait_for_data();
+  job.series.runs.emplace_back(meters_.take()).exit_status = status;
+  ++runs_done_;
+  if (!schedule_.is_single) show_run(job);
+}
+
+void Experiment::check_status(const Job& job, int status) const {
+  stop_if_signalled();
+  if (status == 0 || schedule_.ignores_failure) return;
+  throw Stop{status, fmt::format("stopped, as '{}' failed with status {} (--ignore-failure goes on)",
+                                 printable(job.series.name), status)};
+}
+
+bool Experiment::has_time_for_a_round(std::uint64_t rounds_done) const {
+  const Nanos spent = boot_time() - rounds_began_;
+  return schedule_.max_time && runs_done_ + jobs_.size() <= most_runs &&
+         spent + spent / static_cast<std::int64_t>(rounds_done) <= *schedule_.max_time;
+}
+
+/// The command shares the terminal, so the bar is not drawn over: each run leaves a line.
+void Experiment::show_run(const Job& job) const {
+  if (!can_show_status()) return;
+  const double spent = to_seconds(boot_time() - rounds_began_);
+  const double share = std::min(static_cast<double>(runs_done_) / static_cast<double>(schedule_.rounds * jobs_.size()),
+                                schedule_.max_time ? spent / to_seconds(*schedule_.max_time) : 1);
+  const Figures& figures = job.series.runs.back().figures;
+  const std::string label =
+      fmt::format("{} left  {} J in {} s  {}", format_elapsed(std::max(spent / share - spent, 0.0)),
+                  format_amount(figures.total.joules), format_amount(figures.seconds),
+                  jobs_.size() > 1 ? printable(job.series.name, 20) : "");
+  print_to_stderr(std::string(trim(progress_bar(share, label))) + '\n');
+}
+
+int Experiment::wait_for_command() {
+  has_run_anything_ = true;
+  wait([&] { return runner_.status().has_value(); }, forever);
+  return runner_.status().value();
+}
+
+void Experiment::wait_for_meters() {
+  wait([&] { return runner_.stop_signal() != 0 || meters_.is_ready(); }, 5ms);
+  stop_if_signalled();
+}
+
+/// A finished run is worth a short wait even after Ctrl-C.
+void Experiment::wait_for_data() {
+  const Nanos began = boot_time();
+  wait([&] { return meters_.is_complete() || (runner_.stop_signal() != 0 && boot_time() - began > 2s); }, 5ms);
+  tell_news();
+}
+
+void Experiment::pause(Nanos duration, std::string_view label) {
+  const Nanos began = boot_time();
+  for (Nanos spent = 0ns; spent < duration && runner_.stop_signal() == 0; spent = boot_time() - began) {
+    show_progress(to_seconds(spent) / to_seconds(duration), label);
+    wait_once(can_show_status() ? std::min<Nanos>(duration - spent, 500ms) : duration - spent);
+    tell_news();
+  }
+  show_status({});
+  stop_if_signalled();
+}
+
+void Experiment::wait(const std::function<bool()>& is_over, Nanos between_checks) {
+  // The end of a command is stamped before anything else is done.
+  for (runner_.handle_signals(); !is_over(); wait_once(between_checks)) tell_news();
+}
+
+void Experiment::wait_once(Nanos timeout) {
+  std::vector<pollfd> descriptors{{runner_.fd(), POLLIN, 0}};
+  for (const int fd : meters_.mail_fds()) descriptors.push_back({fd, POLLIN, 0});
+  wait_for_any(descriptors, timeout);
+  runner_.handle_signals();
+}
+
+void Experiment::tell_news() {
+  for (const Event& event : meters_.handle_mail()) {
+    if (const std::string message = messages_.describe_unless_counted(event); !message.empty()) say(message);
+  }
+}
+
+void Experiment::stop_if_signalled() const {
+  if (runner_.stop_signal() != 0) throw Stop{128 + runner_.stop_signal(), "interrupted"};
+}
+
+}  // namespace powermeter::cli

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "analysis/live/live_meters.hpp"
+#include "cli/command_runner.hpp"
+#include "cli/stream_messages.hpp"
+
+namespace powermeter::cli {
+
+inline constexpr std::uint64_t most_runs = 10000;
+
+struct Schedule {
+  std::uint64_t warmups = 0;
+  std::uint64_t rounds = 1;                           ///< Each runs every job once.
+  std::optional<std::chrono::microseconds> max_time;  ///< More rounds follow while they fit in this.
+  std::optional<std::chrono::microseconds> idle;
+  std::chrono::microseconds cooldown{};
+  bool ignores_failure = false;
+  /// A single run is reported however it ends. Of several, only those that end well are.
+  bool is_single = true;
+};
+
+/// Takes the jobs through their schedule, on meters that stay open.
+class Experiment {
+ public:
+  struct Outcome {
+    Results results;  ///< Of the runs that finished.
+    int status = 0;
+    std::string failure;
+  };
+
+  Experiment(LiveMeters& meters, CommandRunner& runner, std::vector<Job> jobs, const Schedule& schedule);
+
+  Outcome run();
+
+ private:
+  /// Unwinds the schedule.
+  struct Stop {
+    int status = 0;
+    std::string reason;
+  };
+
+  void run_schedule();
+  void measure_idle(std::chrono::microseconds duration);
+  void prepare(const Job& job);
+  void measure(Job& job);
+  void check_status(const Job& job, int status) const;
+  [[nodiscard]] bool has_time_for_a_round(std::uint64_t rounds_done) const;
+  void show_run(const Job& job) const;
+
+  int wait_for_command();
+  void wait_for_meters();
+  void wait_for_data();
+  void pause(Nanos duration, std::string_view label);
+  void wait(const std::function<bool()>& is_over, Nanos between_checks);
+  void wait_once(Nanos timeout);
+  void tell_news();
+  void stop_if_signalled() const;
+
+  LiveMeters& meters_;
+  CommandRunner& runner_;
+  std::vector<Job> jobs_;
+  Schedule schedule_;
+  Outcome outcome_;
+  EventMessages messages_;
+  std::uint64_t runs_done_ = 0;
+  Nanos rounds_began_{};
+  bool has_run_anything_ = false;
+};
+
+}  // namespace powermeter::cli

@@ -1,0 +1,44 @@
+#include "cli/log_options.hpp"
+
+#include "cli/console.hpp"
+#include "cli/setters.hpp"
+#include "drivers/transport/host_clock.hpp"
+
+namespace powermeter::cli {
+
+Command::Group log_options(ReportRequest& request) {
+  const auto set_time = [](std::optional<TimeSpec>& target) -> Setter {
+    return [&target](const std::string& text) { target = TimeSpec::parse(text); };
+  };
+  return {"Logs",
+          {
+              {"LOG", "LOG", "Logs or captures, or -. A rotated log goes by its name without .partNNNN",
+               add_text(request.logs), true},
+              {"--from", "TIME", "Unix seconds, ISO 8601, 10s after the first row, or -10s before the last",
+               set_time(request.from)},
+              {"--to", "TIME", "The end of the window, in the same ways", set_time(request.to)},
+              {"--lines", "LIST", "Numbers, ranges and names, such as 0-3,gpu or wall.node1", set_text(request.lines)},
+              {"--events", "FILE", "Markers and gaps (default: LOG.events.jsonl, if it is there)",
+               set_text(request.events)},
+              {"--calibration", "FILE", "For a capture, a table in place of its own", set_text(request.calibration)},
+          }};
+}
+
+LogReport read_logs(ReportRequest request, const ResultFiles& files) {
+  NamedPaths inputs{{"--events", request.events}, {"--calibration", request.calibration}};
+  for (const std::string& log : request.logs)
+    inputs.insert(inputs.end(), {{"LOG", log}, {"the events", events_path_of(log)}});
+  files.check(inputs);
+
+  constexpr auto between_updates = std::chrono::milliseconds(100);
+  request.on_progress = [next = boot_time() + between_updates, between_updates](double share) mutable {
+    if (boot_time() < next) return;
+    next = boot_time() + between_updates;
+    show_progress(share, "reading");
+  };
+  LogReport report = report_on_logs(request);
+  show_status({});
+  return report;
+}
+
+}  // namespace powermeter::cli

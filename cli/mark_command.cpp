@@ -1,0 +1,51 @@
+#include <memory>
+
+#include <powermeter/error.hpp>
+
+#include "cli/setters.hpp"
+#include "drivers/recording/marker_channel.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+struct MarkArguments {
+  Nanos issued = boot_time();
+  std::string label;
+  bool begins = false;
+  bool ends = false;
+};
+
+int run_mark(const MarkArguments& arguments) {
+  if (arguments.begins && arguments.ends) throw InputError("give either --begin or --end");
+  if (arguments.label.empty() && !arguments.ends) throw InputError("give a LABEL");
+  const Event::Edge edge = arguments.begins ? Event::Edge::begin
+                           : arguments.ends ? Event::Edge::end
+                                            : Event::Edge::none;
+  if (send_marker(arguments.label, edge, arguments.issued) > 0) return success;
+  throw Error(
+      "nothing took the marker; it needs a `powermeter run` around it, or a `powermeter stream -o FILE` of the "
+      "same user on this machine");
+}
+
+}  // namespace
+
+Command mark_command() {
+  const auto arguments = std::make_shared<MarkArguments>();
+  const auto set_label = [&label = arguments->label](const std::string& text) {
+    check_label(text);
+    label = text;
+  };
+  return {"mark",
+          "Mark a moment or a section, under `run` or beside `stream`",
+          {{"Marker",
+            {
+                {"[LABEL]", "LABEL", "What happens now, or the section's name", set_label},
+                {"--begin", "", "Begin a section", set_flag(arguments->begins)},
+                {"--end", "", "End that section or, with no label, the innermost", set_flag(arguments->ends)},
+            }}},
+          "  powermeter mark checkpoint\n"
+          "  powermeter mark --begin solve; ./solve; powermeter mark --end solve",
+          [arguments] { return run_mark(*arguments); }};
+}
+
+}  // namespace powermeter::cli

@@ -1,0 +1,57 @@
+#include <unistd.h>
+
+#include <cerrno>
+#include <memory>
+
+#include <powermeter/error.hpp>
+
+#include "analysis/pictures/html_report.hpp"
+#include "analysis/results/tables.hpp"
+#include "cli/console.hpp"
+#include "cli/log_options.hpp"
+#include "cli/setters.hpp"
+#include "drivers/transport/file.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+struct ReportArguments {
+  ReportRequest request;
+  ResultFiles files;
+};
+
+int run_report(ReportArguments& arguments) {
+  const ResultFiles& files = arguments.files;
+  if (arguments.request.idle == std::chrono::microseconds(0)) throw InputError("--idle must be above 0");
+  arguments.request.wants_traces = !files.html.empty();
+  const LogReport report = read_logs(arguments.request, files);
+  // A reader that closes its pipe has had all that it wanted.
+  if (!files.use_standard_output() && !write_all(STDOUT_FILENO, results_text(report.results, true)) && errno != EPIPE) {
+    throw_errno("cannot write standard output");
+  }
+  print_whole_to_stderr(format_warnings(report.results));
+  files.write(report.results, true);
+  if (!files.html.empty()) write_result(files.html, html_report(report.results, report.timeline));
+  return files.status(report.results);
+}
+
+}  // namespace
+
+Command report_command() {
+  const auto arguments = std::make_shared<ReportArguments>();
+  Command::Group logs = log_options(arguments->request);
+  logs.options.push_back({"--idle", "TIME", "Take this much of the log's start as a baseline, and give net joules",
+                          set_duration(arguments->request.idle)});
+  Command::Group results = arguments->files.options();
+  results.options.insert(results.options.begin(),
+                         {"--html", "FILE", "Write one page with plots and tables", set_text(arguments->files.html)});
+  return {"report",
+          "Give the joules, watts and percentiles of logs",
+          {logs, results},
+          "  powermeter report run.csv\n"
+          "  powermeter report week.csv.zst --from 2026-03-01T09:00 --to 2026-03-01T17:00 --json -\n"
+          "  powermeter report wall.csv rails.csv --from 10s --to -10s --html report.html",
+          [arguments] { return run_report(*arguments); }};
+}
+
+}  // namespace powermeter::cli

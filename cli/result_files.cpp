@@ -1,0 +1,103 @@
+#include "cli/result_files.hpp"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+
+#include <fmt/core.h>
+#include <powermeter/error.hpp>
+
+#include "analysis/results/formats.hpp"
+#include "analysis/results/tables.hpp"
+#include "cli/console.hpp"
+#include "cli/setters.hpp"
+#include "drivers/transport/file.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+struct ResultKind {
+  std::string_view option;
+  std::string ResultFiles::*path;
+  std::string_view opening;   // How such a result begins,
+  std::string_view telltale;  // and what sets it apart from other files that begin so.
+};
+
+constexpr std::array<ResultKind, 5> result_kinds{{
+    {"--json", &ResultFiles::json, "{", "\"energy_delay_product\""},
+    {"--csv", &ResultFiles::csv, "name,", ",run,exit_status,section,"},
+    {"--markdown", &ResultFiles::markdown, "## ", "| Energy x delay |"},
+    {"--html", &ResultFiles::html, "<!DOCTYPE html>", "<title>Energy of "},
+    {"--output", &ResultFiles::svg, "<svg ", " W on average"},
+}};
+
+bool may_replace(const std::string& path, const ResultKind& kind) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(path, error)) return true;
+  const std::string start = read_at(open_input(path).get(), 0, 65536, path);
+  return start.empty() || (start.starts_with(kind.opening) && start.find(kind.telltale) != std::string::npos);
+}
+
+}  // namespace
+
+Command::Group ResultFiles::options() {
+  return {"Results",
+          {
+              {"--json", "FILE", "Write the results as JSON; - is standard output", set_text(json)},
+              {"--csv", "FILE", "Write a row for each run and section", set_text(csv)},
+              {"--markdown", "FILE", "Write the tables as Markdown", set_text(markdown)},
+              {"--force", "", "Replace files that are not earlier results", set_flag(force)},
+              {"--strict", "", "Exit with status 3 for too few samples, short coverage, clipping or lost frames",
+               set_flag(strict)},
+          }};
+}
+
+void ResultFiles::check(const NamedPaths& others) const {
+  const auto is_output = [&](const ResultKind& kind) { return this->*kind.path == "-"; };
+  if (std::count_if(result_kinds.begin(), result_kinds.end(), is_output) > 1)
+    throw InputError("only one result can go to standard output");
+  NamedPaths written;
+  for (const ResultKind& kind : result_kinds)
+    written.emplace_back(kind.option, is_output(kind) ? "" : this->*kind.path);
+  refuse_shared_files(written, others);
+  for (const ResultKind& kind : result_kinds) {
+    const std::string& path = this->*kind.path;
+    if (path.empty() || path == "-") continue;
+    const bool is_free = force || path.starts_with("/dev/std") || may_replace(path, kind);
+    check_output_path(path, is_free ? IfExists::replace : IfExists::refuse);
+  }
+}
+
+bool ResultFiles::use_standard_output() const {
+  return std::any_of(result_kinds.begin(), result_kinds.end(), [&](const ResultKind& kind) {
+    return this->*kind.path == "-" || this->*kind.path == "/dev/stdout";
+  });
+}
+
+void ResultFiles::write(const Results& results, bool with_percentiles) const {
+  std::string failure;
+  const auto attempt = [&](const std::string& path, auto make_text) {
+    try {
+      if (!path.empty()) write_result(path, make_text());
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+  };
+  attempt(json, [&] { return results_json(results); });
+  attempt(csv, [&] { return results_csv(results); });
+  attempt(markdown, [&] { return results_markdown(results, with_percentiles); });
+  if (!failure.empty()) throw Error(failure);
+}
+
+int ResultFiles::status(const Results& results) const {
+  const auto fails = [](const Warning& warning) { return warning.fails_strict; };
+  return strict && std::any_of(results.warnings.begin(), results.warnings.end(), fails) ? loss : success;
+}
+
+std::string format_warnings(const Results& results) {
+  std::string text;
+  for (const Warning& warning : results.warnings) text += fmt::format("powermeter: warning: {}\n", warning.text);
+  return text;
+}
+
+}  // namespace powermeter::cli

@@ -1,0 +1,166 @@
+#include <algorithm>
+#include <filesystem>
+#include <list>
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "analysis/results/tables.hpp"
+#include "cli/console.hpp"
+#include "cli/experiment.hpp"
+#include "cli/result_files.hpp"
+#include "cli/setters.hpp"
+#include "cli/source_options.hpp"
+#include "drivers/core/text.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+struct RunArguments {
+  MeterArguments source;
+  Words meters;
+  PlanArguments plan;
+  Schedule schedule;
+  std::optional<std::uint64_t> runs;
+  std::optional<std::uint64_t> min_runs;
+  std::string log;
+  ResultFiles files;
+};
+
+Schedule settle_schedule(const RunArguments& arguments, std::size_t jobs) {
+  Schedule schedule = arguments.schedule;
+  if (arguments.runs && (arguments.min_runs || schedule.max_time))
+    throw InputError("give either --runs, or --min-runs with --max-time");
+  if (schedule.idle == std::chrono::microseconds(0)) throw InputError("--idle must be above 0");
+  schedule.rounds = arguments.runs.value_or(arguments.min_runs.value_or(schedule.max_time ? 2 : 1));
+  if (schedule.rounds * jobs > most_runs) throw InputError("that is more than the limit of 10,000 runs in all");
+  schedule.is_single = jobs == 1 && !arguments.runs && !arguments.min_runs && !schedule.max_time;
+  return schedule;
+}
+
+/// For several meters, run.csv stands for run.METER.csv.
+std::optional<LogOptions> log_of(const RunArguments& arguments, std::string meter) {
+  std::string path = arguments.log;
+  if (path.empty()) return std::nullopt;
+  std::error_code error;
+  if (path == "-" || path.starts_with("/dev/std") || std::filesystem::is_other(path, error)) {
+    throw InputError("-o needs a file, since a log that blocks would spoil the measurement");
+  }
+  std::replace(meter.begin(), meter.end(), '/', '_');
+  if (arguments.meters.size() > 1) path.insert(stem_of(path).size(), "." + meter);
+  return LogOptions{path, arguments.files.force ? IfExists::replace : IfExists::refuse};
+}
+
+/// With several meters, --lines chooses among the configured lines of all, and is returned instead of passed on.
+std::string take_shared_lines(RunArguments& arguments) {
+  if (arguments.meters.size() < 2) return {};
+  Settings& flags = arguments.source.flags;
+  std::string lines = flags.contains("lines") ? flags.extract("lines").mapped().value : "";
+  for (const auto& [key, setting] : flags) {
+    if (key != "latency")
+      throw InputError(fmt::format("with several meters, each one's {} comes from the configuration", key));
+  }
+  for (const std::string& name : arguments.meters) {
+    if (std::count(arguments.meters.begin(), arguments.meters.end(), name) > 1) {
+      throw InputError(fmt::format("--meter {} is given twice", printable(name)));
+    }
+  }
+  return lines;
+}
+
+Experiment::Outcome measure_and_save(RunArguments& arguments) {
+  const Plan plan = Plan::of(arguments.plan);
+  const Schedule schedule = settle_schedule(arguments, plan.jobs.size());
+  const std::string lines = take_shared_lines(arguments);
+  std::list<ResolvedSource> sources;
+  std::vector<LiveMeterRequest> requests;
+  NamedPaths logs;
+  NamedPaths inputs;
+  for (const std::string& name : arguments.meters.empty() ? Words(1) : arguments.meters) {
+    arguments.source.meter = name;
+    Options options;
+    configure(arguments.source, options);
+    const ResolvedSource& source = sources.emplace_back(options);
+    requests.push_back({name, port_label(options), source.options(), source.extras(), log_of(arguments, name)});
+    inputs.emplace_back("--calibration", options.calibration);
+    if (const std::optional<LogOptions>& log = requests.back().log) {
+      logs.insert(logs.end(), {{"--output", log->path}, {"the events", events_path_of(log->path)}});
+    }
+  }
+  refuse_shared_files(logs, inputs);
+  inputs.insert(inputs.end(), logs.begin(), logs.end());
+  arguments.files.check(inputs);
+
+  CommandRunner runner;
+  LiveMeters meters(requests, lines);
+  for (const std::string& warning : plan.warnings) say("warning: " + warning);
+  Experiment::Outcome outcome = Experiment(meters, runner, plan.jobs, schedule).run();
+  // While signals are still held back, so that a second Ctrl-C costs no result.
+  try {
+    if (!outcome.results.series.empty()) arguments.files.write(outcome.results, false);
+  } catch (const Error& error) {
+    outcome.failure += (outcome.failure.empty() ? "" : "; ") + std::string(error.what());
+    outcome.status = run_failure;
+  }
+  return outcome;
+}
+
+int run_run(RunArguments& arguments) {
+  const Experiment::Outcome outcome = measure_and_save(arguments);
+  const Results& results = outcome.results;
+  print_whole_to_stderr((results.series.empty() ? "" : "\n" + results_text(results, false)) + format_warnings(results));
+  if (!outcome.failure.empty()) say("error: " + outcome.failure);
+  return outcome.status != 0 ? outcome.status : arguments.files.status(results);
+}
+
+}  // namespace
+
+Command run_command() {
+  const auto arguments = std::make_shared<RunArguments>();
+  PlanArguments& plan = arguments->plan;
+  Schedule& schedule = arguments->schedule;
+
+  Command::Group meter = source_options(arguments->source);
+  *std::find_if(meter.options.begin(), meter.options.end(),
+                [](const auto& option) { return option.names.ends_with("--meter"); }) = {
+      "-m,--meter", "NAME", "A meter of the configuration; give it again for several", add_text(arguments->meters),
+      true};
+  Command::Group commands{
+      "Commands",
+      {
+          {"-c,--command", "SHELL", "In place of -- COMMAND; give it again to compare several",
+           add_text(plan.shell_commands), true},
+          {"--name", "NAME", "What to call each command", add_text(plan.names), true},
+          {"--param", "NAME=A,B", "Compare these values, put in for {NAME} and set as $NAME", add_text(plan.parameters),
+           true},
+          {"--prepare", "SHELL", "Run this before each run, unmeasured", set_text(plan.prepare)},
+          {"--ignore-failure", "", "Count a run that fails, and go on", set_flag(schedule.ignores_failure)},
+      }};
+  Command::Group runs{
+      "Runs",
+      {
+          {"--runs", "N", "Run each command this often, in turns", set_whole_number(arguments->runs, 1, most_runs)},
+          {"--min-runs", "N", "Run each at least this often (default 2),",
+           set_whole_number(arguments->min_runs, 1, most_runs)},
+          {"--max-time", "TIME", "and go on while another round fits in this time", set_duration(schedule.max_time)},
+          {"--warmup", "N", "First run each this often, unmeasured", set_whole_number(schedule.warmups, 0, most_runs)},
+          {"--cooldown", "TIME", "Wait this long between runs", set_duration(schedule.cooldown)},
+          {"--idle", "TIME", "First measure a baseline for this long, and give net joules",
+           set_duration(schedule.idle)},
+      }};
+  Command::Group results = arguments->files.options();
+  results.options.insert(
+      results.options.begin(),
+      {"-o,--output", "FILE", "Also keep the log, with each run as a section", set_text(arguments->log)});
+  return {"run",
+          "Measure the joules of a command, given after --",
+          {meter, commands, runs, results},
+          "  powermeter run --device ardupower sim --lines 0-3 -- sleep 2\n"
+          "  powermeter run --meter node --runs 10 --warmup 1 --idle 5s --json solve.json -- ./solve big.in\n"
+          "  powermeter run --meter node --runs 5 --param threads=1,2,4 -- make -B -j{threads}\n"
+          "  powermeter run --meter wall --meter rails --runs 5 -c 'gzip -kf data' -c 'zstd -f data'",
+          [arguments] { return run_run(*arguments); },
+          &plan.words};
+}
+
+}  // namespace powermeter::cli

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "drivers/core/setup.hpp"
+#include "drivers/recording/input_stream.hpp"
+
+namespace powermeter {
+
+inline constexpr std::size_t most_markers = 500000;
+
+/// Rows are missing between these times.
+struct Loss {
+  Time from;
+  Time to;
+  std::uint64_t frames = 0;
+
+  /// For a gap or a reconnection.
+  static Loss of(const Event& event);
+
+  [[nodiscard]] bool touches(Time begin, Time end) const { return from <= end && (to > begin || from >= begin); }
+  /// In proportion, but at least one.
+  [[nodiscard]] std::uint64_t frames_within(Time begin, Time end) const;
+};
+
+/// What an events file tells about the rows of its log.
+struct LoggedEvents {
+  std::vector<Event> markers;
+  std::vector<Loss> losses;
+  std::uint64_t clipped = 0;
+  std::map<std::string, int> number_of_line;
+};
+
+/// Adds to `events`. Notes for the user go to `sink`. Throws `InputError`, naming the line.
+void read_events(std::unique_ptr<InputStream> stream, LoggedEvents& events, const EventSink& sink);
+
+}  // namespace powermeter

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "drivers/core/setup.hpp"
+#include "drivers/transport/wait.hpp"
+
+// Markers travel from any process of a user to that user's recorders on the same machine, as datagrams on abstract
+// Unix sockets. Those keep their order, make the sender wait instead of dropping, and leave no file behind.
+
+namespace powermeter {
+
+inline constexpr std::string_view marker_variable = "POWERMETER_MARKS";
+
+/// The channels that markers from this process go to: those in `marker_variable`, or the user's own.
+std::vector<std::string> marker_channels();
+
+/// Throws `InputError` unless it is one line of UTF-8, of at most 256 bytes.
+void check_label(std::string_view label);
+
+/// Returns how many listeners took it. Throws `Error` if one that is there did not.
+int send_marker(std::string_view label, Event::Edge edge, Nanos since_boot);
+
+class MarkerListener {
+ public:
+  /// `sink` is called on a thread of the listener's. Throws `Error`.
+  MarkerListener(const std::string& channel, EventSink sink);
+  /// Passes on every marker that was accepted.
+  ~MarkerListener();
+
+  /// Returns once every marker sent so far has been passed on.
+  void catch_up();
+
+ private:
+  UniqueFd socket_;
+  EventSink sink_;
+  HostClock clock_;
+  std::mutex receiving_;
+  Flag closing_;
+  std::thread thread_;
+};
+
+}  // namespace powermeter
