@@ -8,5 +8,6 @@ target_link_libraries(printf_loop PRIVATE test_support)
 
 add_executable(bench_processes processes.cpp)
 target_link_libraries(bench_processes PRIVATE test_support)
-target_compile_definitions(bench_processes PRIVATE PRINTF_LOOP="$<TARGET_FILE:printf_loop>")
+target_compile_definitions(bench_processes PRIVATE PRINTF_LOOP="$<TARGET_FILE:printf_loop>"
+  POWERMETER_PYTHON="${POWERMETER_PYTHON}")
 add_dependencies(bench_processes printf_loop)

@@ -1,10 +1,11 @@
-// The built program as a whole, beside its baselines. Arguments choose among: replay, cost, time.
+// The built program as a whole, beside its baselines. Arguments choose among: replay, report, cost, time.
 
 #include <fcntl.h>
 
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <filesystem>
 #include <thread>
 
 #include <fmt/core.h>
@@ -21,19 +22,23 @@ using namespace test;
 
 struct Replay {
   double seconds = 1e9;
+  double elapsed_seconds = 1e9;
   double mebibytes = 0;
 };
 
-/// The best of three, by CPU time over all threads. time(1) reports the memory: a child of ours would inherit our peak.
+/// The best of three. `seconds` is CPU time over all threads. time(1) reports the memory: a child of ours would inherit
+/// our peak.
 Replay replay(const Arguments& command, const std::string& input, const std::string& output) {
   Replay best;
   for (int repetition = 0; repetition < 3; ++repetition) {
     const UniqueFd in = open_input(input);
     const UniqueFd out = open_output(output, O_TRUNC);
+    const Nanos began = boot_time();
     const Outcome outcome =
         run(Arguments{"/usr/bin/time", "-f", "peak %M"} + command, {.in = in.get(), .out = out.get()});
     if (outcome.status != 0) throw std::runtime_error(outcome.err);
     best = {std::min(best.seconds, outcome.cpu_seconds()),
+            std::min(best.elapsed_seconds, to_seconds(boot_time() - began)),
             std::stod(outcome.err.substr(outcome.err.rfind("peak ") + 5)) / 1024};
   }
   return best;
@@ -73,6 +78,39 @@ void print_replay() {
   print("`stream`, to a file", 1, to_file, baseline_to_file);
 }
 
+void print_report() {
+  const TempDir dir;
+  const std::string log = dir / "log.csv";
+  const std::string wire = dir.write("wire.bin", ardupower_frames(7700000, 16));
+  run(program({"stream", "--device", "ardupower", wire, "--calibration", dir.write("table.csv", ardupower_table(16)),
+               "-o", log}));
+  const std::string sections = dir / "sections.jsonl";
+  std::string markers;
+  for (int second = 0; second < 16000; second += 16) {
+    markers += fmt::format(R"({{"type":"marker","time":{0},"label":"step {0}","edge":"begin"}})"
+                           "\n"
+                           R"({{"type":"marker","time":{1},"edge":"end"}})"
+                           "\n",
+                           second, second + 15);
+  }
+  dir.write("sections.jsonl", markers);
+
+  fmt::print("| A log of {:.2f} GB, 16 lines | Seconds | Times pandas | Peak MiB |\n|---|--:|--:|--:|\n",
+             static_cast<double>(std::filesystem::file_size(log)) / 1e9);
+  double pandas_seconds = 0;
+  const auto measure = [&](std::string_view name, const Arguments& command) {
+    const Replay best = replay(command, "/dev/null", "/dev/null");
+    if (pandas_seconds == 0) pandas_seconds = best.elapsed_seconds;
+    fmt::print("| {} | {:.2f} | {:.1f} | {:.0f} |\n", name, best.elapsed_seconds, pandas_seconds / best.elapsed_seconds,
+               best.mebibytes);
+  };
+  measure("Baseline: `pandas.read_csv`",
+          {POWERMETER_PYTHON, "-c", "import sys, pandas; pandas.read_csv(sys.argv[1])", log});
+  measure("`report`", program({"report", log}));
+  measure("`report --html`", program({"report", log, "--html", "-"}));
+  measure("`report`, with 1,000 sections", program({"report", log, "--events", sections}));
+}
+
 void print_cost() {
   constexpr double seconds = 30;
   fmt::print(
@@ -96,6 +134,7 @@ void print_cost() {
     return meter.stream({"-o", meter.log() + ".zst"});
   });
   measure("`stream --latency 0`", [](const SimulatedMeter& meter) { return meter.stream_to_log({"--latency", "0"}); });
+  measure("`run -- sleep`", [](const SimulatedMeter& meter) { return meter.run({"--", "sleep", "60"}); });
 }
 
 struct Scene {
@@ -170,7 +209,8 @@ void print_time() {
 int main(int argc, char** argv) try {
   using namespace powermeter::bench;
   const std::vector<std::string_view> chosen(argv + 1, argv + argc);
-  for (const auto& [name, print] : {std::pair{"replay", &print_replay}, {"cost", &print_cost}, {"time", &print_time}}) {
+  for (const auto& [name, print] :
+       {std::pair{"replay", &print_replay}, {"report", &print_report}, {"cost", &print_cost}, {"time", &print_time}}) {
     if (!chosen.empty() && std::count(chosen.begin(), chosen.end(), name) == 0) continue;
     static_cast<void>(std::putchar('\n'));
     print();

@@ -121,6 +121,7 @@ Command run_command() {
   Schedule& schedule = arguments->schedule;
 
   Command::Group meter = source_options(arguments->source);
+  meter.options.front().help = "A serial port, tcp://host:port, or sim";
   *std::find_if(meter.options.begin(), meter.options.end(),
                 [](const auto& option) { return option.names.ends_with("--meter"); }) = {
       "-m,--meter", "NAME", "A meter of the configuration; give it again for several", add_text(arguments->meters),

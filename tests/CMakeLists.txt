@@ -21,9 +21,11 @@ add_executable(example ${CMAKE_CURRENT_BINARY_DIR}/example.cpp)
 target_link_libraries(example PRIVATE powermeter::powermeter)
 
 add_executable(tests
-  analysis/averager_test.cpp analysis/sensor_fit_test.cpp analysis/signal_watch_test.cpp
+  analysis/account_test.cpp analysis/averager_test.cpp analysis/sensor_fit_test.cpp analysis/signal_watch_test.cpp
+  analysis/statistics_test.cpp
   cli/bad_input_test.cpp cli/bench_test.cpp cli/ending_test.cpp cli/reconnect_test.cpp cli/serial_port_test.cpp
-  cli/calibrate_test.cpp cli/configured_test.cpp cli/stream_test.cpp
+  cli/calibrate_test.cpp cli/configured_test.cpp cli/stream_test.cpp cli/experiment_test.cpp cli/mark_test.cpp
+  cli/pictures_test.cpp cli/report_input_test.cpp cli/report_test.cpp cli/run_test.cpp
   drivers/ardupower_decoder_test.cpp drivers/capture_test.cpp drivers/csv_formatter_test.cpp drivers/csv_log_test.cpp
   drivers/fitted_clock_test.cpp drivers/lines_test.cpp drivers/lmg_decoder_test.cpp drivers/meter_test.cpp
   drivers/configuration_test.cpp drivers/pmlib_settings_test.cpp drivers/ring_test.cpp

@@ -67,15 +67,14 @@ std::optional<Interval> ratio_interval(const Estimate& numerator, const Estimate
       combine({numerator.of_mean, scaled(denominator.of_mean, ratio),
                scaled(numerator.of_baseline, numerator.baseline_weight - ratio * denominator.baseline_weight)});
   const double t_squared = square(student_quantile(at_ratio.degrees_of_freedom, 0.975));
-  const auto term = [&](const Estimate& a, const Estimate& b) {
-    const double covariance =
-        (&a == &b ? a.of_mean.value : 0) + a.baseline_weight * b.baseline_weight * a.of_baseline.value;
-    return a.mean * b.mean - t_squared * covariance;
+  const auto term = [&](const Estimate& a, const Estimate& b, double scatter) {
+    return a.mean * b.mean - t_squared * (scatter + a.baseline_weight * b.baseline_weight * a.of_baseline.value);
   };
-  const double leading = term(denominator, denominator);
+  const double leading = term(denominator, denominator, denominator.of_mean.value);
   if (leading <= 0) return std::nullopt;
-  const double middle = term(numerator, denominator) / leading;
-  const double reach = std::sqrt(std::max(square(middle) - term(numerator, numerator) / leading, 0.0));
+  const double middle = term(numerator, denominator, 0) / leading;
+  const double reach =
+      std::sqrt(std::max(square(middle) - term(numerator, numerator, numerator.of_mean.value) / leading, 0.0));
   return Interval{middle - reach, middle + reach};
 }
 

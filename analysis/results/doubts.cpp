@@ -74,7 +74,8 @@ class Doubter {
       }
     }
     if (lost > 0) {
-      add(fmt::format("{} lost about {}; the value after a short gap stands for it", subject, count_of(lost, "frame")),
+      add(fmt::format("{} lost about {}; a gap too short to be a hole is billed at the next value", subject,
+                      count_of(lost, "frame")),
           true);
     }
     if (failed > 0 && series.runs.size() > 1) {

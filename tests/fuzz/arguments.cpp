@@ -1,5 +1,8 @@
 // What is typed on the command line.
 
+#include "analysis/energy/line_choice.hpp"
+#include "analysis/logs/time_spec.hpp"
+#include "cli/run_plan.hpp"
 #include "cli/setters.hpp"
 #include "cli/sim_specs.hpp"
 #include "drivers/core/lines.hpp"
@@ -10,7 +13,7 @@
 namespace powermeter::fuzz {
 
 void run(std::string_view input) {
-  const unsigned choice = take_choice(input) % 6;
+  const unsigned choice = take_choice(input) % 9;
   ensure(printable(input).find('\n') == std::string::npos);
   if (choice == 0) {
     const Device& device = devices().front();
@@ -25,6 +28,18 @@ void run(std::string_view input) {
     ensure(TcpAddress::parse(address.url()).port == address.port);
   } else if (choice == 4) {
     ensure(cli::parse_fault(input).amount >= 0);
+  } else if (choice == 6) {
+    const TimeSpec spec = TimeSpec::parse(input);
+    const Time time = std::chrono::floor<std::chrono::milliseconds>(Time(spec.offset));
+    if (!is_near_zero(time) && time < Time(std::chrono::years(3000))) {
+      ensure(Time(TimeSpec::parse(format_time(time)).offset) == time);
+    }
+  } else if (choice == 7) {
+    const auto chosen = choose_lines(input, {{"a", {{0, "cpu", {}}, {3, "gpu", {}}}}, {"b.c", {{0, "cpu", {}}}}});
+    ensure(chosen.size() == 2 && chosen[0].size() + chosen[1].size() > 0);
+  } else if (choice == 8) {
+    const cli::Plan plan = cli::Plan::of({{}, {"echo {n}"}, {}, {std::string(input)}, {}});
+    for (const cli::Job& job : plan.jobs) ensure(job.command.back().find_first_of(";&|$`'\"<>\n") == std::string::npos);
   } else if (!input.starts_with("csv")) {  // That would open a file of the fuzzer's choosing.
     std::vector<double> watts(4);
     cli::parse_load(input, watts.size(), 1).mean_watts(1, 1.05, watts);

@@ -16,6 +16,11 @@ inline void check_contains(std::string_view text, std::string_view part) {
   CHECK_MESSAGE(contains(text, part), "'", part, "' is not in: ", text);
 }
 
+/// Equals what is within `share` of `value`, however small that is.
+inline doctest::Approx near(double value, double share = 1e-9) {
+  return doctest::Approx(value).epsilon(share).scale(0);
+}
+
 /// The message of the `InputError` that `action` throws.
 template <typename Action>
 std::string refusal_of(Action action) {

@@ -66,6 +66,15 @@ JsonObject JsonObject::parse(std::string_view json) {
   return object;
 }
 
+std::vector<std::string> JsonObject::list(const std::string& path, const std::string& member) const {
+  std::vector<std::string> texts;
+  for (;;) {
+    const auto found = values.find(path + "/" + std::to_string(texts.size()) + (member.empty() ? "" : "/") + member);
+    if (found == values.end()) return texts;
+    texts.push_back(found->second);
+  }
+}
+
 std::vector<JsonObject> load_events(const std::string& path, std::string_view type) {
   std::vector<JsonObject> events;
   std::ifstream file(path);

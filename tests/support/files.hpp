@@ -47,6 +47,8 @@ struct JsonObject {
   [[nodiscard]] bool has(const std::string& path) const { return values.contains(path); }
   [[nodiscard]] const std::string& text(const std::string& path) const { return values.at(path); }
   [[nodiscard]] double number(const std::string& path) const { return std::stod(text(path)); }
+  /// Of each element of the array at `path`: its `member`, or itself.
+  [[nodiscard]] std::vector<std::string> list(const std::string& path, const std::string& member = {}) const;
 };
 
 /// All events, or those of one type.

@@ -5,6 +5,8 @@
 #include <csignal>
 #include <stdexcept>
 
+#include <fmt/core.h>
+
 #include "drivers/core/text.hpp"
 
 namespace powermeter::test {
@@ -45,6 +47,11 @@ Arguments SimulatedMeter::stream_to_log(const Arguments& options) const {
   return stream({"-o", log()}) + options;
 }
 
+Arguments SimulatedMeter::run(const Arguments& options) const {
+  return program({"run", "--device", device_, port_, "--calibration", calibration(), "--json", dir_ / "results.json"}) +
+         options;
+}
+
 void SimulatedMeter::wait_for_more_rows(std::size_t rows) const {
   const auto count = [&] {
     const std::string text = slurp(log());
@@ -56,6 +63,10 @@ void SimulatedMeter::wait_for_more_rows(std::size_t rows) const {
 
 void SimulatedMeter::inject(std::string_view fault) const {
   if (!write_all(faults_.write_end.get(), std::string(fault) + "\n")) throw_errno("cannot reach the simulator");
+}
+
+std::string SimulatedMeter::injection(std::string_view fault) const {
+  return fmt::format("echo '{}' >/proc/{}/fd/0", fault, child_.pid());
 }
 
 const Outcome& SimulatedMeter::outcome() {

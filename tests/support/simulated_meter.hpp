@@ -26,7 +26,13 @@ class SimulatedMeter {
   /// Waits until `log` has grown by this many rows.
   void wait_for_more_rows(std::size_t rows) const;
 
+  /// `run` on this meter, with its results in `results`.
+  [[nodiscard]] Arguments run(const Arguments& options) const;
+  [[nodiscard]] JsonObject results() const { return JsonObject::parse(slurp(dir_ / "results.json")); }
+
   void inject(std::string_view fault) const;
+  /// A shell command that does the same.
+  [[nodiscard]] std::string injection(std::string_view fault) const;
 
   /// These end the simulator. The truth has every frame that it made; the state is how the meter was left.
   const Table& truth();

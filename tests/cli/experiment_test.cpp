@@ -1,0 +1,93 @@
+// `run`, with several runs or commands.
+
+#include <cmath>
+#include <csignal>
+
+#include "tests/support/checks.hpp"
+#include "tests/support/logs.hpp"
+#include "tests/support/simulated_meter.hpp"
+
+namespace powermeter::test {
+
+TEST_SUITE_BEGIN("live");
+
+TEST_CASE("experiment: commands take turns on one open port after their warm-ups") {
+  const SimulatedMeter meter("ardupower", {"--load", "constant:50"});
+  const Outcome outcome = run(meter.run({"--lines",    "0-1",
+                                         "--runs",     "3",
+                                         "--warmup",   "1",
+                                         "--cooldown", "50ms",
+                                         "--idle",     "0.3s",
+                                         "--param",    "n=1,2",
+                                         "--prepare",  "printf p{n}",
+                                         "-o",         meter.log(),
+                                         "--csv",      meter.dir() / "runs.csv",
+                                         "-c",         "printf $n; sleep 0.{n}"}));
+  REQUIRE(outcome.status == 0);
+  CHECK(outcome.out == "p11p22p11p22p11p22p11p22");
+  check_contains(outcome.err, "more energy than");
+  CHECK(load_events(meter.events(), "start").size() == 1);
+  check_contains(slurp(meter.dir() / "runs.csv"), "\nprintf $n; sleep 0.2,2,3,0,,");
+
+  const JsonObject json = meter.results();
+  CHECK(json.list("commands", "parameters/n") == Arguments{"1", "2"});
+  REQUIRE(json.list("runs", "joules").size() == 3);
+  double sum = 0;
+  for (const std::string& joules : json.list("runs", "joules")) sum += std::stod(joules);
+  CHECK(json.number("joules") == near(sum / 3));
+  CHECK(json.number("statistics/joules/interval/1") ==
+        near(sum / 3 + 4.302653 * json.number("statistics/joules/deviation") / std::sqrt(3), 1e-6));
+  CHECK(json.number("commands/1/ratios/joules/ratio") ==
+        near(json.number("commands/1/joules") / json.number("joules")));
+  CHECK(json.number("commands/1/runs/0/from") >= json.number("runs/0/to") + 0.05);
+
+  const JsonObject logged = report_of({meter.log()});
+  CHECK(logged.list("sections", "name").size() == 7);
+  CHECK(logged.number("sections/6/joules") == near(json.number("commands/1/runs/2/joules"), 1e-4));
+}
+
+TEST_CASE("experiment: --max-time adds rounds and --min-runs overrules it") {
+  const SimulatedMeter meter("lmg450");
+  REQUIRE(run(meter.run({"--min-runs", "3", "--max-time", "1ms", "--", "true"})).status == 0);
+  CHECK(meter.results().list("runs", "joules").size() == 3);
+  REQUIRE(run(meter.run({"--min-runs", "1", "--max-time", "2s", "--", "true"})).status == 0);
+  CHECK(meter.results().list("runs", "joules").size() > 1);
+}
+
+TEST_CASE("experiment: a failure ends it and is left out unless it is to be ignored") {
+  const SimulatedMeter meter("lmg450");
+  const std::string fails_third =
+      "cd " + meter.dir().path() + "; echo >>count; [ $(wc -l <count) != 3 ] || { rm count; exit 5; }";
+  const Outcome outcome = run(meter.run({"--runs", "4", "-c", fails_third}));
+  CHECK(outcome.status == 5);
+  check_contains(outcome.err, "after 2 finished runs");
+  CHECK(meter.results().list("runs", "exit_status") == Arguments{"0", "0"});
+
+  CHECK(run(meter.run({"--runs", "4", "--ignore-failure", "-c", fails_third})).status == 0);
+  CHECK(meter.results().list("runs", "exit_status") == Arguments{"0", "0", "5", "0"});
+}
+
+TEST_CASE("experiment: a parameter's value stays text") {
+  const SimulatedMeter meter("lmg450");
+  CHECK(run(meter.run({"--param", "x=a b,$(id)", "--", "printf", "[%s]", "{x}"})).out == "[a b][$(id)]");
+  CHECK(run(meter.run({"--param", "x=a b,$(id)", "-c", R"(printf '[%s]' "${x}")"})).out == "[a b][$(id)]");
+  const Outcome refused = run(meter.run({"--param", "x=$(id)", "-c", "echo {x}"}));
+  CHECK(refused.status == 125);
+  check_contains(refused.err, R"(write "$x" in place of {x})");
+}
+
+TEST_SUITE_END();
+
+TEST_CASE("experiment: Ctrl-C keeps the runs that finished" * doctest::test_suite("threads")) {
+  const SimulatedMeter meter("lmg450");
+  const std::string third_hangs =
+      "cd " + meter.dir().path() + "; echo >>count; [ $(wc -l <count) != 3 ] || { echo third; exec sleep 60; }";
+  Child child(meter.run({"--runs", "9", "-c", third_hangs}));
+  wait_until("the third run", [&] { return !child.out().empty(); });
+  const Outcome outcome = child.stop(SIGINT);
+  CHECK(outcome.status == 128 + SIGINT);
+  check_contains(outcome.err, "interrupted, after 2 finished runs");
+  CHECK(meter.results().list("runs", "joules").size() == 2);
+}
+
+}  // namespace powermeter::test

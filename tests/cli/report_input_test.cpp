@@ -1,0 +1,138 @@
+// The files that `report` reads: as `stream` leaves them, as people save them again, and broken.
+
+#include <filesystem>
+#include <regex>
+
+#include "tests/support/checks.hpp"
+#include "tests/support/logs.hpp"
+#include "tests/support/wire.hpp"
+
+namespace powermeter::test {
+namespace {
+
+/// 8.75 J in 2 s.
+const char* const small_log =
+    "time,cpu_W,gpu_W\n"
+    "1772366400.500000,1.500,2.250\n"
+    "1772366401.000000,2.000,\n"
+    "1772366401.500000,3.000,1.000\n"
+    "1772366402.000000,4.000,2.750\n";
+
+std::string edited(const std::string& text, const char* pattern, const char* replacement) {
+  return std::regex_replace(text, std::regex(pattern), replacement);
+}
+
+std::string as_utf16(std::string_view ascii) {
+  std::string text = "\xFF\xFE";
+  for (const char letter : ascii) text += {letter, '\0'};
+  return text;
+}
+
+}  // namespace
+
+TEST_CASE("report input: a log that was saved again gives the same joules") {
+  const TempDir dir;
+  const std::string semicolons = edited(edited(small_log, ",", ";"), "\\.", ",");
+  for (const std::string& text : {
+           std::string(small_log),
+           "\xEF\xBB\xBF" + edited(small_log, "\n", "\r\n"),
+           edited(small_log, "\n", "\r"),
+           semicolons,
+           "sep=;\n" + semicolons + ";;\n;;\n",
+           as_utf16(edited(small_log, ",", "\t")),
+           edited(small_log, "([^,\n]+)", "\"$1\""),
+           edited(edited(small_log, "\\.", ":"), "([0-9]+):([0-9]+)", "\"$1,$2\""),
+           edited(small_log, "\\.?0+([,\n])", "$1"),
+           edited(small_log, ",", " , "),
+           edited(small_log, "\n", ",,\n\n"),
+           edited(small_log, "1.500,", "1.5E+00,"),
+           edited(small_log, "([^,\n]+),([^\n]*)\n", "$2,$1\n"),
+           "Measured on Monday,,\n" + std::string(small_log),
+       }) {
+    CAPTURE(text);
+    const JsonObject json = report_of({dir.write("saved.csv", text)});
+    CHECK(json.number("joules") == 8.75);
+    CHECK(json.number("seconds") == 2);
+    CHECK(json.list("warnings").empty());
+  }
+}
+
+TEST_CASE("report input: a last row that is torn anywhere is dropped with a note") {
+  const TempDir dir;
+  const std::string row = "1772366402.500000,100.125,100.125";
+  for (std::size_t size = 1; size < row.size(); size += 3) {
+    CAPTURE(size);
+    const JsonObject json = report_of({dir.write("torn.csv", small_log + row.substr(0, size))});
+    CHECK(json.number("joules") == 8.75);
+    check_contains(json.text("warnings/0"), "row 6: the last row");
+  }
+  CHECK(report_of({dir.write("zeros.csv", small_log + row.substr(0, 30) + std::string(99, '\0'))}).number("joules") ==
+        8.75);
+  CHECK(report_of({dir.write("unended.csv", small_log + row)}).number("joules") == 8.75 + 100.125);
+}
+
+TEST_CASE("report input: what cannot be read is an error with its row") {
+  const TempDir dir;
+  const auto check_refused = [&](const std::string& text, std::string_view message) {
+    const Outcome outcome = run(program({"report", dir.write("bad.csv", text)}));
+    CHECK(outcome.status == 2);
+    CHECK(outcome.out.empty());
+    check_contains(outcome.err, message);
+  };
+  check_refused(edited(small_log, "401.5", "400.7"), "row 4: time runs backwards, by 0.300000 s");
+  check_refused(edited(small_log, "401.5", "401.0"), "row 4: the time 1772366401.000000 repeats");
+  for (const char* const cell : {"abc", "1.5x", "nan", "inf", "#VALUE!", "-"}) {
+    check_refused(edited(small_log, "3.000", cell),
+                  "row 4, column 'cpu_W': '" + std::string(cell) + "' is not a number");
+  }
+  check_refused(edited(small_log, "3.000,1.000", "3.000"), "row 4: '1772366401.500000,3.000' has too few cells");
+  check_refused(edited(small_log, "3.000", "3,000"), "row 4: there are 4 cells under 3 columns");
+  check_refused(edited(small_log, "3.000", "\"3,000\""), "could be a fraction or thousands");
+  check_refused(edited(small_log, "\\.[0-9]{3}000,", "000,"), "row 2, column 'time'");
+  check_refused(edited(small_log, "_W", "_raw"), "holds raw counts");
+  check_refused(edited(small_log, "gpu", "cpu"), "two columns 'cpu_W'");
+  check_refused("time,a_W\n1,2\n", "only one row");
+  check_refused("time,a_W\n", "has no rows");
+  check_refused("hello\n", "is not a log");
+}
+
+TEST_CASE("report input: rotated and compressed and piped logs give what the plain one does") {
+  const TempDir dir;
+  const Arguments stream = program({"stream", "--device", "ardupower", dir.write("wire.bin", ardupower_frames(3000, 4)),
+                                    "--rate", "100", "--calibration", dir.write("table.csv", ardupower_table(4))});
+  REQUIRE(run(stream + Arguments{"-o", dir / "plain.csv"}).status == 0);
+  const double joules = report_of({dir / "plain.csv"}).number("joules");
+  CHECK(joules == near(joules_between(Table::load(dir / "plain.csv"), -1, 100)));
+
+  for (const char* const name : {"parts.csv", "parts.csv.gz", "parts.csv.zst"}) {
+    REQUIRE(run(stream + Arguments{"--rotate", "7s", "-o", dir / name}).status == 0);
+    CHECK(report_of({dir / name}).number("joules") == near(joules));
+  }
+  const auto by_shell = [&](const std::string& script) {
+    const Outcome outcome = run({"sh", "-c", "cd $1 && " + script + " --json -", program({})[0], dir.path()});
+    return JsonObject::parse(outcome.out).number("joules");
+  };
+  CHECK(by_shell("$0 report $(ls -r parts*.zst*)") == near(joules));
+  CHECK(by_shell("cat parts.part*.csv.gz | $0 report -") == near(joules));
+  CHECK(by_shell("for n in 1 2 3 4 5; do cp parts.part000$n.csv day$n.csv; done; $0 report day*") == near(joules));
+
+  std::filesystem::remove(dir / "parts.part0002.csv");
+  check_contains(report_of({dir / "parts.csv"}).text("warnings/0"), "parts.part0002.csv is missing");
+  std::filesystem::resize_file(dir / "parts.part0005.csv.gz", 1000);
+  check_contains(report_of({dir / "parts.csv.gz"}).text("warnings/0"), "parts.part0005.csv.gz");
+}
+
+TEST_CASE("report input: the samples of each released format") {
+  const std::string samples = POWERMETER_SOURCE_DIR "/tests/samples/";
+  for (const char* const name : {"ardupower-1", "lmg450-1"}) {
+    const double joules = joules_between(Table::load(samples + name + ".csv"), 0, 1e10);
+    CHECK(report_of({samples + name + ".csv"}).number("joules") == near(joules, 1e-4));
+    CHECK(report_of({samples + name + ".capture"}).number("joules") == near(joules, 1e-4));
+  }
+  CHECK(report_of({samples + "lmg450-1.csv", "--events", samples + "lmg450-1.events.jsonl"}).has("frames_lost"));
+  const JsonObject marked = report_of({samples + "marked-1.csv"});
+  CHECK(marked.list("sections", "name") == Arguments{"run 1", "solve"});
+  CHECK(marked.list("markers", "label") == Arguments{"checkpoint"});
+}
+
+}  // namespace powermeter::test

@@ -1,0 +1,136 @@
+// `report`: its figures, windows and sections.
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "tests/support/checks.hpp"
+#include "tests/support/logs.hpp"
+
+namespace powermeter::test {
+
+TEST_CASE("report: the figures of a log in every format") {
+  const TempDir dir;
+  const std::vector<int> watts{7, 8, 10, 7, 6, 3, 6, 7, 12, 8, 8, 9, 4, 8, 9, 8, 5, 11, 10, 7};
+  const std::string log =
+      dir.write("run.csv", "time,cpu_W,=a|b_W,sum_W\n" + log_rows(0, 20, 1, [&](double time) {
+                             return fmt::format("{},{},999", watts[std::size_t(time) - 1], time == 5 ? "" : "2");
+                           }));
+  const Outcome outcome =
+      run(program({"report", log, "--strict", "--json", dir / "j", "--csv", dir / "c", "--markdown", dir / "m"}));
+  CHECK(outcome.status == 0);
+  CHECK(outcome.err.empty());
+  check_contains(outcome.out, "193.00 J");
+
+  const JsonObject json = JsonObject::parse(slurp(dir / "j"));
+  CHECK(json.number("seconds") == 20);
+  CHECK(json.number("joules") == 153 + 40);
+  CHECK(json.number("coverage") == 1);
+  CHECK(json.number("energy_delay_product") == 193 * 20);
+  CHECK(json.list("lines", "name") == Arguments{"cpu", "=a|b"});
+  CHECK(json.list("lines", "missing") == Arguments{"0", "1"});
+  CHECK(json.number("lines/0/mean_watts") == 7.65);
+  CHECK(json.list("lines/0/percentiles") ==
+        Arguments{"3.0", "4.0", "6.0", "7.0", "7.0", "8.0", "8.0", "8.0", "9.0", "10.0", "12.0"});
+  check_contains(slurp(dir / "c"), ",cpu_J,'=a|b_J\n");
+  check_contains(slurp(dir / "c"), ",1,,,20,193,,9.65,14,1,153,40\n");
+  check_contains(slurp(dir / "m"), "| =a\\|b | 40.000 | 2.000 | 2.000 |\n");
+}
+
+TEST_CASE("report: a hole of 60 s lowers coverage and is not billed") {
+  const TempDir dir;
+  const std::string log =
+      dir.write("run.csv", "time,a_W\n" + log_rows(0, 20, 0.1, "50") + log_rows(80, 100, 0.1, "50"));
+  const JsonObject json = report_of({log});
+  CHECK(json.number("seconds") == 100);
+  CHECK(json.number("joules") == 2000);
+  CHECK(json.number("coverage") == 0.4);
+  CHECK(json.number("lines/0/mean_watts") == 50);
+  check_contains(json.text("warnings/0"), "a hole of 60.000 s from 2026-03-01T12:00:20.000Z");
+  CHECK(run(program({"report", log, "--strict"})).status == 3);
+  CHECK(run(program({"report", log, "--strict", "--to", "15s"})).status == 0);
+}
+
+TEST_CASE("report: a window in Unix or ISO or relative time") {
+  const TempDir dir;
+  const std::string log = dir.write(
+      "run.csv", "time,a_W\n" + log_rows(0, 100, 1, [](double time) { return std::to_string(std::lround(time)); }));
+  for (const auto& window : std::vector<std::pair<std::string, std::string>>{
+           {"1772366410.5", "1772366420"},
+           {"2026-03-01T12:00:10.5Z", "2026-03-01T13:30:20+01:30"},
+           {"2026-03-01 07:00:10,5", "2026-03-01T07:00:20"},
+           {"9.5s", "-1m20s"},
+           {"+9500ms", "-80"},
+       }) {
+    CAPTURE(window.first);
+    const JsonObject json =
+        report_of({log, "--from", window.first, "--to", window.second}, {.environment = {"TZ=EST5"}});
+    CHECK(json.number("seconds") == 9.5);
+    CHECK(json.number("joules") == 155 - 5.5);
+  }
+  CHECK(report_of({log, "--from", "49s", "--to", "149s"}).number("coverage") == 0.5);
+
+  const auto check_refused = [&](const Arguments& options, std::string_view message) {
+    const Outcome outcome = run(program({"report", log}) + options, {.environment = {"TZ=CET-1CEST,M3.5.0,M10.5.0/3"}});
+    CHECK(outcome.status == 2);
+    check_contains(outcome.err, message);
+  };
+  check_refused({"--from", "10"}, "write --from 10s");
+  check_refused({"--from", "20s", "--to", "10s"}, "is not before --to");
+  check_refused({"--from", "2027-01-01"}, "the rows run from 2026-03-01T12:00:00.000Z");
+  check_refused({"--from", "2026-02-30"}, "expected Unix seconds");
+  check_refused({"--to", "2026-10-25T02:30"}, "occurs twice");
+}
+
+TEST_CASE("report: sections nest and repeat and may be left open") {
+  const TempDir dir;
+  const std::string log =
+      dir.write("run.csv", "time,a_W\n" + log_rows(0, 50, 0.01, "10") + log_rows(50, 100, 0.01, "30"));
+  dir.write("run.csv.events.jsonl",
+            marker_event(10, "solve", "begin") + marker_event(12, "io", "begin") + marker_event(13, "", "end") +
+                marker_event(40, "half") + marker_event(54, "io", "begin") + marker_event(55, "solve", "end") +
+                marker_event(56, "io", "end") + marker_event(60, "stray", "end") + marker_event(90, "tail", "begin"));
+  const JsonObject json = report_of({log, "--idle", "5s"});
+  CHECK(json.list("sections", "name") == Arguments{"solve", "io", "tail"});
+  CHECK(json.list("sections", "count") == Arguments{"1", "2", "1"});
+  CHECK(json.list("sections", "joules") == Arguments{"550.0", "70.0", "300.0"});
+  CHECK(json.list("sections", "net_joules") == Arguments{"100.0", "40.0", "200.0"});
+  CHECK(json.list("markers", "label") == Arguments{"half"});
+  check_contains(json.text("warnings/0"), "'stray' was ended but never begun");
+  check_contains(json.text("warnings/1"), "'tail' was never ended");
+  CHECK(report_of({log, "--from", "1772366450", "--to", "1772366480"}).list("sections", "joules") ==
+        Arguments{"150.0", "60.0"});
+}
+
+TEST_CASE("report: several meters have subtotals and --lines chooses") {
+  const TempDir dir;
+  const Arguments logs{dir.write("wall.csv", "time,node_W\n" + log_rows(0, 10, 0.05, "200")),
+                       dir.write("rails.csv", "time,cpu_W,gpu_W\n" + log_rows(0, 10, 0.01, "50,100"))};
+  const JsonObject both = report_of(logs);
+  CHECK(both.list("lines", "name") == Arguments{"wall.node", "rails.cpu", "rails.gpu"});
+  CHECK(both.list("meters", "joules") == Arguments{"2000.0", "1500.0"});
+  CHECK(both.number("joules") == 3500);
+  check_contains(both.text("warnings/0"), "overlap");
+
+  CHECK(report_of(logs + Arguments{"--lines", "wall,rails.gpu"}).number("joules") == 3000);
+  CHECK(report_of(logs + Arguments{"--lines", "rails.0-1"}).list("warnings").empty());
+  check_contains(run(program({"report", "--lines", "ram"}) + logs).err, "'ram' is not among the lines: wall.node (0)");
+  check_contains(run(program({"report", logs[0], logs[0]})).err, "would be billed twice");
+}
+
+TEST_CASE("report: a result replaces an earlier result and no other file") {
+  const TempDir dir;
+  const std::string rows = "time,a_W\n" + log_rows(0, 10, 1, "1");
+  const std::string log = dir.write("run.csv", rows);
+  for (const char* const option : {"--json", "--csv", "--markdown", "--html"}) {
+    CAPTURE(std::string(option));
+    for (int time = 0; time < 2; ++time) CHECK(run(program({"report", log, option, dir / option})).status == 0);
+    CHECK(run(program({"report", log, option, dir.write("other.csv", rows)})).status == 2);
+    CHECK(run(program({"report", log, option, log, "--force"})).status == 2);
+    CHECK(slurp(dir / "other.csv") == rows);
+    CHECK(slurp(log) == rows);
+    CHECK(run(program({"report", log, option, "/dev/full"})).status == 1);
+  }
+}
+
+}  // namespace powermeter::test
