@@ -81,7 +81,7 @@ void print_replay() {
 void print_report() {
   const TempDir dir;
   const std::string log = dir / "log.csv";
-  const std::string wire = dir.write("wire.bin", ardupower_frames(7700000, 16));
+  const std::string wire = dir.write("wire.bin", ardupower_frames(8000000, 16));
   run(program({"stream", "--device", "ardupower", wire, "--calibration", dir.write("table.csv", ardupower_table(16)),
                "-o", log}));
   const std::string sections = dir / "sections.jsonl";

@@ -33,7 +33,14 @@ std::optional<std::vector<std::string>> take_record(std::string_view& text, char
 }
 
 bool is_comment(std::string_view line) {
-  return trim(line).starts_with('#');
+  line = trim(line);
+  if (!line.starts_with('#')) return false;
+  const std::string_view cell = line.substr(0, line.find_first_of(",;\t|"));
+  // Spreadsheets put #REF!, #N/A or ##### in a cell that has gone wrong, in the user's language.
+  const bool is_error = cell.ends_with('!') || cell.ends_with('?') || cell.starts_with("#N/") || cell == "#NV" ||
+                        (cell.size() > 2 && cell.find_first_not_of('#') == std::string_view::npos);
+  return !is_error || cell.find(' ') != std::string_view::npos ||
+         line.find_first_of("0123456789", cell.size()) == std::string_view::npos;
 }
 
 bool may_group_thousands(std::string_view cell, char mark) {

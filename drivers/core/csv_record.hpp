@@ -20,6 +20,7 @@ struct CsvHeader {
 /// The line's cells, if some usual separator gives it a column called `key`.
 std::optional<CsvHeader> as_header(std::string_view line, std::string_view key);
 
+/// It starts with #, and is no row whose first cell is a spreadsheet's error.
 bool is_comment(std::string_view line);
 
 /// Whether a number could be an integer with its thousands set off by `mark`, as 1,234 could.

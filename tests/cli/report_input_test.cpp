@@ -47,6 +47,7 @@ TEST_CASE("report input: a log that was saved again gives the same joules") {
            edited(small_log, "\n", ",,\n\n"),
            edited(small_log, "1.500,", "1.5E+00,"),
            edited(small_log, "([^,\n]+),([^\n]*)\n", "$2,$1\n"),
+           edited(small_log, "2.250\n", "2.250\n########\n# Fan off!,1\n"),
            "Measured on Monday,,\n" + std::string(small_log),
        }) {
     CAPTURE(text);
@@ -84,6 +85,9 @@ TEST_CASE("report input: what cannot be read is an error with its row") {
   for (const char* const cell : {"abc", "1.5x", "nan", "inf", "#VALUE!", "-"}) {
     check_refused(edited(small_log, "3.000", cell),
                   "row 4, column 'cpu_W': '" + std::string(cell) + "' is not a number");
+  }
+  for (const char* const cell : {"#N/A", "#REF!", "#NAME?", "########"}) {
+    check_refused(edited(small_log, "1772366401.500000", cell), "row 4, column 'time': '#");
   }
   check_refused(edited(small_log, "3.000,1.000", "3.000"), "row 4: '1772366401.500000,3.000' has too few cells");
   check_refused(edited(small_log, "3.000", "3,000"), "row 4: there are 4 cells under 3 columns");

@@ -69,6 +69,7 @@ TEST_CASE("calibration: a faulty table is refused with file and row and column")
            {"line,voltage,offset\n0,12,2.7\n", "board.csv, row 1: there is no column 'slope'"},
            {"line,voltage,slope,slope,offset\n0,12,68,69,2.7\n", "two columns 'slope'"},
            {header + "0,a,12,0,2.7\n", "board.csv, row 2, column 'slope'"},
+           {header + "0,a,12,68,2.7\n#REF!,b,12,68,2.7\n", "row 3, column 'line'"},
            {header + "0,a,0,68,2.7\n", "row 2, column 'voltage'"},
            {header + "0,a,12,68\n", "row 2, column 'offset': the number is missing"},
            {header + "\n0,a,12 V,68,2.7\n", "row 3, column 'voltage': '12 V' is not a finite number"},
