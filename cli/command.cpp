@@ -60,7 +60,9 @@ int parse_and_run(const std::vector<Command>& commands, int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const std::string name = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
-    throw InputError(fmt::format("{}; see `powermeter {}--help`", error.what(), name));
+    const bool lacks_dashes = name == "run " && dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr;
+    throw InputError(fmt::format("{}; {}see `powermeter {}--help`", error.what(),
+                                 lacks_dashes ? "the command goes after --; " : "", name));
   }
   for (const Command& command : commands) {
     if (app.got_subcommand(command.name)) return command.run();

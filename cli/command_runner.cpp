@@ -68,7 +68,9 @@ void CommandRunner::start(Words command, Words environment) {
   if (error == 0) return;
   child_ = 0;
   errno = error;
-  throw LaunchFailure(describe_errno("cannot run '" + printable(name) + "'"), error == ENOENT ? 127 : 126);
+  const std::string reason = describe_errno("cannot run '" + printable(name) + "'");
+  const bool is_shell_text = error == ENOENT && name.find(' ') != std::string::npos;
+  throw LaunchFailure(reason + (is_shell_text ? "; a shell command goes after -c" : ""), error == ENOENT ? 127 : 126);
 }
 
 void CommandRunner::handle_signals() {
@@ -78,7 +80,9 @@ void CommandRunner::handle_signals() {
     const bool is_from_key = signal.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
     if (number == SIGCHLD || (is_from_key && is_ignored(number))) continue;
     if (child_ > 0 && !is_from_key) ::kill(child_, number);
-    if (stop_signal_ == 0 && number != SIGUSR1 && number != SIGUSR2) stop_signal_ = number;
+    if (stop_signal_ != 0 || number == SIGUSR1 || number == SIGUSR2) continue;
+    stop_signal_ = number;
+    was_interrupted_by_key_ = is_from_key && number == SIGINT;
   }
   if (int status = 0; child_ > 0 && ::waitpid(child_, &status, WNOHANG) == child_) {
     child_ = 0;

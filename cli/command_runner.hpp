@@ -38,6 +38,8 @@ class CommandRunner {
   [[nodiscard]] std::optional<int> status() const { return status_; }
   /// The first signal that asked us to stop, or 0.
   [[nodiscard]] int stop_signal() const { return stop_signal_; }
+  /// Whether that was Ctrl-C at the terminal.
+  [[nodiscard]] bool was_interrupted_by_key() const { return was_interrupted_by_key_; }
 
  private:
   UniqueFd signals_;
@@ -45,6 +47,7 @@ class CommandRunner {
   pid_t child_ = 0;
   std::optional<int> status_;
   int stop_signal_ = 0;
+  bool was_interrupted_by_key_ = false;
 };
 
 }  // namespace powermeter::cli

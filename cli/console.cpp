@@ -70,10 +70,11 @@ std::string format_elapsed(double seconds) {
 
 void write_result(const std::string& path, std::string_view text) {
   show_status({});
-  const UniqueFd file = path == "-" ? UniqueFd() : open_output(path, O_TRUNC);
-  if (!write_all(file ? file.get() : STDOUT_FILENO, text)) {
-    throw_errno("cannot write " + (file ? path : "standard output"));
-  }
+  // Opening these anew would empty a file that they are redirected to.
+  const int stream = path == "-" || path == "/dev/stdout" ? STDOUT_FILENO : path == "/dev/stderr" ? STDERR_FILENO : -1;
+  const UniqueFd file = stream >= 0 ? UniqueFd() : open_output(path, O_TRUNC);
+  if (!write_all(file ? file.get() : stream, text))
+    throw_errno("cannot write " + (path == "-" ? "standard output" : path));
 }
 
 }  // namespace powermeter::cli

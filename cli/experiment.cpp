@@ -42,12 +42,15 @@ Experiment::Outcome Experiment::run() {
     outcome_.failure = failure;
   }
 
+  outcome_.was_interrupted_by_key = runner_.was_interrupted_by_key();
   results.meters = meters_.names();
   results.has_runs = !schedule_.is_single;
   for (Job& job : jobs_) {
+    for (Measurement& run : job.series.runs) run.frames_lost = meters_.frames_lost(run.span);
     if (!job.series.runs.empty()) results.series.push_back(std::move(job.series));
   }
   if (results.series.empty()) return std::move(outcome_);
+  if (results.idle) results.idle->frames_lost = meters_.frames_lost(results.idle->span);
   results.subtract_idle();
   for (const std::string& text : meters_.warnings()) results.warnings.push_back({text});
   for (Warning& doubt : find_doubts(results, "the run", true)) results.warnings.push_back(std::move(doubt));
@@ -62,8 +65,7 @@ void Experiment::run_schedule() {
       prepare(job);
       if (can_show_status())
         say(fmt::format("warm-up {} of {}: {}", round, schedule_.warmups, printable(job.series.name)));
-      runner_.start(job.command, job.environment);
-      check_status(job, wait_for_command());
+      check_status(job, run_unmeasured(job.command, job, "warm-up"));
     }
   }
   rounds_began_ = boot_time();
@@ -73,7 +75,7 @@ void Experiment::run_schedule() {
 }
 
 void Experiment::measure_idle(std::chrono::microseconds duration) {
-  meters_.begin("idle baseline", duration);
+  meters_.begin_baseline(duration);
   pause(duration, "measuring the idle baseline");
   meters_.end();
   wait_for_data();
@@ -83,26 +85,17 @@ void Experiment::measure_idle(std::chrono::microseconds duration) {
 void Experiment::prepare(const Job& job) {
   stop_if_signalled();
   if (job.prepare.empty()) return;
-  runner_.start(job.prepare, job.environment);
-  const int status = wait_for_command();
+  const int status = run_unmeasured(job.prepare, job, "prepare");
   stop_if_signalled();
   if (status != 0) throw Error(fmt::format("--prepare failed with status {}", status));
 }
 
 void Experiment::measure(Job& job) {
   prepare(job);
-  if (has_run_anything_) pause(schedule_.cooldown, "cooling down");
+  if (last_command_ended_) pause(schedule_.cooldown, "cooling down");
   wait_for_meters();
-  const std::string label = fmt::format("run {}", job.series.runs.size() + 1);
-  meters_.begin(jobs_.size() > 1 ? job.series.name + ", " + label : label);
-  try {
-    runner_.start(job.command, job.environment);
-  } catch (const LaunchFailure&) {
-    meters_.end();
-    throw;
-  }
-  const int status = wait_for_command();
-  meters_.end();
+  const std::string prefix = jobs_.size() > 1 ? job.series.name + ": " : "";
+  const int status = execute(job.command, job, fmt::format("{}run {}", prefix, job.series.runs.size() + 1), prefix);
   if (schedule_.is_single) {
     outcome_.status = schedule_.ignores_failure && runner_.stop_signal() == 0 ? 0 : status;
   } else {
@@ -134,21 +127,39 @@ void Experiment::show_run(const Job& job) const {
   const double share = std::min(static_cast<double>(runs_done_) / static_cast<double>(schedule_.rounds * jobs_.size()),
                                 schedule_.max_time ? spent / to_seconds(*schedule_.max_time) : 1);
   const Figures& figures = job.series.runs.back().figures;
+  const double pauses =
+      share < 1 ? to_seconds(schedule_.cooldown) * static_cast<double>(runs_done_) * (1 / share - 1) : 0;
   const std::string label =
-      fmt::format("{} left  {} J in {} s  {}", format_elapsed(std::max(spent / share - spent, 0.0)),
+      fmt::format("{} left  {} J in {} s  {}", format_elapsed(std::max(spent / share - spent, pauses)),
                   format_amount(figures.total.joules), format_amount(figures.seconds),
                   jobs_.size() > 1 ? printable(job.series.name, 20) : "");
   print_to_stderr(std::string(trim(progress_bar(share, label))) + '\n');
 }
 
-int Experiment::wait_for_command() {
-  has_run_anything_ = true;
+int Experiment::execute(const Words& command, const Job& job, const std::string& label, const std::string& prefix) {
+  meters_.begin(label, prefix);
+  try {
+    runner_.start(command, job.environment);
+  } catch (const LaunchFailure&) {
+    meters_.end();
+    throw;
+  }
   wait([&] { return runner_.status().has_value(); }, forever);
+  meters_.end();
+  last_command_ended_ = meters_.now();
   return runner_.status().value();
 }
 
+/// It is still a section of the log, which keeps its markers apart from those of the runs.
+int Experiment::run_unmeasured(const Words& command, const Job& job, const std::string& label) {
+  const int status = execute(command, job, label, label + ": ");
+  meters_.take();
+  return status;
+}
+
+/// The first value of a run must hold nothing of the command before it.
 void Experiment::wait_for_meters() {
-  wait([&] { return runner_.stop_signal() != 0 || meters_.is_ready(); }, 5ms);
+  wait([&] { return runner_.stop_signal() != 0 || meters_.is_ready(last_command_ended_.value_or(Time::min())); }, 5ms);
   stop_if_signalled();
 }
 

@@ -29,6 +29,7 @@ class Experiment {
     Results results;  ///< Of the runs that finished.
     int status = 0;
     std::string failure;
+    bool was_interrupted_by_key = false;
   };
 
   Experiment(LiveMeters& meters, CommandRunner& runner, std::vector<Job> jobs, const Schedule& schedule);
@@ -50,7 +51,8 @@ class Experiment {
   [[nodiscard]] bool has_time_for_a_round(std::uint64_t rounds_done) const;
   void show_run(const Job& job) const;
 
-  int wait_for_command();
+  int execute(const Words& command, const Job& job, const std::string& label, const std::string& prefix);
+  int run_unmeasured(const Words& command, const Job& job, const std::string& label);
   void wait_for_meters();
   void wait_for_data();
   void pause(Nanos duration, std::string_view label);
@@ -67,7 +69,7 @@ class Experiment {
   EventMessages messages_;
   std::uint64_t runs_done_ = 0;
   Nanos rounds_began_{};
-  bool has_run_anything_ = false;
+  std::optional<Time> last_command_ended_;
 };
 
 }  // namespace powermeter::cli

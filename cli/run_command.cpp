@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <csignal>
 #include <filesystem>
 #include <list>
 #include <memory>
@@ -48,7 +49,9 @@ std::optional<LogOptions> log_of(const RunArguments& arguments, std::string mete
   }
   std::replace(meter.begin(), meter.end(), '/', '_');
   if (arguments.meters.size() > 1) path.insert(stem_of(path).size(), "." + meter);
-  return LogOptions{path, arguments.files.force ? IfExists::replace : IfExists::refuse};
+  const IfExists if_exists = arguments.files.force ? IfExists::replace : IfExists::refuse;
+  check_output_path(path, if_exists);
+  return LogOptions{path, if_exists};
 }
 
 /// With several meters, --lines chooses among the configured lines of all, and is returned instead of passed on.
@@ -110,6 +113,8 @@ int run_run(RunArguments& arguments) {
   const Results& results = outcome.results;
   print_whole_to_stderr((results.series.empty() ? "" : "\n" + results_text(results, false)) + format_warnings(results));
   if (!outcome.failure.empty()) say("error: " + outcome.failure);
+  // A shell goes on with its loop or script unless Ctrl-C has killed the program that it waited for.
+  if (outcome.was_interrupted_by_key && outcome.status == 128 + SIGINT) static_cast<void>(std::raise(SIGINT));
   return outcome.status != 0 ? outcome.status : arguments.files.status(results);
 }
 

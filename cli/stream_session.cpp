@@ -229,7 +229,7 @@ int StreamSession::finish(bool has_writer_ended) {
   try {
     last = progress();
     if (last.has_opened && events_) {
-      events_->add_summary(stream_.source->now(), totals, last.warnings, last.error);
+      events_->add_summary(stream_.source->now(), totals, log_->rows_written(), last.warnings, last.error);
       events_->flush();
     }
     status_if_cut_short_ = status();

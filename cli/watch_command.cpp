@@ -1,6 +1,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <memory>
 #include <mutex>
@@ -62,8 +63,12 @@ class Canvas {
     } else {
       text += '\n';
     }
-    return write_all(STDOUT_FILENO, text);
+    if (write_all(STDOUT_FILENO, text)) return true;
+    if (errno != EPIPE) failure_ = describe_errno("cannot write standard output");
+    return false;
   }
+
+  [[nodiscard]] const std::string& failure() const { return failure_; }
 
   /// Leaves the last picture where it is.
   void move_on() { back_to_top_.clear(); }
@@ -72,6 +77,7 @@ class Canvas {
   bool is_terminal_ = ::isatty(STDOUT_FILENO) != 0 && variable("TERM") != "dumb";
   bool has_unicode_ = speaks_utf8();
   std::string back_to_top_;
+  std::string failure_;
 };
 
 class Watcher {
@@ -81,7 +87,7 @@ class Watcher {
     options.on_event = [this](const Event& event) { mailbox_.post(event); };
     stream_ = open_stream(options, source.extras());
     every_ = std::max(every, std::chrono::microseconds(std::llround(1e6 * stream_.nominal_period_seconds)));
-    stale_after_ = 2s + options.latency + 3 * every_;
+    stale_after_ = 1s + options.latency + std::chrono::microseconds(std::llround(2e6 * stream_.nominal_period_seconds));
     view_.emplace(stream_.setup, every_);
     if (!stream_.setup.has_watts()) say(calibration_advice);
   }
@@ -103,6 +109,7 @@ class Watcher {
     }
     reader.join();
     if (read_failure) std::rethrow_exception(read_failure);
+    if (!canvas_.failure().empty()) throw Error(canvas_.failure());
     return success;
   }
 
@@ -126,14 +133,14 @@ class Watcher {
       say(message);
     }
     std::unique_lock lock(mutex_);
-    std::vector<std::string> rows = view_.value().draw(canvas_.screen());
+    const Time now = stream_.source->now();
+    const bool is_stale = stream_.is_live && now - last_row_ > stale_after_;
+    std::vector<std::string> rows = view_.value().draw(canvas_.screen(), is_stale);
     if (rows.empty() || !first_row_) return true;
     const Totals totals = stream_.source->totals();
-    const Time now = stream_.source->now();
     rows.push_back(fmt::format("{}  {} lost  {} clipped", format_elapsed(seconds_between(*first_row_, last_row_)),
                                totals.frames_lost + totals.rows_dropped, totals.clipped));
-    if (now - last_row_ > stale_after_)
-      rows.back() += fmt::format("  NO DATA for {:.0f} s", seconds_between(last_row_, now));
+    if (is_stale) rows.back() += fmt::format("  NO DATA for {:.0f} s", seconds_between(last_row_, now));
     lock.unlock();
     return canvas_.show(rows);
   }

@@ -26,7 +26,7 @@ class Ardupower final : public Model {
   }
 
   Uart& uart() override { return uart_; }
-  void set_load(Load load) override { setup_.load = std::move(load); }
+  void set_load(Load load, double /*seconds*/) override { setup_.load = std::move(load); }
 
   void receive(std::uint8_t byte, double seconds) override {
     if (!high_byte_) {

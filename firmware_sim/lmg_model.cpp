@@ -34,7 +34,12 @@ class Lmg450 final : public Model {
         echoes_(choice(setup_, "echo", "off", "on")) {}
 
   Uart& uart() override { return uart_; }
-  void set_load(Load load) override { setup_.load = std::move(load); }
+
+  void set_load(Load load, double seconds) override {
+    run_until(seconds);
+    measure_until(seconds);
+    setup_.load = std::move(load);
+  }
 
   void receive(std::uint8_t byte, double seconds) override {
     if (echoes_) uart_.send({&byte, 1}, seconds);
@@ -137,17 +142,26 @@ class Lmg450 final : public Model {
     return true;
   }
 
+  /// Adds the present load's share to the mean of this cycle.
+  void measure_until(double seconds) {
+    if (measured_until_ <= cycle_began_) cycle_watts_.assign(channels, 0);
+    const double from = std::max(measured_until_, cycle_began_);
+    if (!panel_.is_continuous || seconds <= from) return;
+    std::vector<double> watts(channels);
+    setup_.load.mean_watts(from - load_began_.value_or(0), seconds - load_began_.value_or(0), watts);
+    for (std::size_t line = 0; line < channels; ++line) cycle_watts_[line] += watts[line] * (seconds - from) / cycle();
+    measured_until_ = seconds;
+  }
+
   void end_cycle() {
-    const double load_seconds = cycle_began_ - load_began_.value_or(0);
-    std::vector<double> load_watts(channels);
-    setup_.load.mean_watts(load_seconds, load_seconds + cycle(), load_watts);
+    measure_until(cycle_began_ + cycle());
     cycle_began_ += cycle();
 
     std::string payload;
     std::vector<double> watts;
     for (const int channel : panel_.action) {
       const auto reading =
-          static_cast<float>(load_watts[static_cast<std::size_t>(channel)] + setup_.noise / 100 * random_.noise());
+          static_cast<float>(cycle_watts_[static_cast<std::size_t>(channel)] + setup_.noise / 100 * random_.noise());
       watts.push_back(reading);
       const float sent = std::isnan(reading) ? no_value : reading;
       std::uint32_t bits = 0;
@@ -171,6 +185,8 @@ class Lmg450 final : public Model {
   Panel panel_;
   std::string command_;
   double cycle_began_ = 0;
+  double measured_until_ = 0;
+  std::vector<double> cycle_watts_;
   std::optional<double> load_began_;
 };
 

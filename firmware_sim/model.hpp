@@ -51,7 +51,7 @@ class Model {
   /// Queues everything that begins by then.
   virtual void run_until(double seconds) = 0;
 
-  virtual void set_load(Load load) = 0;
+  virtual void set_load(Load load, double seconds) = 0;
 
   /// As after a power cut.
   virtual void reboot(double seconds) = 0;

@@ -63,7 +63,7 @@ void Simulator::inject(Fault fault) {
 
 void Simulator::set_load(Load load) {
   const std::lock_guard lock(mutex_);
-  model_->set_load(std::move(load));
+  model_->set_load(std::move(load), to_seconds(clock_.now() - began_));
 }
 
 std::string Simulator::address() const {

@@ -10,11 +10,17 @@ namespace {
 
 constexpr std::size_t most_undecided = 200000;
 constexpr std::size_t most_holes = 1000;
+constexpr std::uint64_t most_exact_in_long_logs = 16384;
 
 }  // namespace
 
-EnergyAccount::EnergyAccount(std::vector<std::size_t> columns, int max_count)
-    : sources_(std::move(columns)), max_count_(max_count), columns_(sources_.size() + 1) {}
+EnergyAccount::EnergyAccount(std::vector<std::size_t> columns, int max_count,
+                             std::optional<std::chrono::microseconds> period)
+    : sources_(std::move(columns)),
+      max_count_(max_count),
+      columns_(sources_.size() + 1),
+      period_(period.value_or(std::chrono::microseconds(0))),
+      is_period_final_(period.has_value()) {}
 
 void EnergyAccount::begin_span(WindowId window, Time from) {
   windows_[window].spans.push_back({from, Time::max()});
@@ -33,6 +39,7 @@ void EnergyAccount::add(const Batch& batch) {
     for (const auto& [window, span] : reached_) bill(*window, span, column, pieces_);
   }
   for (const auto& [window, span] : reached_) count_flaws(*window, span, batch);
+  coarsen_long_sections();
 
   for (const Time time : batch.times) {
     if (last_row_ != Time::min()) intervals_.add(static_cast<double>((time - last_row_).count()) / 1000);
@@ -115,24 +122,62 @@ void EnergyAccount::count_flaws(Window& window, const Span& span, const Batch& b
   }
 }
 
+/// Once the whole is past exact percentiles, long sections need not each keep a million values either.
+void EnergyAccount::coarsen_long_sections() {
+  const auto whole = windows_.find(0);
+  const auto is_coarse = [](const Sum& sum) { return !sum.watts.is_exact(); };
+  if (whole == windows_.end() || std::none_of(whole->second.sums.begin(), whole->second.sums.end(), is_coarse)) return;
+  for (const auto& [window, span] : reached_) {
+    for (Sum& sum : window->sums) {
+      if (sum.watts.count() > most_exact_in_long_logs) sum.watts.coarsen();
+    }
+  }
+}
+
 void EnergyAccount::decide_long_intervals() {
   if (undecided_ == 0 || intervals_.count() == 0) return;
   const std::chrono::microseconds usual = period();
-  for (std::size_t column = 0; column < columns_.size(); ++column) {
-    std::vector<Piece>& pieces = columns_[column].undecided;
-    if (pieces.empty()) continue;
-    for (Piece& piece : pieces) {
-      const bool is_first = piece.from == Time::min();
-      if (!is_first && !is_hole(piece.to - piece.from, usual)) continue;
-      if (!is_first && holes_.size() < most_holes) holes_.emplace(piece.from, piece.to - usual);
-      piece.from = piece.to - usual;
+  Span hull{Time::max(), Time::min()};
+  for (Column& column : columns_) {
+    for (Piece& piece : column.undecided) {
+      decide(piece, usual);
+      hull = {std::min(hull.from, piece.from), std::max(hull.to, piece.to)};
     }
-    for (auto& [id, window] : windows_) {
-      for (const Span& span : window.spans) bill(window, span, column, pieces);
-    }
-    pieces.clear();
   }
+  for (auto& [id, window] : windows_) {
+    const auto is_over = [&](const Span& span) { return span.to <= hull.from; };
+    for (auto span = std::partition_point(window.spans.begin(), window.spans.end(), is_over);
+         span != window.spans.end() && span->from < hull.to; ++span) {
+      for (std::size_t column = 0; column < columns_.size(); ++column)
+        bill(window, *span, column, columns_[column].undecided);
+    }
+  }
+  for (Column& column : columns_) column.undecided.clear();
   undecided_ = 0;
+}
+
+void EnergyAccount::decide(Piece& piece, std::chrono::microseconds usual) {
+  if (piece.from == Time::min()) {
+    if (piece.to == first_row_) decided_.first_period = usual;
+  } else if (is_hole(piece.to - piece.from, usual)) {
+    decided_.shortest_hole = std::min(decided_.shortest_hole, piece.to - piece.from);
+    if (holes_.size() < most_holes) holes_.emplace(piece.from, piece.to - usual);
+  } else {
+    decided_.longest_bridged = std::max(decided_.longest_bridged, piece.to - piece.from);
+    return;
+  }
+  decided_.least_period = std::min(decided_.least_period, usual);
+  decided_.most_period = std::max(decided_.most_period, usual);
+  piece.from = piece.to - usual;
+}
+
+bool EnergyAccount::finish() {
+  if (std::exchange(is_period_final_, true) || intervals_.count() == 0) return true;
+  period_ = median_interval();
+  // A crystal's drift is not worth a second pass.
+  const std::chrono::microseconds slack = std::max(period_ / 1000, std::chrono::microseconds(2));
+  return decided_.least_period >= period_ - slack && decided_.most_period <= period_ + slack &&
+         is_hole(decided_.shortest_hole, period_) && !is_hole(decided_.longest_bridged, period_);
 }
 
 bool EnergyAccount::has_passed(Time end) {
@@ -142,19 +187,8 @@ bool EnergyAccount::has_passed(Time end) {
          (last_row_ - end > longest_sure_interval && is_hole(last_row_ - end, period()));
 }
 
-bool EnergyAccount::has_long_intervals(WindowId window) const {
-  const auto found = windows_.find(window);
-  if (found == windows_.end()) return false;
-  const Span hull{found->second.spans.front().from, found->second.spans.back().to};
-  return std::any_of(columns_.begin(), columns_.end(), [&](const Column& column) {
-    const auto piece = std::partition_point(column.undecided.begin(), column.undecided.end(),
-                                            [&](const Piece& any) { return any.to <= hull.from; });
-    return piece != column.undecided.end() && piece->from < hull.to;
-  });
-}
-
 MeterFigures EnergyAccount::take(WindowId window, double seconds) {
-  if (has_long_intervals(window)) decide_long_intervals();
+  decide_long_intervals();
   std::vector<Sum> sums = std::move(windows_[window].sums);
   windows_.erase(window);
   sums.resize(columns_.size());
@@ -173,19 +207,29 @@ MeterFigures EnergyAccount::take(WindowId window, double seconds) {
   }
   figures.sum.percentiles = figures.lines.back().percentiles;
   figures.lines.pop_back();
+  // A row with an empty cell has no sum, and may have been the peak.
+  if (std::any_of(figures.lines.begin(), figures.lines.end(), [](const Tally& line) { return line.missing > 0; }) &&
+      figures.lines.size() > 1) {
+    figures.sum.percentiles.reset();
+  }
   return figures;
 }
 
 std::optional<Span> EnergyAccount::extent() {
   if (!first_row_ || intervals_.count() == 0) return std::nullopt;
-  return Span{*first_row_ - period(), last_row_};
+  return Span{*first_row_ - decided_.first_period.value_or(period()), last_row_};
 }
 
 std::chrono::microseconds EnergyAccount::period() {
-  if (std::exchange(intervals_behind_period_, intervals_.count()) != intervals_.count()) {
-    period_ = std::chrono::microseconds(std::llround(intervals_.percentiles()[5] * 1000));
+  if (!is_period_final_ && intervals_.count() > intervals_behind_period_ + intervals_behind_period_ / 8) {
+    intervals_behind_period_ = intervals_.count();
+    period_ = median_interval();
   }
   return period_;
+}
+
+std::chrono::microseconds EnergyAccount::median_interval() const {
+  return std::chrono::microseconds(std::llround(intervals_.percentiles()[5] * 1000));
 }
 
 std::vector<Span> EnergyAccount::holes() const {

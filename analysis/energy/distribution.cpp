@@ -16,14 +16,14 @@ void Distribution::keep(double value) {
   thousandths / 1000.0 == value ? thousandths_.push_back(thousandths) : others_.push_back(value);
 }
 
-void Distribution::bin_kept_values() {
+void Distribution::coarsen() {
   pages_.resize(page_count);
   for (const std::int32_t thousandths : std::exchange(thousandths_, {})) count_in_bin(thousandths / 1000.0);
   for (const double value : std::exchange(others_, {})) count_in_bin(value);
 }
 
 Percentiles Distribution::percentiles() const {
-  Percentiles result = pages_.empty() ? exact_percentiles() : binned_percentiles();
+  Percentiles result = is_exact() ? exact_percentiles() : binned_percentiles();
   for (double& value : result) value = std::clamp(value, least_, most_);
   result.front() = least_;
   result.back() = most_;

@@ -21,11 +21,15 @@ class Distribution {
     ++count_;
     least_ = std::min(least_, value);
     most_ = std::max(most_, value);
-    if (count_ == most_kept + 1) bin_kept_values();
-    count_ <= most_kept ? keep(value) : count_in_bin(value);
+    if (count_ == most_kept + 1) coarsen();
+    is_exact() ? keep(value) : count_in_bin(value);
   }
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
+
+  [[nodiscard]] bool is_exact() const { return pages_.empty(); }
+  /// Counts in bins from here on.
+  void coarsen();
 
   /// There must be a value.
   [[nodiscard]] Percentiles percentiles() const;
@@ -43,7 +47,6 @@ class Distribution {
     if (!page) page = std::make_unique<Page>();
     ++(*page)[bits >> (52 - fraction_bits) & ((1U << fraction_bits) - 1)];
   }
-  void bin_kept_values();
   [[nodiscard]] std::uint64_t rank_of(std::size_t decile) const;
   [[nodiscard]] Percentiles exact_percentiles() const;
   [[nodiscard]] Percentiles binned_percentiles() const;

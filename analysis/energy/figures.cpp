@@ -48,7 +48,8 @@ Tally mean_tally(std::span<const Figures* const> runs, Pick pick) {
     percentiles[at] =
         mean([&](const Tally& tally) { return tally.percentiles ? (*tally.percentiles)[at] : std::nan(""); });
   }
-  if (!std::isnan(percentiles[0])) result.percentiles = percentiles;
+  const auto has_percentiles = [&](const Figures* run) { return pick(*run).percentiles.has_value(); };
+  if (std::all_of(runs.begin(), runs.end(), has_percentiles)) result.percentiles = percentiles;
   for (const Figures* const run : runs) {
     for (const auto member : {&Tally::samples, &Tally::missing, &Tally::clipped}) result.*member += pick(*run).*member;
   }

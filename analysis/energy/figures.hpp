@@ -42,7 +42,7 @@ struct MeterFigures {
 struct Figures {
   double seconds = 0;
   std::vector<MeterFigures> meters;
-  Tally total;  ///< It has no percentiles for several meters, whose rows do not coincide.
+  Tally total;  ///< It has no percentiles if a cell is empty, or for several meters, whose rows do not coincide.
 
   [[nodiscard]] double energy_delay() const { return total.joules * seconds; }
 };

@@ -41,11 +41,12 @@ std::optional<Sections::Change> Sections::follow(const Event& marker) {
 
 std::vector<Event> Sections::missing_ends(Time time) {
   std::vector<Event> ends;
-  for (auto index = open_.rbegin(); index != open_.rend(); ++index) {
-    never_ended_.add(sections_[*index].name);
+  for (const std::size_t index : open_) {
+    never_ended_.add(sections_[index].name);
     ends.push_back(
-        {.type = Event::Type::marker, .time = time, .message = sections_[*index].name, .edge = Event::Edge::end});
+        {.type = Event::Type::marker, .time = time, .message = sections_[index].name, .edge = Event::Edge::end});
   }
+  std::reverse(ends.begin(), ends.end());
   return ends;
 }
 

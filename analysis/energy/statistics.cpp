@@ -54,8 +54,10 @@ Estimate Estimate::of(std::span<const double> values) {
 }
 
 Interval Estimate::interval() const {
-  const Variance variance = combine({of_mean, scaled(of_baseline, baseline_weight)});
-  const double reach = student_quantile(variance.degrees_of_freedom, 0.975) * std::sqrt(variance.value);
+  const auto reach_of = [](const Variance& variance) {
+    return student_quantile(variance.degrees_of_freedom, 0.975) * std::sqrt(variance.value);
+  };
+  const double reach = std::hypot(reach_of(of_mean), reach_of(scaled(of_baseline, baseline_weight)));
   return {mean - reach, mean + reach};
 }
 

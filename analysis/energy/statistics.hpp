@@ -30,7 +30,7 @@ struct Estimate {
   /// Needs two values.
   static Estimate of(std::span<const double> values);
 
-  /// 95%, by Student's t with Welch's degrees of freedom.
+  /// 95%, by Student's t. The baseline's interval is added in quadrature, so it can only widen the result.
   [[nodiscard]] Interval interval() const;
 };
 

@@ -133,17 +133,18 @@ void LiveMeters::follow(Event marker) {
         end_span(1 + change->section, section.spans.back().to);
     }
   }
+  if (is_inside) marker.message.insert(0, open_->prefix);
   log(marker);
 }
 
-bool LiveMeters::is_ready() {
+bool LiveMeters::is_ready(Time since) {
   if (!failure_.empty()) throw Error(failure_);
   const Time time = now();
   bool is_all_sending = true;
   for (const LiveMeter& meter : meters_) {
     const MeterFeed::State state = meter.feed->state();
     if (!state.failure.empty()) throw Error(state.failure);
-    if (state.rows >= 2 && state.last_row > time - meter.usual_delay() - 500ms) continue;
+    if (state.rows >= 2 && state.last_row > std::max(since, time - meter.usual_delay() - 500ms)) continue;
     is_all_sending = false;
     if (!silent_since_ || !state.has_started) silent_since_ = time;
     if (time - *silent_since_ > patience_before_begin + meter.usual_delay()) {
@@ -155,21 +156,25 @@ bool LiveMeters::is_ready() {
   return is_all_sending;
 }
 
-void LiveMeters::begin(const std::string& label, std::optional<std::chrono::microseconds> baseline) {
-  double period = 0;
+void LiveMeters::begin(const std::string& label, const std::string& prefix) {
   for (const LiveMeter& meter : meters_) {
-    period = std::max(period, meter.feed->stream().nominal_period_seconds);
     // A fitted time can lie a little ahead, and that row may have been accounted for.
     std::this_thread::sleep_for(
         std::clamp<std::chrono::microseconds>(meter.feed->state().last_row - now(), 0ms, 100ms));
   }
   const Time from = now();
-  std::erase_if(losses_, [&](const Loss& loss) { return !loss.touches(from, Time::max()); });
-  Open& open = open_.emplace(Open{label, {from, baseline ? from + *baseline : Time::max()}});
+  open_.emplace(Open{label, prefix, {from, Time::max()}});
   begin_span(0, from);
   log(edge_marker(from, label, Event::Edge::begin));
-  if (!baseline) return;
+}
+
+void LiveMeters::begin_baseline(std::chrono::microseconds duration) {
+  begin("idle baseline", {});
+  Open& open = open_.value();
+  open.span.to = open.span.from + duration;
   end_span(0, open.span.to);
+  double period = 0;
+  for (const LiveMeter& meter : meters_) period = std::max(period, meter.feed->stream().nominal_period_seconds);
   open.blocks = Baseline::blocks_of(open.span, period);
   for (std::size_t window = 1; const Span& block : open.blocks) {
     begin_span(window, block.from);
@@ -207,7 +212,6 @@ Measurement LiveMeters::take() {
   }
   for (std::string& warning : open.sections.warnings()) warnings_.insert(std::move(warning));
   run.markers = std::move(open.markers);
-  for (const Loss& loss : losses_) run.frames_lost += loss.frames_within(run.span.from, run.span.to);
   return run;
 }
 
@@ -215,7 +219,14 @@ Baseline LiveMeters::take_baseline() {
   std::vector<Figures> blocks;
   for (const Span& block : open_.value().blocks)
     blocks.push_back(take_window(1 + blocks.size(), seconds_between(block.from, block.to)));
-  return Baseline::of(take().figures, blocks);
+  Measurement whole = take();
+  return Baseline::of(whole.span, std::move(whole.figures), blocks);
+}
+
+std::uint64_t LiveMeters::frames_lost(const Span& span) const {
+  std::uint64_t frames = 0;
+  for (const Loss& loss : losses_) frames += loss.frames_within(span.from, span.to);
+  return frames;
 }
 
 std::string LiveMeters::finish() {
@@ -244,7 +255,7 @@ std::string LiveMeters::finish() {
       totals.rows_dropped += unwritten;
       ++totals.gaps;
     }
-    meter.events->add_summary(now(), totals, state.warnings, state.failure);
+    meter.events->add_summary(now(), totals, meter.feed->rows_logged(), state.warnings, state.failure);
     attempt([&] { meter.events.value().flush(); });
   }
   if (sync_) attempt([&] { sync_->close(); });

@@ -39,11 +39,13 @@ class LiveMeters {
   /// Logs the events and follows the markers. Returns the events that are news for the user.
   std::vector<Event> handle_mail();
 
-  /// Whether every meter is sending. Throws `Error` if one has failed, or has been silent for too long.
-  bool is_ready();
+  /// Whether every meter is sending, and has begun a value since `since`. Throws `Error` if one has failed, or has been
+  /// silent for too long.
+  bool is_ready(Time since);
 
-  /// Begins a measurement now, logged as a section called `label`. A baseline's length is known beforehand.
-  void begin(const std::string& label, std::optional<std::chrono::microseconds> baseline = {});
+  /// Begins a measurement now, logged as a section called `label`. In the log, `prefix` sets its markers apart.
+  void begin(const std::string& label, const std::string& prefix);
+  void begin_baseline(std::chrono::microseconds duration);
   void end();
   /// Whether the data has passed the end, or is no longer expected.
   bool is_complete();
@@ -52,6 +54,9 @@ class LiveMeters {
 
   /// Stops the meters and finishes the logs. Returns what failed, if anything.
   std::string finish();
+
+  /// An outage may be told of long after it began, so ask after `finish`.
+  [[nodiscard]] std::uint64_t frames_lost(const Span& span) const;
 
   /// About markers, over all measurements.
   [[nodiscard]] const std::set<std::string>& warnings() const { return warnings_; }
@@ -72,6 +77,7 @@ class LiveMeters {
   /// The measurement in progress. Window 0 is the whole, and the sections or the baseline's blocks follow.
   struct Open {
     std::string label;
+    std::string prefix;
     Span span;
     std::vector<Span> blocks{};
     Sections sections{};

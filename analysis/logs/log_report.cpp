@@ -17,6 +17,7 @@ namespace powermeter {
 namespace {
 
 constexpr std::size_t most_meters = 256;
+constexpr std::uint64_t rows_for_a_period = 100000;
 
 bool is_earlier(const Event& a, const Event& b) {
   return a.time < b.time;
@@ -38,9 +39,32 @@ void merge_markers(std::vector<Event>& known, const std::vector<Event>& more) {
   std::stable_sort(known.begin(), known.end(), is_earlier);
 }
 
+/// One that someone has added, as a spreadsheet's row total.
+std::optional<std::size_t> find_sum_column(const Batch& batch, const std::vector<std::size_t>& columns) {
+  const auto is_sum = [&](std::size_t candidate) {
+    bool has_proof = false;
+    for (std::size_t row = 0; row < std::min<std::size_t>(batch.rows(), 100); ++row) {
+      double others = 0;
+      for (const std::size_t column : columns) others += column == candidate ? 0 : batch.value(row, column);
+      if (std::fabs(others - batch.value(row, candidate)) > 0.01) return false;
+      has_proof = has_proof || (others > 1 && batch.value(row, candidate) != batch.value(0, candidate));
+    }
+    return has_proof;
+  };
+  const auto found = columns.size() > 2 ? std::find_if(columns.begin(), columns.end(), is_sum) : columns.end();
+  return found != columns.end() ? std::optional(*found) : std::nullopt;
+}
+
 class LogPass {
  public:
-  explicit LogPass(const ReportRequest& request) : request_(request) {}
+  using Periods = std::vector<std::chrono::microseconds>;
+
+  /// `periods` are those of an earlier pass, or empty.
+  LogPass(const ReportRequest& request, Periods periods) : request_(request), periods_(std::move(periods)) {}
+
+  /// After `run`: whether holes were judged on a period that the later rows overturned.
+  [[nodiscard]] bool needs_another_pass() const { return needs_another_pass_; }
+  [[nodiscard]] const Periods& periods() const { return periods_; }
 
   LogReport run() {
     logs_ = group_logs(request_.logs, sink_);
@@ -58,6 +82,7 @@ class LogPass {
     std::unique_ptr<LogSource> source;
     std::vector<std::size_t> columns;
     EnergyAccount account;
+    std::uint64_t rows_written = 0;  // By its events.
     Span extent{};
   };
 
@@ -92,7 +117,7 @@ class LogPass {
     return last;
   }
 
-  /// Logs with the same columns that follow one another are one meter's.
+  /// Logs with the same columns and rate that follow one another are one meter's.
   void join_consecutive_logs() {
     std::error_code error;
     for (const LogFiles& log : logs_) {
@@ -103,19 +128,23 @@ class LogPass {
     if (logs_.size() == 1 || !std::all_of(logs_.begin(), logs_.end(), can_read_twice)) return;
     std::map<Time, const LogFiles*> by_start;
     std::set<std::vector<std::string>> headers;
+    std::set<double> periods;
     for (const LogFiles& log : logs_) {
       const LogSource source(log, request_.calibration, {});
       by_start[source.first_row()] = &log;
       std::vector<std::string> names;
       for (const Line& line : source.lines()) names.push_back(line.name);
       headers.insert(names);
+      if (source.first_rows().rows() > 1) periods.insert(source.rough_period_seconds());
     }
     if (headers.size() > 1 || by_start.size() < logs_.size()) return;
+    if (!periods.empty() && *periods.rbegin() > 1.5 * *periods.begin()) return;
     LogFiles joined{logs_.front().name, {}, {}};
     for (const LogFiles* previous = nullptr; const auto& [start, log] : by_start) {
       if (previous != nullptr && find_end(*previous, start) >= start) return;
       joined.paths.insert(joined.paths.end(), log->paths.begin(), log->paths.end());
       joined.events.insert(joined.events.end(), log->events.begin(), log->events.end());
+      joined.has_chosen_parts = joined.has_chosen_parts || log->has_chosen_parts;
       previous = log;
     }
     logs_ = {std::move(joined)};
@@ -145,9 +174,16 @@ class LogPass {
       if (chosen[index].empty()) continue;
       report_.results.meters.push_back(offer[index].names_of(chosen[index]));
       const int max_count = sources[index]->max_count();
-      meters_.push_back({std::move(sources[index]), chosen[index], EnergyAccount(chosen[index], max_count)});
+      const auto period = meters_.size() < periods_.size() ? std::optional(periods_[meters_.size()]) : std::nullopt;
+      meters_.push_back({std::move(sources[index]), chosen[index], EnergyAccount(chosen[index], max_count, period)});
+      if (const auto sum = find_sum_column(meters_.back().source->first_rows(), chosen[index])) {
+        warn(fmt::format(
+            "in {}, '{}' looks like the sum of the other lines, so the total may count them twice; choose with --lines",
+            logs_[index].name, printable(offer[index].lines[*sum].name)));
+      }
       // A capture tells of its own losses and clipping.
       if (meters_.back().source->is_capture()) continue;
+      if (!logs_[index].has_chosen_parts) meters_.back().rows_written = events[index].rows;
       losses_.insert(losses_.end(), events[index].losses.begin(), events[index].losses.end());
       if (events[index].clipped == 0) continue;
       warn(fmt::format("the events of {} count {}, somewhere among its lines and rows; their true watts are not known",
@@ -226,20 +262,35 @@ class LogPass {
     while (const std::optional<Batch> batch = meter.source->read()) {
       meter.account.add(*batch);
       if (trace != nullptr) trace->add(*batch);
-      // A section that is over gives its memory back.
-      for (; !by_end.empty() && meter.account.has_passed(by_end.begin()->first); by_end.erase(by_end.begin())) {
+      // A section that is over gives its memory back, once there are rows enough to know the period.
+      for (; meter.account.rows() > rows_for_a_period && !by_end.empty() &&
+             meter.account.has_passed(by_end.begin()->first);
+           by_end.erase(by_end.begin())) {
         const std::size_t id = by_end.begin()->second;
-        if (meter.account.has_long_intervals(id)) continue;
         windows_[id].meters[index] = meter.account.take(id, total_seconds(windows_[id].spans));
       }
       show_progress(read_bytes_ + meter.source->bytes_read());
     }
     read_bytes_ += meter.source->bytes_read();
+    finish_reading(meter);
+    if (trace != nullptr) trace->set_period(meter.account.period());
+  }
+
+  void finish_reading(LoggedMeter& meter) {
+    if (!meter.account.finish()) {
+      needs_another_pass_ = std::all_of(logs_.begin(), logs_.end(), can_read_twice);
+      warn("the rate of rows changes so much that holes were misjudged; give a file instead of a pipe", true);
+    }
+    if (periods_.size() < meters_.size()) periods_.push_back(meter.account.period());
+    if (meter.account.rows() < meter.rows_written) {
+      warn(fmt::format("{} has {} of the {} that its events count, so it was cut or lacks a part", meter.source->name(),
+                       meter.account.rows(), count_of(meter.rows_written, "row")),
+           !request_.from && !request_.to);
+    }
     const std::optional<Span> extent = meter.account.extent();
     if (!extent)
       throw InputError(fmt::format("{} has only one row, and it takes two to tell its period", meter.source->name()));
     meter.extent = *extent;
-    if (trace != nullptr) trace->set_period(meter.account.period());
   }
 
   [[nodiscard]] Span whole_span() const {
@@ -277,17 +328,19 @@ class LogPass {
       section.spans = std::move(windows_[id++].spans);
     }
     if (request_.idle) {
+      const Span span = windows_[id].spans.front();
       Figures idle = take(id++, whole);
       std::vector<Figures> blocks;
       while (id < windows_.size()) blocks.push_back(take(id++, whole));
-      results.idle = Baseline::of(std::move(idle), blocks);
+      results.idle = Baseline::of(span, std::move(idle), blocks);
     }
     std::copy_if(markers_.begin(), markers_.end(), std::back_inserter(run.markers), [&](const Event& marker) {
       return marker.edge == Event::Edge::none && marker.time >= limits_.from && marker.time <= limits_.to;
     });
     for (const Loss& loss : losses_) {
+      // With no --to, an outage that the log ends in counts too.
       if (!loss.touches(whole.from, whole.to)) continue;
-      run.frames_lost += loss.frames_within(whole.from, whole.to);
+      run.frames_lost += loss.frames_within(whole.from, limits_.to);
       timeline.gaps.push_back({loss.from, loss.to});
     }
     std::vector<Span> holes;
@@ -320,8 +373,11 @@ class LogPass {
   }
 
   const ReportRequest& request_;
+  Periods periods_;
+  bool needs_another_pass_ = false;
   const EventSink sink_ = [this](const Event& event) {
-    if (event.type == Event::Type::notice) warn(event.message.substr(event.message.starts_with("warning: ") ? 9 : 0));
+    if (event.type == Event::Type::notice)
+      warn(event.message.substr(event.message.starts_with("warning: ") ? 9 : 0), event.cause != Event::Cause::none);
     if (event.type == Event::Type::gap || event.type == Event::Type::reconnect) losses_.push_back(Loss::of(event));
   };
   std::vector<LogFiles> logs_;
@@ -338,7 +394,9 @@ class LogPass {
 }  // namespace
 
 LogReport report_on_logs(const ReportRequest& request) {
-  return LogPass(request).run();
+  LogPass first(request, {});
+  LogReport report = first.run();
+  return first.needs_another_pass() ? LogPass(request, first.periods()).run() : report;
 }
 
 }  // namespace powermeter

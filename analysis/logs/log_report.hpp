@@ -28,7 +28,7 @@ struct LogReport {
   Timeline timeline;
 };
 
-/// Reads the logs in one pass, unless it must first find where one ends. Throws `InputError`.
+/// Reads the logs in one pass, unless it must first find where one ends, or its period. Throws `InputError`.
 LogReport report_on_logs(const ReportRequest& request);
 
 }  // namespace powermeter

@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/percentile.hpp"
 #include "drivers/core/lines.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/recording/capture.hpp"
@@ -42,6 +43,7 @@ std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const Ev
   std::vector<LogFiles> logs;
   std::map<std::string, std::map<int, std::string>> parts;
   std::set<fs::path> seen;
+  std::set<std::string> with_chosen_parts;
   const auto add = [&](const std::string& log, int number, const std::string& path) {
     std::error_code error;
     const fs::path real = fs::canonical(path, error);
@@ -57,13 +59,16 @@ std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const Ev
     if (!numbers.empty() || (path.ends_with(events_path_of({})) && paths.size() > 1)) continue;
     const Part part = as_part(path).value_or(Part{path, 0});
     add(part.log, part.number, path);
+    if (part.number > 0) with_chosen_parts.insert(part.log);
   }
   if (logs.empty()) throw InputError("these are all events files; name the log");
 
   for (LogFiles& log : logs) {
+    log.has_chosen_parts = with_chosen_parts.contains(log.name);
     for (int last = 0; const auto& [number, path] : parts[log.name]) {
-      if (last > 0 && number > last + 1)
-        sink({.message = part_path(log.name, last + 1) + " is missing among the parts"});
+      if ((last > 0 || !log.has_chosen_parts) && number > last + 1)
+        sink({.cause = Event::Cause::missing_bytes,
+              .message = part_path(log.name, last + 1) + " is missing among the parts"});
       last = number;
       log.paths.push_back(path);
     }
@@ -108,11 +113,15 @@ LogSource::LogSource(LogFiles files, std::string calibration, EventSink sink)
 }
 
 double LogSource::rough_period_seconds() const {
-  return first_rows_.size() < 2 ? 1 : seconds_between(first_rows_.times[0], first_rows_.times[1]);
+  std::vector<double> intervals;
+  for (std::size_t row = 1; row < first_rows_.size(); ++row) {
+    intervals.push_back(seconds_between(first_rows_.times[row - 1], first_rows_.times[row]));
+  }
+  return intervals.empty() ? 1 : percentile(intervals, 50);
 }
 
 std::optional<Batch> LogSource::read() {
-  if (!std::exchange(has_given_first_rows_, true)) return first_rows_.view(lines_.size());
+  if (!std::exchange(has_given_first_rows_, true)) return first_rows();
   return read_rows(rows_) ? std::optional(rows_.view(lines_.size())) : std::nullopt;
 }
 

@@ -15,6 +15,7 @@ struct LogFiles {
   std::string name;                ///< As given, or without its part number.
   std::vector<std::string> paths;  ///< "-" is standard input.
   std::vector<std::string> events;
+  bool has_chosen_parts = false;  ///< Parts were named one by one, so others may be left out on purpose.
 };
 
 /// Gathers the parts of each rotated log, named whole or one by one, and finds the events. Throws `InputError`.
@@ -35,7 +36,8 @@ class LogSource {
   [[nodiscard]] bool is_capture() const { return capture_ != nullptr; }
   [[nodiscard]] int max_count() const { return max_count_; }
   [[nodiscard]] Time first_row() const { return first_rows_.times.front(); }
-  /// From the first few rows alone.
+  [[nodiscard]] Batch first_rows() const { return first_rows_.view(lines_.size()); }
+  /// From those alone.
   [[nodiscard]] double rough_period_seconds() const;
 
   /// Valid until the next call.

@@ -25,7 +25,7 @@ svg { display: block; max-width: 100%; height: auto; margin-top: 1em; }
 table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
 th, td { padding: 0.2em 1em 0.2em 0; text-align: right; white-space: nowrap; border-bottom: 1px solid #e4e4e4; }
 th:first-child, .headline td { text-align: left; }
-tbody th { font-weight: normal; }
+tbody th { font-weight: normal; white-space: normal; overflow-wrap: anywhere; min-width: 8em; }
 .warning { background: #fff4dc; border-left: 4px solid #e08a00; padding: 0.4em 0.8em; overflow-wrap: anywhere; }
 footer { color: #555; font-size: 13px; margin-top: 2em; }
 </style>

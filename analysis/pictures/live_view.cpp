@@ -75,7 +75,7 @@ void LiveView::add(const Batch& batch) {
   });
 }
 
-std::vector<std::string> LiveView::draw(const Screen& screen) const {
+std::vector<std::string> LiveView::draw(const Screen& screen, bool is_stale) const {
   if (gauges_.front().means.empty()) return {};
   std::size_t name_width = 4;
   double highest_line = 0;
@@ -88,8 +88,9 @@ std::vector<std::string> LiveView::draw(const Screen& screen) const {
       fmt::format("{:{}} {:>9} {:>9}", "Line", name_width, has_watts_ ? "Watts" : "Counts", "Peak")};
   for (std::size_t line = 0; line < gauges_.size(); ++line) {
     const Gauge& gauge = gauges_[line];
-    const double share = share_of(gauge.means.back(), line < lines_ ? highest_line : gauge.peak);
-    rows.push_back(fmt::format("{:{}} {:>9} {:>9} |{}| {}", gauge.name, name_width, reading_text(gauge.means.back()),
+    const double mean = is_stale ? std::nan("") : gauge.means.back();
+    const double share = share_of(mean, line < lines_ ? highest_line : gauge.peak);
+    rows.push_back(fmt::format("{:{}} {:>9} {:>9} |{}| {}", gauge.name, name_width, reading_text(mean),
                                reading_text(gauge.peak), draw_bar(share, room / 3, screen.has_unicode),
                                draw_sparkline(gauge.means, room - room / 3, screen.has_unicode)));
   }

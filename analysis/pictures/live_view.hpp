@@ -24,8 +24,8 @@ class LiveView {
 
   void add(const Batch& batch);
 
-  /// They fit the screen. None until there is a mean.
-  [[nodiscard]] std::vector<std::string> draw(const Screen& screen) const;
+  /// They fit the screen. None until there is a mean. Stale means are not shown as the present ones.
+  [[nodiscard]] std::vector<std::string> draw(const Screen& screen, bool is_stale) const;
 
  private:
   struct Gauge {

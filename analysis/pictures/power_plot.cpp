@@ -31,6 +31,7 @@ struct Curve {
   std::string name;
   std::string_view colour;
   std::vector<std::vector<Trace::Point>> strokes;
+  std::chrono::microseconds period;
 };
 
 std::string_view colour_of(std::size_t line) {
@@ -39,6 +40,19 @@ std::string_view colour_of(std::size_t line) {
 
 double text_width(std::string_view text) {
   return letter_width * static_cast<double>(width_of(text));
+}
+
+/// Names tend to differ at their ends, so the middle goes.
+std::string abridged(std::string_view name, std::size_t letters) {
+  std::string text = printable(name, 1024);
+  std::vector<std::size_t> starts;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (width_of(std::string_view(text).substr(at, 1)) > 0) starts.push_back(at);
+  }
+  if (starts.size() <= letters) return text;
+  return letters < 6
+             ? ""
+             : text.substr(0, starts[(letters - 1) / 2]) + "…" + text.substr(starts[starts.size() - letters / 2]);
 }
 
 std::string box(double x, double y, double width, double height, std::string_view style, std::string_view tip = {}) {
@@ -54,7 +68,10 @@ std::string fill(std::string_view colour) {
 class PowerPlot {
  public:
   PowerPlot(const Timeline& timeline, const std::vector<Event>& markers)
-      : timeline_(timeline), markers_(markers), seconds_(seconds_between(timeline.span.from, timeline.span.to)) {
+      : timeline_(timeline), seconds_(seconds_between(timeline.span.from, timeline.span.to)) {
+    for (const Event& marker : markers) {
+      if (marker.time >= timeline.span.from && marker.time <= timeline.span.to) markers_.push_back(marker);
+    }
     unit_ = seconds_ > 5 * 86400.0  ? Unit{"Days", 86400}
             : seconds_ > 5 * 3600.0 ? Unit{"Hours", 3600}
             : seconds_ > 600        ? Unit{"Minutes", 60}
@@ -71,13 +88,17 @@ class PowerPlot {
     std::stable_sort(spans.begin(), spans.end(),
                      [](const auto& a, const auto& b) { return a.first.from < b.first.from; });
     std::vector<Time> busy_until;
+    std::size_t without_lane = 0;
     std::array<double, most_lanes> drawn_until{};
     for (const auto& entry : spans) {
       const Span& span = entry.first;
       const auto is_free = [&](Time until) { return until <= span.from; };
       const auto lane =
           static_cast<std::size_t>(std::find_if(busy_until.begin(), busy_until.end(), is_free) - busy_until.begin());
-      if (lane == most_lanes) continue;
+      if (lane == most_lanes) {
+        ++without_lane;
+        continue;
+      }
       busy_until.resize(std::max(busy_until.size(), lane + 1));
       busy_until[lane] = span.to;
       if (x(span.to) <= drawn_until[lane]) continue;
@@ -88,16 +109,19 @@ class PowerPlot {
       drawn_ += box(
           x(span.from), top, width, lane_height - 3,
           fill(section_colours[entry.second % section_colours.size()]) + R"( stroke="#999" stroke-width="0.5")", name);
-      if (text_width(name) + 2 < width)
-        drawn_ += svg::label(x(span.from) + width / 2, top + 13, "middle", name, svg::black);
+      const std::string label = abridged(name, static_cast<std::size_t>(std::max(width - 2, 0.0) / letter_width));
+      if (!label.empty()) drawn_ += svg::label(x(span.from) + width / 2, top + 13, "middle", label, svg::black);
     }
     y_ += lane_height * static_cast<double>(busy_until.size());
+    if (without_lane == 0) return;
+    drawn_ += svg::label(plot_left, y_ + 10, "start", fmt::format("No room for {} more", without_lane));
+    y_ += 16;
   }
 
   void add_marker_labels() {
     double free_from = 0;
     for (const Event& marker : markers_) {
-      const std::string name = printable(marker.message, 24);
+      const std::string name = abridged(marker.message, 24);
       const double from = std::min(x(marker.time), plot_right - text_width(name));
       if (from < free_from) continue;
       drawn_ += svg::label(from, y_ + 12, "start", name, svg::black);
@@ -134,10 +158,9 @@ class PowerPlot {
     for (const Curve& curve : curves) {
       std::string path;
       for (const auto& stroke : curve.strokes) {
-        for (const Trace::Point& point : stroke) {
-          path += fmt::format("{}{:.1f} {:.1f}", &point == stroke.data() ? 'M' : ' ', x(point.time), y(point.watts));
-        }
-        if (stroke.size() == 1) path += "h0";
+        // In steps, since a value stands for the time before it.
+        path += fmt::format("M{:.1f} {:.1f}", x(stroke.front().time - curve.period), y(stroke.front().watts));
+        for (const Trace::Point& point : stroke) path += fmt::format("V{:.1f}H{:.1f}", y(point.watts), x(point.time));
       }
       drawn_ += fmt::format(R"(<path d="{}" fill="none" stroke="{}" stroke-width="1.2" stroke-linejoin="round" )"
                             "stroke-linecap=\"round\"><title>{}</title></path>\n",
@@ -208,7 +231,7 @@ class PowerPlot {
       drawn_ += box(at, y_, 12, 12, style) + svg::label(at + 17, y_ + 10, "start", name, svg::black);
       at += text_width(name) + 32;
     };
-    for (const Curve& curve : curves) add(printable(curve.name), fill(curve.colour));
+    for (const Curve& curve : curves) add(abridged(curve.name, 40), fill(curve.colour));
     if (!timeline_.gaps.empty()) add("gap", gap_style);
     y_ += 26;
   }
@@ -216,7 +239,7 @@ class PowerPlot {
   static constexpr std::string_view gap_style = R"(fill="#c0392b" fill-opacity="0.2")";
 
   const Timeline& timeline_;
-  const std::vector<Event>& markers_;
+  std::vector<Event> markers_;
   double seconds_;
   Unit unit_;
   double y_ = 62;
@@ -234,9 +257,9 @@ std::string power_svg(std::string_view title, const Results& results, const Time
     const bool is_alone = timeline.traces.size() == 1;
     sums.push_back({is_alone ? "Total" : results.meters[sums.size()].meter + " subtotal",
                     sums.empty() ? svg::black : colour_of(line_colours.size() - sums.size() % line_colours.size()),
-                    trace.strokes(trace.lines())});
+                    trace.strokes(trace.lines()), trace.period()});
     for (std::size_t line = 0; line < trace.lines(); ++line) {
-      lines.push_back({names[lines.size()], colour_of(lines.size()), trace.strokes(line)});
+      lines.push_back({names[lines.size()], colour_of(lines.size()), trace.strokes(line), trace.period()});
     }
   }
 
@@ -259,7 +282,7 @@ std::string energy_svg(const Results& results) {
     for (const Tally& line : meter.lines) joules.push_back(line.joules);
   }
   double start = plot_left;
-  for (const std::string& name : names) start = std::max(start, plot_left + text_width(printable(name, 30)) + 8);
+  for (const std::string& name : names) start = std::max(start, plot_left + text_width(abridged(name, 30)) + 8);
   const double least = std::min(*std::min_element(joules.begin(), joules.end()), 0.0);
   const double most = std::max(*std::max_element(joules.begin(), joules.end()), 1e-9);
   const auto x = [&](double value) { return start + (plot_right - 90 - start) * (value - least) / (most - least); };
@@ -269,7 +292,7 @@ std::string energy_svg(const Results& results) {
   for (std::size_t line = 0; line < names.size(); ++line, y += 22) {
     const double from = x(std::min(joules[line], 0.0));
     const double to = x(std::max(joules[line], 0.0));
-    drawn += svg::label(start - 8, y + 12, "end", printable(names[line], 30), svg::black) +
+    drawn += svg::label(start - 8, y + 12, "end", abridged(names[line], 30), svg::black) +
              box(from, y, to - from, 16, fill(colour_of(line))) +
              svg::label(to + 6, y + 12, "start", format_amount(joules[line]) + " J");
   }

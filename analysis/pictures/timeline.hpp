@@ -20,6 +20,7 @@ class Trace {
 
   void add(const Batch& batch);
   void set_period(std::chrono::microseconds period) { period_ = period; }
+  [[nodiscard]] std::chrono::microseconds period() const { return period_; }
 
   [[nodiscard]] std::size_t lines() const { return sources_.size(); }
 

@@ -22,6 +22,21 @@ bool is_brief(const Figures& figures) {
   return figures.seconds < shortest_seconds || std::any_of(figures.meters.begin(), figures.meters.end(), is_sparse);
 }
 
+/// The first few names.
+template <typename Predicate>
+std::string sections_where(const Series& series, Predicate holds) {
+  constexpr std::size_t most_named = 3;
+  std::vector<std::string> names;
+  for (const Measurement& run : series.runs) {
+    for (const SectionFigures& section : run.sections) {
+      if (names.size() > most_named || !holds(section.figures)) continue;
+      const std::string name = "'" + printable(section.name) + "'";
+      if (std::count(names.begin(), names.end(), name) == 0) names.push_back(names.size() < most_named ? name : "...");
+    }
+  }
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
 class Doubter {
  public:
   explicit Doubter(const Results& results) : names_(full_line_names(results.meters)) {}
@@ -43,8 +58,10 @@ class Doubter {
     }
     if (const std::size_t count = where([](const Figures* run) { return run->total.coverage < 1; })) {
       const std::string lines = lines_where(mean, [](const Tally& line) { return line.coverage < 1; });
+      double worst = 1;
+      for (const Figures* const run : runs) worst = std::min(worst, run->total.coverage);
       add(fmt::format("{} has a coverage of only {} on {}: time in a hole, or beyond the data, is not billed",
-                      name(count), format_coverage(mean.total.coverage), lines),
+                      name(count), format_coverage(worst) + (count > 1 ? " at worst" : ""), lines),
           true);
     }
     if (const std::size_t count = where([](const Figures* run) { return run->total.clipped > 0; })) {
@@ -59,31 +76,34 @@ class Doubter {
     }
   }
 
+  void check_losses(std::uint64_t frames, const std::string& subject) {
+    if (frames == 0) return;
+    add(fmt::format("{} lost about {}; a gap too short to be a hole is billed at the next value", subject,
+                    count_of(frames, "frame")),
+        true);
+  }
+
   void check_series(const Series& series, const Summary& summary, const std::string& subject) {
     std::uint64_t lost = 0;
     std::size_t failed = 0;
-    std::vector<std::string> brief;
     for (const Measurement& run : series.runs) {
       lost += run.frames_lost;
       failed += run.exit_status != 0 ? 1 : 0;
-      for (const SectionFigures& section : run.sections) {
-        if (brief.size() < 4 && is_brief(section.figures) &&
-            std::count(brief.begin(), brief.end(), printable(section.name)) == 0) {
-          brief.push_back(printable(section.name));
-        }
-      }
     }
-    if (lost > 0) {
-      add(fmt::format("{} lost about {}; a gap too short to be a hole is billed at the next value", subject,
-                      count_of(lost, "frame")),
-          true);
+    check_losses(lost, subject);
+    if (failed > 0) {
+      add(series.runs.size() == 1
+              ? fmt::format("{} ended with status {}", subject, series.runs.front().exit_status)
+              : fmt::format("{} failed {} of {} times, and those are counted", subject, failed, series.runs.size()),
+          false);
     }
-    if (failed > 0 && series.runs.size() > 1) {
-      add(fmt::format("{} failed {} of {} times, and those are counted", subject, failed, series.runs.size()), false);
-    }
-    if (brief.size() == 4) brief.back() = "...";
-    if (!brief.empty())
-      add(fmt::format("some sections span too few samples to measure well: {}", fmt::join(brief, ", ")), false);
+    const std::string brief =
+        sections_where(series, [](const Figures& figures) { return is_brief(figures) && figures.total.coverage == 1; });
+    if (!brief.empty()) add("some sections span too few samples to measure well: " + brief, false);
+    const std::string uncovered =
+        sections_where(series, [](const Figures& figures) { return figures.total.coverage < 1; });
+    if (!uncovered.empty())
+      add("some sections reach into a hole or beyond the data, and that time is not billed: " + uncovered, true);
     if (!summary.outliers.empty()) {
       std::vector<std::size_t> numbers = summary.outliers;
       for (std::size_t& number : numbers) ++number;
@@ -127,7 +147,10 @@ class Doubter {
 
 std::vector<Warning> find_doubts(const Results& results, std::string_view subject, bool has_cut_edges) {
   Doubter doubter(results);
-  if (results.idle) doubter.check({&results.idle->figures}, "the idle baseline", true);
+  if (results.idle) {
+    doubter.check({&results.idle->figures}, "the idle baseline", true);
+    doubter.check_losses(results.idle->frames_lost, "the idle baseline");
+  }
   const std::vector<Summary> summaries = summarise(results);
   for (std::size_t index = 0; index < summaries.size(); ++index) {
     const Series& series = results.series[index];

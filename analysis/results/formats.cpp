@@ -89,6 +89,7 @@ class JsonWriter {
     if (!series.command.empty()) json["exit_status"] = run.exit_status;
     add_figures(json, run.figures);
     json["frames_lost"] = run.frames_lost;
+    if (!series.command.empty()) json["clipped"] = run.figures.total.clipped;
     json["sections"] = sections(run.sections);
     Json& markers = json["markers"] = Json::array();
     for (const Event& marker : run.markers) {
@@ -125,13 +126,14 @@ class JsonWriter {
   std::vector<std::string> names_;
 };
 
-std::string csv_figures(const Figures& figures) {
+std::string csv_figures(const Figures& figures, const std::string& flaws) {
   const Tally& total = figures.total;
   std::string cells;
   for (const double value :
        {figures.seconds, total.joules, total.net_joules, total.mean_watts, total.peak_watts(), total.coverage}) {
     cells += "," + twelve_digits(value);
   }
+  cells += flaws;
   for (const MeterFigures& meter : figures.meters) {
     for (const Tally& line : meter.lines) cells += "," + twelve_digits(line.joules);
   }
@@ -159,7 +161,7 @@ std::string results_json(const Results& results) {
 std::string results_csv(const Results& results) {
   std::string text = "name";
   for (const auto& parameter : results.series.front().parameters) text += ",param_" + parameter.first;
-  text += ",run,exit_status,section,seconds,joules,net_joules,mean_watts,peak_watts,coverage";
+  text += ",run,exit_status,section,seconds,joules,net_joules,mean_watts,peak_watts,coverage,frames_lost,clipped";
   for (const std::string& name : full_line_names(results.meters)) text += "," + csv_cell(name + "_J");
   text += '\n';
   for (const Series& series : results.series) {
@@ -168,9 +170,13 @@ std::string results_csv(const Results& results) {
     for (std::size_t number = 1; const Measurement& run : series.runs) {
       const std::string cells =
           fmt::format("{},{},{},", start, number++, series.command.empty() ? "" : std::to_string(run.exit_status));
-      text += cells + csv_figures(run.figures);
+      // A log does not show which of its values clipped.
+      const auto clipped = [&](const Figures& figures) {
+        return series.command.empty() ? "" : std::to_string(figures.total.clipped);
+      };
+      text += cells + csv_figures(run.figures, fmt::format(",{},{}", run.frames_lost, clipped(run.figures)));
       for (const SectionFigures& section : run.sections)
-        text += cells + csv_cell(section.name) + csv_figures(section.figures);
+        text += cells + csv_cell(section.name) + csv_figures(section.figures, ",," + clipped(section.figures));
     }
   }
   return text;

@@ -46,7 +46,7 @@ Summary summarise_series(const Series& series, const std::optional<Baseline>& id
     if (quantity == in_net_joules && idle) {
       estimate.baseline_weight = summary.mean.seconds;
       estimate.of_baseline = idle->of_watts;
-    } else if (quantity == in_joules) {
+    } else if (quantity == in_joules && summary.mean.total.coverage == 1) {
       summary.outliers = find_outliers(amounts);
       summary.drift = find_drift(amounts);
     }
@@ -67,12 +67,12 @@ std::vector<Span> Baseline::blocks_of(const Span& span, double period_seconds) {
   return blocks;
 }
 
-Baseline Baseline::of(Figures whole, const std::vector<Figures>& blocks) {
+Baseline Baseline::of(const Span& span, Figures whole, const std::vector<Figures>& blocks) {
   std::vector<double> means;
   for (const Figures& block : blocks) {
     if (!std::isnan(block.total.mean_watts)) means.push_back(block.total.mean_watts);
   }
-  return {std::move(whole), means.size() < 2 ? Variance{} : Estimate::of(means).of_mean};
+  return {span, std::move(whole), means.size() < 2 ? Variance{} : Estimate::of(means).of_mean};
 }
 
 void Results::subtract_idle() {
@@ -101,7 +101,11 @@ std::vector<Summary> summarise(const Results& results) {
       if (&summary == &first || !std::isfinite(ratio)) continue;
       const std::optional<Estimate>& ours = summary.estimates[quantity];
       const std::optional<Estimate>& theirs = first.estimates[quantity];
-      summary.ratios[quantity] = {ratio, ours && theirs ? ratio_interval(*ours, *theirs) : std::nullopt};
+      const std::optional<Interval> interval = ours && theirs ? ratio_interval(*ours, *theirs) : std::nullopt;
+      // Time that was not covered would pass for a saving.
+      const bool is_covered = summary.mean.total.coverage == 1 && first.mean.total.coverage == 1;
+      const bool is_over_noise = quantity == in_net_joules && ours && theirs && !interval;
+      if ((quantity == in_seconds || is_covered) && !is_over_noise) summary.ratios[quantity] = {ratio, interval};
     }
   }
   return summaries;

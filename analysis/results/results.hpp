@@ -36,12 +36,14 @@ struct Series {
 };
 
 struct Baseline {
+  Span span;
   Figures figures;
   Variance of_watts;
+  std::uint64_t frames_lost = 0;
 
   /// A baseline is cut into blocks, whose means show its uncertainty better than single values, which hang together.
   static std::vector<Span> blocks_of(const Span& span, double period_seconds);
-  static Baseline of(Figures whole, const std::vector<Figures>& blocks);
+  static Baseline of(const Span& span, Figures whole, const std::vector<Figures>& blocks);
 };
 
 struct Warning {

@@ -48,6 +48,8 @@ ResultTable headline_table(const Results& results, const Series& series, const S
   };
   const Tally& total = summary.mean.total;
   add("Energy", in_joules, "J");
+  if (total.joules >= 3.6e5 && series.runs.size() == 1)
+    table.rows.back().back() += ", or " + format_amount(total.joules / 3.6e6) + " kWh";
   if (results.idle) {
     add("Net energy", in_net_joules, "J");
     table.rows.push_back({"Idle", fmt::format("{} W over {} s, standard error {}", format_amount(total.idle_watts),
@@ -91,6 +93,7 @@ void add_tally_row(ResultTable& table, TableRow row, const Tally& tally, bool ha
 
 void add_detail_tables(std::vector<ResultTable>& tables, const Results& results, const Summary& summary,
                        bool with_percentiles) {
+  const bool is_mean = summary.estimates[in_seconds].has_value();
   ResultTable lines{Kind::lines, "", {"Line"}};
   ResultTable percentiles{Kind::percentiles, "", {"Percentile, W"}};
   for (int percent = 0; percent <= 100; percent += 10) percentiles.header.push_back(std::to_string(percent));
@@ -103,7 +106,7 @@ void add_detail_tables(std::vector<ResultTable>& tables, const Results& results,
   tables.push_back(std::move(lines));
   if (with_percentiles && !percentiles.rows.empty()) tables.push_back(std::move(percentiles));
 
-  ResultTable sections{Kind::sections, "", {"Section", "Count", "Seconds"}};
+  ResultTable sections{Kind::sections, "", {"Section", is_mean ? "Count in all" : "Count", "Seconds"}};
   const bool is_any_short =
       std::any_of(summary.sections.begin(), summary.sections.end(),
                   [](const SectionFigures& section) { return section.figures.total.coverage < 1; });
@@ -144,6 +147,9 @@ ResultTable comparison_table(const Results& results, const std::vector<Summary>&
     }
     if (const std::optional<Ratio>& ratio = summary.ratios[in_joules]) {
       table.remarks.push_back(verdict(series.name, results.series.front().name, *ratio));
+    } else if (summary.mean.total.coverage < 1) {
+      table.remarks.push_back(
+          fmt::format("The joules of '{}' are not compared, as its coverage is short.", printable(series.name)));
     }
   }
   return table;

@@ -32,15 +32,17 @@ std::optional<std::vector<std::string>> take_record(std::string_view& text, char
   return cells;
 }
 
+bool is_comment_cell(std::string_view cell) {
+  const bool may_be_error = cell.ends_with('!') || cell.ends_with('?') || cell.starts_with("#N/") || cell == "#NV" ||
+                            (cell.size() > 2 && cell.find_first_not_of('#') == std::string_view::npos);
+  return cell.starts_with('#') && (!may_be_error || cell.find(' ') != std::string_view::npos);
+}
+
 bool is_comment(std::string_view line) {
   line = trim(line);
   if (!line.starts_with('#')) return false;
   const std::string_view cell = line.substr(0, line.find_first_of(",;\t|"));
-  // Spreadsheets put #REF!, #N/A or ##### in a cell that has gone wrong, in the user's language.
-  const bool is_error = cell.ends_with('!') || cell.ends_with('?') || cell.starts_with("#N/") || cell == "#NV" ||
-                        (cell.size() > 2 && cell.find_first_not_of('#') == std::string_view::npos);
-  return !is_error || cell.find(' ') != std::string_view::npos ||
-         line.find_first_of("0123456789", cell.size()) == std::string_view::npos;
+  return is_comment_cell(cell) || line.find_first_of("0123456789", cell.size()) == std::string_view::npos;
 }
 
 bool may_group_thousands(std::string_view cell, char mark) {

@@ -20,7 +20,8 @@ struct CsvHeader {
 /// The line's cells, if some usual separator gives it a column called `key`.
 std::optional<CsvHeader> as_header(std::string_view line, std::string_view key);
 
-/// It starts with #, and is no row whose first cell is a spreadsheet's error.
+/// It starts with #, and is not a spreadsheet's #REF!, #N/A or #####, in whatever language.
+bool is_comment_cell(std::string_view cell);
 bool is_comment(std::string_view line);
 
 /// Whether a number could be an integer with its thousands set off by `mark`, as 1,234 could.

@@ -42,7 +42,7 @@ void TextTable::read_rows(std::string_view text, std::size_t first_number) {
     number += static_cast<std::size_t>(std::count(from.begin(), from.end() - text.size(), '\n'));
 
     while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
-    if (row.cells.empty() || row.cells.front().starts_with('#')) continue;
+    if (row.cells.empty() || is_comment_cell(row.cells.front())) continue;
     std::size_t named = columns().size();
     while (columns()[named - 1].empty()) --named;
     if (row.cells.size() > named && !row.cells[named].starts_with('#')) {

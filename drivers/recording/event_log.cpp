@@ -102,15 +102,15 @@ void EventLog::add(const Event& event) {
   unwritten_ += "}\n";
 }
 
-void EventLog::add_summary(Time time, const Totals& totals, const std::map<std::string, int>& warnings,
-                           const std::string& error) {
+void EventLog::add_summary(Time time, const Totals& totals, std::uint64_t rows,
+                           const std::map<std::string, int>& warnings, const std::string& error) {
   const auto out = std::back_inserter(unwritten_);
   begin("summary", time);
   fmt::format_to(out,
                  R"(,"frames":{},"frames_lost":{},"bytes_discarded":{},"resyncs":{},"rows_dropped":{},"clipped":{})"
-                 R"(,"gaps":{},"reconnects":{},"warnings":{{)",
+                 R"(,"gaps":{},"reconnects":{},"rows":{},"warnings":{{)",
                  totals.frames, totals.frames_lost, totals.bytes_discarded, totals.resyncs, totals.rows_dropped,
-                 totals.clipped, totals.gaps, totals.reconnects);
+                 totals.clipped, totals.gaps, totals.reconnects, rows);
   for (std::string_view separator; const auto& [kind, lines] : warnings) {
     fmt::format_to(out, R"({}"{}":{})", std::exchange(separator, ","), kind, lines);
   }

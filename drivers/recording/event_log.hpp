@@ -21,8 +21,8 @@ class EventLog {
   void add_start(Time time, const Setup& setup, const std::string& port);
   /// Notices are not logged.
   void add(const Event& event);
-  /// `warnings` counts the lines that each kind was given for.
-  void add_summary(Time time, const Totals& totals, const std::map<std::string, int>& warnings,
+  /// `rows` went into the log. `warnings` counts the lines that each kind was given for.
+  void add_summary(Time time, const Totals& totals, std::uint64_t rows, const std::map<std::string, int>& warnings,
                    const std::string& error);
 
   /// Throws `Error`.

@@ -59,6 +59,7 @@ std::string add_event(std::string_view line, LoggedEvents& events) {
                                       .frames_lost = count_in(event, "frames_lost"),
                                       .rows_dropped = count_in(event, "rows_dropped")}));
   } else if (type == "summary") {
+    events.rows += count_in(event, "rows");
     events.clipped += count_in(event, "clipped");
   }
   return type;

@@ -30,6 +30,7 @@ struct Loss {
 struct LoggedEvents {
   std::vector<Event> markers;
   std::vector<Loss> losses;
+  std::uint64_t rows = 0;  ///< At least this many were written.
   std::uint64_t clipped = 0;
   std::map<std::string, int> number_of_line;
 };

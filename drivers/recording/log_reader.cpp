@@ -235,12 +235,19 @@ void LogReader::read_unended_row(Rows& out) {
     note(fmt::format("{}, row {}: the last row {}, and was dropped: {}", input_.name(), row, why, printable(text)));
   };
   if (short_row_ && !line.empty()) read_any_row(line, out);
-  if (may_be_whole && !input_.is_cut_short()) {
+  if (input_.is_cut_short()) {
+    note(fmt::format("{} was cut short after row {}{}", input_.name(), row_ - 1,
+                     line.empty() ? "" : ", and a torn row was dropped"),
+         Event::Cause::missing_bytes);
+  } else if (may_be_whole) {
+    const std::size_t rows = out.size();
     read_any_row(line.substr(0, line.find('\x1A')), out);
+    if (out.size() > rows && decimals < decimals_at_end(trim(last_line_)) && !line.ends_with('\x1A')) {
+      note(fmt::format("{}, row {}: the last row has no line end and may be torn, but was kept: {}", input_.name(),
+                       row_, printable(line)));
+    }
   } else if (!line.empty()) {
     note_dropped(row_, "has no line end, so it may be torn", line);
-  } else if (input_.is_cut_short()) {
-    note(fmt::format("{} was cut short after row {}", input_.name(), row_ - 1));
   }
   if (short_row_) note_dropped(short_row_number_, "is torn", *short_row_);
 }
@@ -271,8 +278,8 @@ Time LogReader::read_time(const std::string& cell, std::size_t column) {
   return time;
 }
 
-void LogReader::note(std::string message) const {
-  if (sink_) sink_({.message = std::move(message)});
+void LogReader::note(std::string message, Event::Cause cause) const {
+  if (sink_) sink_({.cause = cause, .message = std::move(message)});
 }
 
 void LogReader::fail(std::string_view problem) const {

@@ -15,7 +15,7 @@ namespace powermeter {
 /// Everything throws `InputError`, naming the file and the row.
 class LogReader {
  public:
-  /// Rows must come later than `after`. Notes for the user go to `sink`.
+  /// Rows must come later than `after`. Notes for the user go to `sink`, with a cause if they tell of a loss.
   LogReader(std::unique_ptr<InputStream> stream, Time after, EventSink sink);
 
   /// Empty only if the file has no whole line, as after a crash.
@@ -37,7 +37,7 @@ class LogReader {
   void read_unended_row(Rows& out);
   double read_number(const std::string& cell, std::size_t column);
   Time read_time(const std::string& cell, std::size_t column);
-  void note(std::string message) const;
+  void note(std::string message, Event::Cause cause = Event::Cause::none) const;
   [[noreturn]] void fail(std::string_view problem) const;
   [[noreturn]] void fail(std::size_t column, std::string_view problem) const;
 

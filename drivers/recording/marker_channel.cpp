@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <cstddef>
 #include <cstdlib>
-#include <cstring>
+#include <utility>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
@@ -24,7 +24,7 @@ constexpr int listeners_per_channel = 32;
 constexpr std::size_t longest_label_bytes = 256;
 constexpr std::size_t longest_channel_bytes = 64;
 
-struct Datagram {
+struct Packet {
   Nanos since_boot{};
   std::uint8_t edge = 0;
   std::array<char, longest_label_bytes> label{};
@@ -47,19 +47,23 @@ class SlotAddress {
   socklen_t size_;
 };
 
-UniqueFd datagram_socket() {
-  UniqueFd socket(::socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+UniqueFd packet_socket(int flags = 0) {
+  UniqueFd socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | flags, 0));
   if (!socket) throw_errno("cannot open a socket for markers");
   return socket;
 }
 
-/// An abstract socket has no permissions, so anyone can write to it.
-bool is_from_this_user(msghdr& message) {
-  const cmsghdr* const control = CMSG_FIRSTHDR(&message);
-  if (control == nullptr || control->cmsg_type != SCM_CREDENTIALS) return false;
-  ucred sender{};
-  std::memcpy(&sender, CMSG_DATA(control), sizeof sender);
-  return sender.uid == ::getuid();
+void limit_waiting(int socket) {
+  const timeval patience{2, 0};
+  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
+    ::setsockopt(socket, SOL_SOCKET, option, &patience, sizeof patience);
+}
+
+/// An abstract socket has no permissions, so anyone can be at its other end.
+bool leads_to_this_user(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == ::geteuid();
 }
 
 }  // namespace
@@ -84,21 +88,23 @@ void check_label(std::string_view label) {
 }
 
 int send_marker(std::string_view label, Event::Edge edge, Nanos since_boot) {
-  Datagram datagram{since_boot, static_cast<std::uint8_t>(edge)};
-  const std::size_t size = offsetof(Datagram, label) + label.copy(datagram.label.data(), datagram.label.size());
-  const UniqueFd socket = datagram_socket();
-  const timeval patience{2, 0};
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  Packet packet{since_boot, static_cast<std::uint8_t>(edge)};
+  const std::size_t size = offsetof(Packet, label) + label.copy(packet.label.data(), packet.label.size());
+  UniqueFd socket;
   int listeners = 0;
   std::string failure;
   for (const std::string& channel : marker_channels()) {
     for (int slot = 0; slot < listeners_per_channel; ++slot) {
+      if (!socket) limit_waiting((socket = packet_socket()).get());
       const SlotAddress address(channel, slot);
-      if (::sendto(socket.get(), &datagram, size, MSG_NOSIGNAL, address.get(), address.size()) >= 0) {
+      const UniqueFd link =
+          ::connect(socket.get(), address.get(), address.size()) == 0 ? std::exchange(socket, {}) : UniqueFd();
+      if (link && !leads_to_this_user(link.get())) continue;
+      if (link && ::send(link.get(), &packet, size, MSG_NOSIGNAL) >= 0) {
         ++listeners;
       } else if (errno == EAGAIN) {
         failure = "a `stream` or `run` did not take the marker within 2 s; is it stopped?";
-      } else if (errno != ECONNREFUSED && errno != EPIPE) {
+      } else if (errno != ECONNREFUSED) {
         failure = describe_errno("cannot send the marker");
       }
     }
@@ -108,9 +114,7 @@ int send_marker(std::string_view label, Event::Edge edge, Nanos since_boot) {
 }
 
 MarkerListener::MarkerListener(const std::string& channel, EventSink sink)
-    : socket_(datagram_socket()), sink_(std::move(sink)) {
-  const int enabled = 1;
-  ::setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &enabled, sizeof enabled);
+    : socket_(packet_socket(SOCK_NONBLOCK)), sink_(std::move(sink)) {
   for (int slot = 0;; ++slot) {
     if (slot == listeners_per_channel) {
       throw Error(fmt::format("{} others listen for markers already; set ${} to a new name", slot, marker_variable));
@@ -119,6 +123,7 @@ MarkerListener::MarkerListener(const std::string& channel, EventSink sink)
     if (::bind(socket_.get(), address.get(), address.size()) == 0) break;
     if (errno != EADDRINUSE) throw_errno("cannot listen for markers");
   }
+  if (::listen(socket_.get(), SOMAXCONN) != 0) throw_errno("cannot listen for markers");
   thread_ = std::thread([this] {
     while (closing_.wait(socket_.get(), POLLIN, forever) == Flag::Woken::by_descriptor) catch_up();
   });
@@ -134,24 +139,26 @@ MarkerListener::~MarkerListener() {
 void MarkerListener::catch_up() {
   const std::lock_guard lock(receiving_);
   for (;;) {
-    Datagram datagram;
-    iovec into{&datagram, sizeof datagram};
-    alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control{};
-    msghdr message{nullptr, 0, &into, 1, control.data(), control.size(), 0};
-    const ssize_t size = ::recvmsg(socket_.get(), &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-    if (size <= 0) return;
-    constexpr auto label_at = static_cast<ssize_t>(offsetof(Datagram, label));
-    const bool is_sound = size >= label_at && datagram.edge <= static_cast<std::uint8_t>(Event::Edge::end) &&
-                          datagram.since_boot >= Nanos(0);
-    if (!is_sound || !is_from_this_user(message)) continue;
-    const std::size_t label_size = std::min(static_cast<std::size_t>(size - label_at), datagram.label.size());
+    const UniqueFd link(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+    if (!link) return;
+    if (!leads_to_this_user(link.get())) continue;
+    limit_waiting(link.get());
+    Packet packet;
+    ssize_t size = 0;
+    while ((size = ::recv(link.get(), &packet, sizeof packet, 0)) < 0 && errno == EINTR) {
+    }
+    constexpr auto label_at = static_cast<ssize_t>(offsetof(Packet, label));
+    const bool is_sound =
+        size >= label_at && packet.edge <= static_cast<std::uint8_t>(Event::Edge::end) && packet.since_boot >= Nanos(0);
+    if (!is_sound) continue;
+    const std::size_t label_size = std::min(static_cast<std::size_t>(size - label_at), packet.label.size());
     // A container can have a boot time of its own, and then the arrival is the better guess.
     const Nanos now = boot_time();
-    const bool is_our_clock = datagram.since_boot <= now && now - datagram.since_boot < std::chrono::hours(1);
+    const bool is_our_clock = packet.since_boot <= now && now - packet.since_boot < std::chrono::hours(1);
     sink_({.type = Event::Type::marker,
-           .time = to_time(clock_.at(is_our_clock ? datagram.since_boot : now)),
-           .message = std::string(datagram.label.data(), label_size),
-           .edge = static_cast<Event::Edge>(datagram.edge)});
+           .time = to_time(clock_.at(is_our_clock ? packet.since_boot : now)),
+           .message = std::string(packet.label.data(), label_size),
+           .edge = static_cast<Event::Edge>(packet.edge)});
   }
 }
 

@@ -8,8 +8,9 @@
 #include "drivers/core/setup.hpp"
 #include "drivers/transport/wait.hpp"
 
-// Markers travel from any process of a user to that user's recorders on the same machine, as datagrams on abstract
-// Unix sockets. Those keep their order, make the sender wait instead of dropping, and leave no file behind.
+// Markers travel from any process of a user to that user's recorders on the same machine, on abstract Unix
+// sockets, which leave no file behind. Each is a connection of its own: thousands of those can wait, in order, for a
+// recorder that is busy or stopped, but only ten datagrams.
 
 namespace powermeter {
 

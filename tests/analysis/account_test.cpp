@@ -29,6 +29,7 @@ MeterFigures account_for(const Table& table, const std::vector<Span>& spans, std
     account.add(rows.view(2));
     rows.clear();
   }
+  REQUIRE(account.finish());
   return account.take(0, total_seconds(spans));
 }
 

@@ -18,10 +18,11 @@ class NoisyMachine {
   Baseline idle(double seconds) {
     const std::vector<Span> blocks = Baseline::blocks_of(next_span(seconds), 0.05);
     for (std::size_t index = 0; index < blocks.size(); ++index) watch(1 + index, blocks[index]);
-    const Figures whole = work(0, seconds).figures;
+    const Measurement whole = work(0, seconds);
     std::vector<Figures> parts;
+    parts.reserve(blocks.size());
     for (const Span& block : blocks) parts.push_back(take(1 + parts.size(), block));
-    return Baseline::of(whole, parts);
+    return Baseline::of(whole.span, whole.figures, parts);
   }
 
   /// The extra watts differ from run to run.

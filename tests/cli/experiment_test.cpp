@@ -42,8 +42,28 @@ TEST_CASE("experiment: commands take turns on one open port after their warm-ups
   CHECK(json.number("commands/1/runs/0/from") >= json.number("runs/0/to") + 0.05);
 
   const JsonObject logged = report_of({meter.log()});
-  CHECK(logged.list("sections", "name").size() == 7);
-  CHECK(logged.number("sections/6/joules") == near(json.number("commands/1/runs/2/joules"), 1e-4));
+  CHECK(logged.list("sections", "name").size() == 9);
+  CHECK(logged.number("sections/8/joules") == near(json.number("commands/1/runs/2/joules"), 1e-4));
+}
+
+TEST_CASE("experiment: the log keeps the sections of warm-ups and of each command apart") {
+  const SimulatedMeter meter("lmg450");
+  const std::string marked = program({})[0] + " mark --begin s";
+  REQUIRE(run(meter.run({"--runs", "2", "--warmup", "1", "-o", meter.log(), "-c", marked, "--name", "a", "-c", marked,
+                         "--name", "b"}))
+              .status == 0);
+  const JsonObject logged = report_of({meter.log()});
+  CHECK(logged.list("sections", "name") ==
+        Arguments{"warm-up", "warm-up: s", "a: run 1", "a: s", "b: run 1", "b: s", "a: run 2", "b: run 2"});
+  CHECK(logged.number("sections/3/seconds") == near(2 * meter.results().number("sections/0/seconds"), 1e-6));
+}
+
+TEST_CASE("experiment: a hole does not pass for a saving") {
+  const SimulatedMeter meter("lmg450");
+  const Outcome outcome = run(meter.run({"-c", "sleep 0.2", "-c", meter.injection("mute=1.3s") + "; sleep 1"}));
+  check_contains(outcome.err, "are not compared, as its coverage is short");
+  CHECK_FALSE(meter.results().has("commands/1/ratios/joules/ratio"));
+  CHECK(meter.results().has("commands/1/ratios/seconds/ratio"));
 }
 
 TEST_CASE("experiment: --max-time adds rounds and --min-runs overrules it") {

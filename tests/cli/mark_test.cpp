@@ -45,10 +45,12 @@ TEST_CASE("mark: beside a stream it is stamped when it is issued") {
   const double before = now();
   CHECK(run(program({"mark", "say \"é\""})).status == 0);
   const double after = now();
+  for (int more = 0; more < 20; ++more) CHECK(run(program({"mark", "queued"})).status == 0);
   sleep_seconds(0.3);
   stream.signal(SIGCONT);
   CHECK(stream.stop(SIGTERM).status == 0);
 
+  CHECK(load_events(meter.events(), "marker").size() == 21);
   const JsonObject marker = load_events(meter.events(), "marker").at(0);
   CHECK(marker.text("label") == "say \"é\"");
   CHECK(marker.number("time") > before);

@@ -1,5 +1,7 @@
 // `plot`, `report --html` and `watch`.
 
+#include <csignal>
+
 #include "analysis/pictures/timeline.hpp"
 #include "drivers/core/rows.hpp"
 #include "tests/support/checks.hpp"
@@ -79,6 +81,12 @@ TEST_CASE("pictures: watch shows a bar and a sparkline for each line" * doctest:
   check_contains(outcome.out, "line1     40.00     40.00 |█████████████████| ████");
   check_contains(outcome.out, "Total     80.00     80.00 |");
   CHECK_FALSE(contains(outcome.out, "\x1B"));
+
+  Child watch(program({"watch", "--device", "lmg450", meter.port(), "--lines", "0", "--every", "0.1s"}));
+  wait_until("a view", [&] { return contains(watch.out(), "40.00"); });
+  meter.inject("unplug=60s");
+  wait_until("the outage", [&] { return contains(watch.out(), "NO DATA"); });
+  check_contains(watch.stop(SIGTERM).out, "line0         -     40.00 |   ");
 }
 
 }  // namespace powermeter::test

@@ -69,6 +69,9 @@ TEST_CASE("report input: a last row that is torn anywhere is dropped with a note
   }
   CHECK(report_of({dir.write("zeros.csv", small_log + row.substr(0, 30) + std::string(99, '\0'))}).number("joules") ==
         8.75);
+  check_contains(
+      report_of({dir.write("resaved.csv", edited(small_log, "\n", "\r\n") + row.substr(0, 28))}).text("warnings/0"),
+      "may be torn, but was kept");
   CHECK(report_of({dir.write("unended.csv", small_log + row)}).number("joules") == 8.75 + 100.125);
 }
 
@@ -120,10 +123,18 @@ TEST_CASE("report input: rotated and compressed and piped logs give what the pla
   CHECK(by_shell("cat parts.part*.csv.gz | $0 report -") == near(joules));
   CHECK(by_shell("for n in 1 2 3 4 5; do cp parts.part000$n.csv day$n.csv; done; $0 report day*") == near(joules));
 
-  std::filesystem::remove(dir / "parts.part0002.csv");
-  check_contains(report_of({dir / "parts.csv"}).text("warnings/0"), "parts.part0002.csv is missing");
+  const auto check_loss = [&](const char* name, std::string_view message) {
+    const Outcome outcome = run(program({"report", dir / name, "--strict"}));
+    CHECK(outcome.status == 3);
+    check_contains(outcome.err, message);
+  };
+  CHECK(report_of({dir / "parts.part0002.csv"}).list("warnings").empty());
+  std::filesystem::remove(dir / "parts.part0005.csv");
+  check_loss("parts.csv", "has 2800 of the 3000 rows that its events count");
+  std::filesystem::remove(dir / "parts.part0001.csv");
+  check_loss("parts.csv", "parts.part0001.csv is missing");
   std::filesystem::resize_file(dir / "parts.part0005.csv.gz", 1000);
-  check_contains(report_of({dir / "parts.csv.gz"}).text("warnings/0"), "parts.part0005.csv.gz");
+  check_loss("parts.csv.gz", "parts.part0005.csv.gz was cut short");
 }
 
 TEST_CASE("report input: the samples of each released format") {

@@ -30,10 +30,12 @@ TEST_CASE("report: the figures of a log in every format") {
   CHECK(json.list("lines", "name") == Arguments{"cpu", "=a|b"});
   CHECK(json.list("lines", "missing") == Arguments{"0", "1"});
   CHECK(json.number("lines/0/mean_watts") == 7.65);
+  CHECK(json.text("peak_watts") == "null");
+  CHECK(report_of({log, "--from", "6s"}).number("peak_watts") == 14);
   CHECK(json.list("lines/0/percentiles") ==
         Arguments{"3.0", "4.0", "6.0", "7.0", "7.0", "8.0", "8.0", "8.0", "9.0", "10.0", "12.0"});
   check_contains(slurp(dir / "c"), ",cpu_J,'=a|b_J\n");
-  check_contains(slurp(dir / "c"), ",1,,,20,193,,9.65,14,1,153,40\n");
+  check_contains(slurp(dir / "c"), ",1,,,20,193,,9.65,,1,0,,153,40\n");
   check_contains(slurp(dir / "m"), "| =a\\|b | 40.000 | 2.000 | 2.000 |\n");
 }
 
@@ -49,6 +51,37 @@ TEST_CASE("report: a hole of 60 s lowers coverage and is not billed") {
   check_contains(json.text("warnings/0"), "a hole of 60.000 s from 2026-03-01T12:00:20.000Z");
   CHECK(run(program({"report", log, "--strict"})).status == 3);
   CHECK(run(program({"report", log, "--strict", "--to", "15s"})).status == 0);
+}
+
+TEST_CASE("report: holes are judged on the median of the whole log" * doctest::test_suite("plain")) {
+  const TempDir dir;
+  std::string header = "time";
+  std::string cells;
+  for (int line = 0; line < 16; ++line) {
+    header += fmt::format(",line{}_W", line);
+    cells += line == 0 ? "1" : ",1";
+  }
+  const std::string slow = header + "\n" + log_rows(0, 30000, 2, cells);
+  const std::string fast = log_rows(30000, 32000, 0.1, cells);
+  const std::string log = dir.write("mixed.csv", slow + fast);
+  CHECK(report_of({log}).number("lines/0/joules") == 3500);
+  CHECK(report_of({log, "--lines", "0"}).number("lines/0/joules") == 3500);
+  const Outcome piped = run({"sh", "-c", "cat $1 | $0 report - --strict", program({})[0], log});
+  CHECK(piped.status == 3);
+  check_contains(piped.err, "holes were misjudged");
+
+  const Arguments apart{dir.write("slow.csv", slow), dir.write("fast.csv", header + "\n" + fast)};
+  CHECK(report_of(apart).number("joules") == 16 * 32000);
+
+  const std::string drifting = dir.write("drifting.csv", slow + log_rows(30000, 70000.02, 2.000001, cells));
+  CHECK(report_of({drifting}).number("coverage") == 1);
+}
+
+TEST_CASE("report: a column that sums the others is warned of") {
+  const TempDir dir;
+  const std::string log = dir.write("run.csv", "time,a_W,b_W,all_W\n1,1,2,3\n2,4,2,6\n");
+  check_contains(report_of({log}).text("warnings/0"), "'all' looks like the sum of the other lines");
+  CHECK(report_of({log, "--lines", "a,b"}).list("warnings").empty());
 }
 
 TEST_CASE("report: a window in Unix or ISO or relative time") {
@@ -100,6 +133,12 @@ TEST_CASE("report: sections nest and repeat and may be left open") {
   check_contains(json.text("warnings/1"), "'tail' was never ended");
   CHECK(report_of({log, "--from", "1772366450", "--to", "1772366480"}).list("sections", "joules") ==
         Arguments{"150.0", "60.0"});
+
+  const Outcome beyond =
+      run(program({"report", log, "--strict", "--events",
+                   dir.write("late", marker_event(99, "late", "begin") + marker_event(101, "", "end"))}));
+  CHECK(beyond.status == 3);
+  check_contains(beyond.err, "beyond the data, and that time is not billed: 'late'");
 }
 
 TEST_CASE("report: several meters have subtotals and --lines chooses") {
@@ -131,6 +170,9 @@ TEST_CASE("report: a result replaces an earlier result and no other file") {
     CHECK(slurp(log) == rows);
     CHECK(run(program({"report", log, option, "/dev/full"})).status == 1);
   }
+  const std::string kept = dir.write("kept.txt", "precious\n");
+  CHECK(run({"sh", "-c", "$0 report $1 --json /dev/stdout >>$2", program({})[0], log, kept}).status == 0);
+  CHECK(slurp(kept).starts_with("precious\n{"));
 }
 
 }  // namespace powermeter::test

@@ -14,8 +14,8 @@ namespace {
 
 void check_ten_seconds_above_idle(const std::string& device) {
   const SimulatedMeter meter(device, {"--load", "constant:50"});
-  const Outcome outcome = run(meter.run({"--lines", "0", "--idle", "3s", "--prepare",
-                                         meter.injection("load constant:80") + "; sleep 0.5", "--", "sleep", "10"}));
+  const Outcome outcome = run(meter.run(
+      {"--lines", "0", "--idle", "3s", "--prepare", meter.injection("load constant:80"), "--", "sleep", "10"}));
   REQUIRE(outcome.status == 0);
   const JsonObject json = meter.results();
   const double seconds = json.number("seconds");
@@ -41,12 +41,31 @@ TEST_SUITE_BEGIN("live");
 TEST_CASE("run: a burst in the LMG's last cycle counts") {
   SimulatedMeter meter("lmg450", {"--load", "constant:0", "--noise", "0"});
   // The cycle is long, so the burst's row comes well after the command has gone.
-  REQUIRE(run(meter.run({"--cycle", "2s", "--", "sh", "-c", "sleep 0.3; " + meter.injection("load constant:1000")}))
-              .status == 0);
+  const std::string burst =
+      meter.injection("load constant:1000") + "; sleep 0.2; " + meter.injection("load constant:0");
+  REQUIRE(run(meter.run({"--cycle", "1.5s", "--", "sh", "-c", burst})).status == 0);
   const JsonObject json = meter.results();
-  CHECK(json.number("joules") > 100);
+  CHECK(json.number("joules") > 10);
   CHECK(json.number("joules") == near(joules_between(meter.truth(), json.number("from"), json.number("to")), 0.001));
   CHECK(json.number("coverage") == 1);
+}
+
+TEST_CASE("run: nothing of --prepare is billed") {
+  const SimulatedMeter meter("lmg450", {"--load", "constant:50"});
+  const std::string prepare =
+      meter.injection("load constant:900") + "; sleep 0.1; " + meter.injection("load constant:50") + "; sleep 0.1";
+  REQUIRE(run(meter.run({"--cycle", "0.8s", "--lines", "0", "--prepare", prepare, "--", "sleep", "0.1"})).status == 0);
+  CHECK(meter.results().number("peak_watts") == near(50, 0.002));
+}
+
+TEST_CASE("run: a meter that never returns is a loss in the results and in the log") {
+  const SimulatedMeter meter("lmg450");
+  const Outcome outcome =
+      run(meter.run({"-o", meter.log(), "--strict", "-c", meter.injection("unplug=60s") + "; sleep 0.5"}));
+  CHECK(outcome.status == 3);
+  CHECK(meter.results().number("frames_lost") > 0);
+  CHECK(report_of({meter.log()}).number("frames_lost") > 0);
+  CHECK(run(program({"report", meter.log(), "--strict"})).status == 3);
 }
 
 TEST_CASE("run: a command shorter than a cycle gives a figure and a warning") {
@@ -85,6 +104,7 @@ TEST_CASE("run: the command keeps its streams and signals and status") {
   CHECK(measured.status == 7);
   CHECK(measured.out == run_with_input(probe).out);
   CHECK(measured.err.starts_with("err\n"));
+  check_contains(measured.err, "the run ended with status 7");
   CHECK(meter.results().number("exit_status") == 7);
   CHECK(run(meter.run({"--", "sh", "-c", "kill -KILL $$"})).status == 128 + SIGKILL);
 }
@@ -120,6 +140,25 @@ TEST_CASE("run: a signal reaches the command and the figures are still given") {
   CHECK(child.stop(SIGTERM).status == 9);
   CHECK(meter.results().number("joules") > 0);
   CHECK(meter.final_state() == "stopped, ASCII, local");
+}
+
+TEST_CASE("run: Ctrl-C at a terminal ends the loop around it") {
+  const SimulatedMeter meter("lmg450");
+  const Outcome outcome = run(Arguments{POWERMETER_PYTHON, "-c", R"(
+import os, pty, sys
+child, terminal = pty.fork()
+if child == 0:
+    os.execvp("bash", ["bash", "-c", 'for n in 1 2; do "$@"; done', "bash"] + sys.argv[1:])
+while b"ready" not in os.read(terminal, 99):
+    pass
+os.write(terminal, b"\3")
+try:
+    while text := os.read(terminal, 999):
+        sys.stdout.buffer.write(text)
+except OSError:
+    pass)"} + meter.run({"--name", "nap", "-c", "echo ready; exec sleep 5"}));
+  check_contains(outcome.out, "the run ended with status 130");
+  CHECK_FALSE(contains(outcome.out, "ready"));
 }
 
 TEST_CASE("run: the logs of two meters give the same figures again") {
