@@ -95,7 +95,7 @@ CalibrationWork::CalibrationWork(std::string table_path, const Device& device)
   if (std::filesystem::exists(table_path_, error)) {
     for (const Line& line : load_calibration(table_path_, *device_)) {
       draft(line.number).line = line;
-      draft(line.number).volts = line.calibration.value().volts;
+      if (line.calibration) draft(line.number).volts = line.calibration->volts;
       if (!agrees_with_table(draft(line.number), device)) draft(line.number).points.clear();
     }
   }

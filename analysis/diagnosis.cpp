@@ -54,12 +54,12 @@ void check_section(const Configuration& configuration, const Configuration::Sect
     Options options;
     apply_settings(selection.settings, options);
     check_presence(configuration, section, options, findings);
-    // The options are checked as for a live port, and no port is touched before the start.
-    if (!options.port.empty() && !is_meter_port(options.port)) options.port = "/dev/null";
-    const Setup setup = open_stream(options).setup;
-    if (setup.has_watts()) {
+    const Setup setup = check_options(options);
+    if (setup.device->describes_itself()) {
+      findings.push_back({Level::fine, about(fmt::format("{}, which lists its own sensors", setup.device->title))});
+    } else if (setup.has_values()) {
       findings.push_back({Level::fine, about(fmt::format("{}, lines {}", setup.device->title,
-                                                         format_line_list(numbers_of(setup.lines))))});
+                                                         format_line_list(numbers_of(setup.distinct_lines()))))});
     } else {
       findings.push_back({Level::warning, about("it has no calibration, so it gives only counts"),
                           fmt::format("powermeter calibrate --meter '{}'", section.name)});
@@ -150,7 +150,7 @@ Findings check_reading(const OpenStream& stream, const SteadyReading& reading) {
   if (const std::optional<double> rate = reading.frames_per_second) {
     const std::string text = fmt::format("{:.1f} frames/s, {:.0f}% of the nominal rate", *rate, 100 * *rate / nominal);
     findings.push_back(
-        std::fabs(*rate / nominal - 1) < 0.05
+        std::fabs(*rate / nominal - 1) < 0.05 || !stream.setup.device->is_rate_known
             ? Finding{Level::fine, text}
             : Finding{Level::warning, text, "check that --baud is the meter's rate; `powermeter bench` shows more"});
   }
@@ -165,6 +165,10 @@ Findings check_reading(const OpenStream& stream, const SteadyReading& reading) {
   if (!stream.setup.has_watts())
     findings.push_back({Level::warning, "there is no calibration, so it gives only counts",
                         "powermeter calibrate, or powermeter import-pmlib"});
+  if (stream.setup.device->describes_itself()) {
+    for (const std::string& warning : stream.setup.warnings)
+      findings.push_back({Level::warning, warning, "leave that line out"});
+  }
   for (const SteadyLine& line : reading.lines) check_line(line, *stream.setup.device, findings);
   return findings;
 }

@@ -85,7 +85,7 @@ void read_all(OpenStream& stream, const ProbePlan& plan, double from, double to,
 }
 
 ProbeResult measure_logging(OpenStream& stream, const ProbePlan& plan) {
-  CsvLog log(stream.setup, {.raw = !stream.setup.has_watts()}, {.path = "/dev/null"});
+  CsvLog log(stream.setup, {.raw = !stream.setup.has_values()}, {.path = "/dev/null"});
   log.open(nullptr);
   // From the first batch on, since starting is paid for only once.
   std::optional<Usage> before;
@@ -104,7 +104,7 @@ ProbeResult measure_logging(OpenStream& stream, const ProbePlan& plan) {
   if (!before || after.wall == before->wall) throw Error("too few frames came to measure anything; raise --duration");
 
   ProbeResult result;
-  result.lines = stream.setup.lines.size();
+  result.lines = stream.setup.distinct_lines().size();
   result.totals = stream.source->totals();
   result.frames_per_second = static_cast<double>(result.totals.frames - 1) / to_seconds(last - first);
   result.limit_frames_per_second = 1 / stream.nominal_period_seconds;

@@ -9,7 +9,9 @@ constexpr std::chrono::seconds negative_for(3);
 constexpr std::chrono::seconds stuck_for(10);
 // An idle line reads a little below zero as often as above.
 constexpr double negative_below_watts = -0.5;
-constexpr std::size_t fewest_rows = 5;
+constexpr std::size_t fewest_negative_rows = 5;
+// A slow meter with coarse steps may well repeat itself a few times.
+constexpr std::size_t fewest_stuck_rows = 100;
 
 }  // namespace
 
@@ -19,7 +21,8 @@ SignalWatch::SignalWatch(const Setup& setup) : max_count_(setup.device->max_coun
 
 /// True once, when the state has lasted. It searches from the end, so a healthy line costs a row or two a batch.
 template <typename Predicate>
-bool SignalWatch::lasts(Streak& streak, const Batch& batch, std::chrono::seconds duration, Predicate holds_in_row) {
+bool SignalWatch::lasts(Streak& streak, const Batch& batch, std::chrono::seconds duration, std::size_t fewest_rows,
+                        Predicate holds_in_row) {
   if (streak.is_counted) return false;
   std::size_t first = batch.rows();
   while (first > 0 && holds_in_row(first - 1)) --first;
@@ -42,14 +45,17 @@ std::vector<SignalWatch::Finding> SignalWatch::check(const Batch& batch, bool ha
       return batch.counts.empty() ? batch.value(row, index) : batch.counts[row * batch.columns + index];
     };
 
-    for (std::size_t row = 0; has_clipping && !column.has_clipped && row < batch.rows(); ++row) {
+    const bool is_first_of_line = column.line.quantity == columns_.front().line.quantity;
+    for (std::size_t row = 0; has_clipping && is_first_of_line && !column.has_clipped && row < batch.rows(); ++row) {
       column.has_clipped = reading(row) == 0 || reading(row) == max_count_;
       if (column.has_clipped)
         warn("clipping", "is clipped: its current is beyond the sensor's range, so its true watts are not known");
     }
 
+    if (column.line.quantity != Quantity::watts) continue;
+
     const auto is_negative = [&](std::size_t row) { return batch.value(row, index) < negative_below_watts; };
-    if (!batch.values.empty() && lasts(column.negative, batch, negative_for, is_negative)) {
+    if (!batch.values.empty() && lasts(column.negative, batch, negative_for, fewest_negative_rows, is_negative)) {
       warn("negative", fmt::format("has been negative for {} s: check which way it is wired, and any calibration",
                                    negative_for.count()));
     }
@@ -58,7 +64,7 @@ std::vector<SignalWatch::Finding> SignalWatch::check(const Batch& batch, bool ha
     const double last = reading(batch.rows() - 1);
     if (std::exchange(column.last_reading, last) != last && !column.stuck.is_counted) column.stuck = {};
     const auto is_same = [&](std::size_t row) { return reading(row) == last && last != 0; };
-    if (lasts(column.stuck, batch, stuck_for, is_same)) {
+    if (lasts(column.stuck, batch, stuck_for, fewest_stuck_rows, is_same)) {
       warn("stuck", fmt::format("has read exactly the same for {} s, which a live sensor rarely does: check its wiring",
                                 stuck_for.count()));
     }

@@ -42,7 +42,8 @@ class SignalWatch {
   };
 
   template <typename Predicate>
-  static bool lasts(Streak& streak, const Batch& batch, std::chrono::seconds duration, Predicate holds_in_row);
+  static bool lasts(Streak& streak, const Batch& batch, std::chrono::seconds duration, std::size_t fewest_rows,
+                    Predicate holds_in_row);
 
   std::vector<Column> columns_;
   int max_count_;

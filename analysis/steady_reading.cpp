@@ -49,6 +49,7 @@ SteadyReading read_steady(OpenStream& stream, const std::stop_token& stop) {
   const std::stop_callback stopper(stop, [&] { stream.source->stop(); });
   const std::size_t columns = stream.setup.lines.size();
   const int max_count = stream.setup.device->max_count;
+  const bool is_counts = stream.setup.device->sends_counts();
   const std::chrono::microseconds duration = stream.setup.limits.duration.value();
   SteadyReading reading;
   for (const Line& line : stream.setup.lines) reading.lines.push_back({line});
@@ -59,19 +60,19 @@ SteadyReading read_steady(OpenStream& stream, const std::stop_token& stop) {
   for (Rows rows; stream.source->read(rows); last = rows.times.back()) {
     if (!first) first = rows.times.front();
     for (std::size_t cell = 0; cell < rows.size() * columns; ++cell) {
-      const double value = max_count > 0 ? rows.counts[cell] : rows.values[cell];
+      const double value = is_counts ? rows.counts[cell] : rows.values[cell];
       if (std::isnan(value)) continue;
       const auto stretch = static_cast<std::size_t>((rows.times[cell / columns] - *first) * stretches / duration);
       sums[cell % columns].all.add(value);
       sums[cell % columns].by_stretch.at(stretch).add(value);
-      if (max_count > 0 && (value == 0 || value == max_count)) ++reading.lines[cell % columns].clipped;
+      if (max_count > 0 && (rows.counts[cell] == 0 || rows.counts[cell] == max_count))
+        ++reading.lines[cell % columns].clipped;
     }
   }
   if (stop.stop_requested()) throw Error(interrupted_message);
   if (!first) throw Error("no frame came in that time; raise --duration");
 
-  for (std::size_t column = 0; column < columns; ++column)
-    summarise(sums[column], max_count > 0, reading.lines[column]);
+  for (std::size_t column = 0; column < columns; ++column) summarise(sums[column], is_counts, reading.lines[column]);
   reading.totals = stream.source->totals();
   if (last > *first)
     reading.frames_per_second =

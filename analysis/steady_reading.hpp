@@ -11,7 +11,7 @@ namespace powermeter {
 /// What one line read while its load was meant to be constant.
 struct SteadyLine {
   Line line;
-  double mean = 0;   ///< In counts where the meter has them, else in watts. NaN if every value was missing.
+  double mean = 0;   ///< In counts where those need a calibration, else in watts. NaN if every value was missing.
   double error = 0;  ///< The standard error of that mean.
   double swing = 0;  ///< Between the highest and the lowest tenth of the time.
   std::uint64_t clipped = 0;

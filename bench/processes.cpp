@@ -1,4 +1,4 @@
-// The built program as a whole, beside its baselines. Arguments choose among: replay, report, cost, time.
+// The built program as a whole, beside its baselines. Arguments choose among: replay, report, cost, fast, time.
 
 #include <fcntl.h>
 
@@ -137,6 +137,32 @@ void print_cost() {
   measure("`run -- sleep`", [](const SimulatedMeter& meter) { return meter.run({"--", "sleep", "60"}); });
 }
 
+void print_fast_cost() {
+  constexpr double seconds = 60;
+  fmt::print(
+      "| PowerSensor3 to a file, {} s | CPU, % of a core | Times `cat` | Wake-ups/s | Frames | Lost "
+      "|\n|---|--:|--:|--:|--:|--:|\n",
+      seconds);
+  double cat_seconds = 0;
+  for (const bool is_cat : {true, false}) {
+    // Its truth would be 1.2 million rows to write and sync, on the same disk.
+    const TempDir dir;
+    Child meter(program({"sim", "--device", "powersensor3", "--link", dir / "meter", "--streaming"}));
+    wait_until("the simulator", [&] { return !meter.out().empty(); });
+    Child child(is_cat ? Arguments{"cat", dir / "meter"}
+                       : program({"stream", "--device", "powersensor3", dir / "meter", "-o", dir / "log.csv"}));
+    sleep_seconds(seconds);
+    const Outcome outcome = child.stop(SIGTERM);
+    if (is_cat) cat_seconds = outcome.cpu_seconds();
+    const JsonObject summary = is_cat ? JsonObject{{{"frames", ""}, {"frames_lost", ""}}}
+                                      : load_events(dir / "log.csv.events.jsonl", "summary").at(0);
+    fmt::print("| {} | {:.3f} | {:.2f} | {:.1f} | {} | {} |\n", is_cat ? "Baseline: `cat`" : "`stream`",
+               100 * outcome.cpu_seconds() / seconds, outcome.cpu_seconds() / cat_seconds,
+               static_cast<double>(outcome.usage.ru_nvcsw) / seconds, summary.text("frames"),
+               summary.text("frames_lost"));
+  }
+}
+
 struct Scene {
   std::string_view name;
   std::string device = "ardupower";
@@ -195,6 +221,17 @@ void print_time() {
            .stream = {"--lines", "0"},
            .is_busy = true,
            .stall_seconds = 2.5},
+           Scene{.name = "Ardupower v2, busy and SIGSTOP",
+           .device = "ardupower2",
+           .simulator = {"--noise", "40"},
+           .is_busy = true,
+           .stall_seconds = 2.5},
+           Scene{.name = "PowerSensor3, busy and SIGSTOP",
+           .device = "powersensor3",
+           .simulator = {"--noise", "40"},
+           .is_busy = true,
+           .stall_seconds = 2.5},
+           Scene{.name = "Watts Up", .device = "wattsup", .simulator = {"--noise", "400"}},
            Scene{.name = "LMG450, busy and SIGSTOP", .device = "lmg450", .is_busy = true, .stall_seconds = 2.5},
            Scene{.name = "LMG450, 16 ms lumps, crystal 2% off", .device = "lmg450", .simulator = slow_bridge},
        }) {
@@ -209,8 +246,11 @@ void print_time() {
 int main(int argc, char** argv) try {
   using namespace powermeter::bench;
   const std::vector<std::string_view> chosen(argv + 1, argv + argc);
-  for (const auto& [name, print] :
-       {std::pair{"replay", &print_replay}, {"report", &print_report}, {"cost", &print_cost}, {"time", &print_time}}) {
+  for (const auto& [name, print] : {std::pair{"replay", &print_replay},
+                                    {"report", &print_report},
+                                    {"cost", &print_cost},
+                                    {"fast", &print_fast_cost},
+                                    {"time", &print_time}}) {
     if (!chosen.empty() && std::count(chosen.begin(), chosen.end(), name) == 0) continue;
     static_cast<void>(std::putchar('\n'));
     print();

@@ -1,7 +1,6 @@
 // Each stage of the path from bytes to text, beside memcpy and a printf loop on the same frames.
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <map>
 #include <memory>
@@ -11,25 +10,17 @@
 
 #include "bench/printf_loop.hpp"
 #include "drivers/core/pipeline.hpp"
+#include "drivers/meters/devices.hpp"
 #include "drivers/recording/csv_formatter.hpp"
-#include "firmware_sim/random.hpp"
+#include "tests/support/model_bench.hpp"
 #include "tests/support/wire.hpp"
 
 namespace powermeter::bench {
 namespace {
 
 constexpr std::size_t frames = 64000;
-constexpr std::size_t frame_bytes = 24;  // Of both meters, as they are set up here.
+constexpr std::size_t frame_bytes = 24;  // Of an Ardupower with 16 lines.
 constexpr std::size_t read_bytes = 1024 * frame_bytes;
-
-std::string lmg_frames() {
-  sim::Random random(1);
-  std::string bytes;
-  for (std::array<float, 4> watts{}; bytes.size() < frames * frame_bytes; bytes += test::lmg_frame(watts)) {
-    for (float& value : watts) value = static_cast<float>(random.between(50, 400));
-  }
-  return bytes;
-}
 
 /// Runs `pass`, which goes through all the frames once, for as long as the library wants.
 template <typename Pass>
@@ -80,12 +71,14 @@ void with_printf(benchmark::State& state, std::string wire, const Setup& setup) 
 
 void decode(benchmark::State& state, const std::string& wire, const Setup& setup) {
   const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
-  std::vector<std::uint16_t> counts(1024 * setup.lines.size());
+  std::vector<std::uint16_t> counts(1024 * driver->format().cells());
   std::vector<double> values(counts.size());
+  std::vector<Stamp> stamps(1024);
   measure(state, [&] {
     for (Bytes rest = as_bytes(wire); !rest.empty();) {
-      rest = rest.subspan(
-          driver->decoder().decode(rest, InputEnd::closed, {counts.data(), values.data(), 1024}).consumed());
+      rest = rest.subspan(driver->decoder()
+                              .decode(rest, InputEnd::closed, {counts.data(), values.data(), 1024, stamps.data()})
+                              .consumed());
     }
   });
 }
@@ -96,8 +89,8 @@ void feed(Pipeline& pipeline, Bytes piece) {
 }
 
 void calibrate(benchmark::State& state, const std::string& wire, const Setup& setup) {
-  RowBuilder builder(setup, setup.request.lines);
   const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
+  RowBuilder builder(setup, driver->format());
   // Two sets of rows take turns, and each keeps the counts decoded into it once.
   Rows rows;
   for (int turn = 0; turn < 2; ++turn) {
@@ -131,7 +124,7 @@ void format_rows(benchmark::State& state, const std::string& wire, const Setup& 
 
 void whole_path(benchmark::State& state, const std::string& wire, const Setup& setup, bool with_text) {
   const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
-  Pipeline pipeline(setup, *driver, {}, 1.0 / 480);
+  Pipeline pipeline(setup, *driver, {}, setup.device->pacing == Pacing::by_stamps ? 0 : 1.0 / 480);
   CsvFormatter formatter(setup, {});
   Rows rows;
   measure(state, [&] {
@@ -179,9 +172,7 @@ int main(int argc, char** argv) {
   using namespace powermeter;
   using namespace powermeter::bench;
   const Setup board = test::setup_of("ardupower", 16);
-  const Setup lmg = test::setup_of("lmg450", 4);
   const std::string board_wire = test::ardupower_frames(frames, 16);
-  const std::string lmg_wire = lmg_frames();
 
   const auto add = [](const char* name, auto function, auto... arguments) {
     benchmark::RegisterBenchmark(name, function, arguments...)->Repetitions(5)->MinTime(0.2);
@@ -196,9 +187,12 @@ int main(int argc, char** argv) {
   add("Ardupower CSV", format_rows, board_wire, board);
   add("Ardupower bytes to CSV", whole_path, board_wire, board, true);
   add("Ardupower bytes to CSV, damaged", whole_path, test::damaged(board_wire), board, true);
-  add("LMG decoder", decode, lmg_wire, lmg);
-  add("LMG decoder, damaged", decode, test::damaged(lmg_wire), lmg);
-  add("LMG bytes to CSV", whole_path, lmg_wire, lmg, true);
+  for (const Device& device : devices()) {
+    if (&device == board.device) continue;
+    const test::Recording recording = test::Recording::of(device, frames);
+    add(fmt::format("{} decoder", device.title).c_str(), decode, recording.wire, recording.setup);
+    add(fmt::format("{} bytes to CSV", device.title).c_str(), whole_path, recording.wire, recording.setup, true);
+  }
 
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;

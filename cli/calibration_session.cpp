@@ -102,8 +102,9 @@ Selection CalibrationSession::select(const MeterArguments& arguments) const {
 Options CalibrationSession::options_of(const Settings& settings) {
   Options options{.raw = true, .reconnect = false};
   apply_settings(settings, options);
+  options.quantities.clear();
   if (const Device& device = find_device(options.device); !device.sends_counts()) {
-    throw InputError(fmt::format("the {} sends watts, so there is nothing to calibrate", device.title));
+    throw InputError(fmt::format("the {} gives watts by itself, so there is nothing to calibrate", device.title));
   }
   // The port is opened anew for each point, and must be the same board each time.
   if (options.usb_serial.empty()) options.usb_serial = usb_adapter_of(options.port).value_or(UsbAdapter{}).serial;

@@ -24,6 +24,7 @@ std::string describe_settings(const std::string& title, Settings settings) {
   }
   by_default("lines", settings.contains("calibration") ? "(the table's)" : "(all)");
   by_default("calibration", "(none)");
+  by_default("quantities", "W");
   by_default("latency", fmt::format("{}ms", Options{}.latency.count() / 1000));
 
   std::vector<std::vector<std::string>> rows;

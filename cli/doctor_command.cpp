@@ -62,6 +62,7 @@ class Doctor {
         report({{Level::warning, warning, "edit " + configuration.path()}});
       Options options{.duration = arguments.duration, .reconnect = false};
       apply_settings(selection.settings, options);
+      options.quantities.clear();
 
       for (const std::string& port : ports_of(options)) report(check_port(port));
       if (problems_ > problems_before) return;

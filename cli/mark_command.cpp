@@ -13,6 +13,7 @@ struct MarkArguments {
   std::string label;
   bool begins = false;
   bool ends = false;
+  bool asks_hardware = false;
 };
 
 int run_mark(const MarkArguments& arguments) {
@@ -21,7 +22,7 @@ int run_mark(const MarkArguments& arguments) {
   const Event::Edge edge = arguments.begins ? Event::Edge::begin
                            : arguments.ends ? Event::Edge::end
                                             : Event::Edge::none;
-  if (send_marker(arguments.label, edge, arguments.issued) > 0) return success;
+  if (send_marker(arguments.label, edge, arguments.issued, arguments.asks_hardware) > 0) return success;
   throw Error(
       "nothing took the marker; it needs a `powermeter run` around it, or a `powermeter stream -o FILE` of the "
       "same user on this machine");
@@ -42,6 +43,7 @@ Command mark_command() {
                 {"[LABEL]", "LABEL", "What happens now, or the section's name", set_label},
                 {"--begin", "", "Begin a section", set_flag(arguments->begins)},
                 {"--end", "", "End that section or, with no label, the innermost", set_flag(arguments->ends)},
+                {"--hardware", "", "Also have the meter mark a frame, if it can", set_flag(arguments->asks_hardware)},
             }}},
           "  powermeter mark checkpoint\n"
           "  powermeter mark --begin solve; ./solve; powermeter mark --end solve",

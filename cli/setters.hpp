@@ -57,8 +57,14 @@ void add_meter_options(const Table& table, const std::function<Setter(const std:
       if (std::any_of(group.options.begin(), group.options.end(),
                       [&](const auto& known) { return known.names == "--" + name; }))
         continue;
-      const std::string help = std::string(option.help) + " (" + std::string(row.name) + "; default " +
-                               std::string(option.default_value) + ")";
+      std::string owners;
+      for (const auto& other : table) {
+        const auto is_same = [&](const auto& its) { return its.name == name; };
+        if (std::any_of(other.options.begin(), other.options.end(), is_same))
+          owners.append(owners.empty() ? "" : ", ").append(other.name);
+      }
+      const std::string help =
+          std::string(option.help) + " (" + owners + "; default " + std::string(option.default_value) + ")";
       group.options.push_back({"--" + name, "VALUE", help, setter_for(name)});
     }
   }

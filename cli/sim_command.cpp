@@ -85,7 +85,7 @@ int run_sim(const SimArguments& arguments) {
   simulator.emplace(options);
   if (!arguments.truth.empty()) truth.emplace(arguments.truth, type.lines);
   if (!arguments.calibration.empty()) {
-    write_result(arguments.calibration, sim::calibration_csv(simulator->sensors(), type.lines));
+    write_result(arguments.calibration, simulator->calibration());
   }
   // Scripts wait for the link or for this line, so both come after the table.
   simulator->plug_in();

@@ -12,7 +12,6 @@
 #include "drivers/core/lines.hpp"
 #include "drivers/meters/devices.hpp"
 #include "firmware_sim/simulator.hpp"
-#include "firmware_sim/truth.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -43,6 +42,8 @@ Command::Group source_options(MeterArguments& arguments) {
           {"--lines", "LIST", "Numbers, ranges and names, such as 0-3,7,gpu (default: the table's, or all)",
            set("lines")},
           {"--calibration", "FILE", "A CSV table of line,name,voltage,slope,offset", set("calibration")},
+          {"--quantities", "LIST", "Such as W,V,A; `powermeter devices` lists each meter's (default W)",
+           set("quantities")},
           {"--baud", "RATE", "The meter's baud rate, if it is not the usual one", set("baud")},
           {"--latency", "TIME", "Longest delay before a row is delivered; 0 reads every lump (default 100ms)",
            set("latency")},
@@ -86,7 +87,7 @@ ResolvedSource::ResolvedSource(Options options, double simulator_speed) : option
   simulator.plug_in();
   options_.port = simulator.address();
   options_.reconnect = false;  // Its pseudo-terminal never comes back.
-  extras_.default_table = parse_calibration(sim::calibration_csv(simulator.sensors(), lines), "sim", device);
+  if (!device.describes_itself()) extras_.default_table = parse_calibration(simulator.calibration(), "sim", device);
 
   const pid_t parent = ::getpid();
   simulator_ = ::fork();

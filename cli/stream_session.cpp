@@ -22,10 +22,11 @@ using namespace std::chrono_literals;
 constexpr Nanos writer_grace = 1200ms;
 constexpr Nanos total_grace = 1800ms;
 
-double total_watts_of_last_row(const Batch& batch) {
+double total_watts_of_last_row(const Batch& batch, const Setup& setup) {
   double watts = 0;
-  for (const double value : batch.values.last(std::min(batch.columns, batch.values.size()))) {
-    if (!std::isnan(value)) watts += value;
+  for (std::size_t column = 0; column < batch.columns && !batch.values.empty(); ++column) {
+    const double value = batch.value(batch.rows() - 1, column);
+    if (setup.lines[column].quantity == Quantity::watts && !std::isnan(value)) watts += value;
   }
   return watts;
 }
@@ -34,9 +35,13 @@ double total_watts_of_last_row(const Batch& batch) {
 
 StreamSession::StreamSession(Options source, const StreamExtras& extras, SessionOptions options)
     : options_(std::move(options)) {
-  source.on_event = [this](const Event& event) { mailbox_.post(event); };
+  // Opening may have to wait for a meter, and nobody collects mail until it is done.
+  source.on_event = [this](const Event& event) { is_open_ ? mailbox_.post(event) : say(event.message); };
   stream_ = open_stream(source, extras);
-  if (!stream_.setup.has_watts()) {
+  is_open_ = true;
+  if (options_.csv.sum && stream_.setup.lines.front().quantity != Quantity::watts)
+    throw InputError("--sum needs W among the --quantities");
+  if (!stream_.setup.has_values()) {
     if (options_.csv.sum) throw InputError("--sum needs watts, so give --calibration a table with a row for each line");
     needs_calibration_advice_ = !std::exchange(options_.csv.raw, true);
   }
@@ -65,7 +70,11 @@ int StreamSession::run() {
   std::optional<MarkerListener> markers;
   try {
     if (stream_.is_live && !options_.events.empty()) {
-      markers.emplace(marker_channels().back(), [this](const Event& marker) { mailbox_.post(marker); });
+      markers.emplace(
+          marker_channels().back(), [this](const Event& marker) { mailbox_.post(marker); },
+          [this] {
+            if (!stream_.source->mark()) mailbox_.post({.message = std::string(no_hardware_marker)});
+          });
     }
   } catch (const Error& error) {
     say(fmt::format("warning: markers will not be logged: {}", error.what()));
@@ -142,7 +151,7 @@ void StreamSession::write(const Batch& batch) {
   const std::lock_guard lock(mutex_);
   progress_.frames_written += batch.rows();
   progress_.last_row = batch.times.back();
-  progress_.watts = total_watts_of_last_row(batch);
+  progress_.watts = total_watts_of_last_row(batch, stream_.setup);
 }
 
 void StreamSession::write_means(Batch means) {

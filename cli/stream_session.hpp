@@ -61,6 +61,7 @@ class StreamSession {
 
   SessionOptions options_;
   bool needs_calibration_advice_ = false;
+  bool is_open_ = false;
   EventMailbox mailbox_;
   OpenStream stream_;
   std::unique_ptr<DiskSync> sync_;

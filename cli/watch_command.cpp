@@ -89,7 +89,7 @@ class Watcher {
     every_ = std::max(every, std::chrono::microseconds(std::llround(1e6 * stream_.nominal_period_seconds)));
     stale_after_ = 1s + options.latency + std::chrono::microseconds(std::llround(2e6 * stream_.nominal_period_seconds));
     view_.emplace(stream_.setup, every_);
-    if (!stream_.setup.has_watts()) say(calibration_advice);
+    if (!stream_.setup.has_values()) say(calibration_advice);
   }
 
   int run() {

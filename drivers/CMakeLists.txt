@@ -10,16 +10,18 @@ powermeter_layer(transport
   USES fmt::fmt PkgConfig::serialport Threads::Threads)
 
 powermeter_layer(core
-  SOURCES core/connection.cpp core/csv_record.cpp core/envelope.cpp core/fitted_clock.cpp core/framer.cpp core/lines.cpp
+  SOURCES core/arrival_clock.cpp core/connection.cpp core/csv_record.cpp core/envelope.cpp core/fitted_clock.cpp core/framer.cpp core/lines.cpp
           core/link.cpp core/live_source.cpp core/loss_ledger.cpp core/pipeline.cpp core/ring.cpp core/row_builder.cpp
-          core/row_queue.cpp core/text.cpp core/text_table.cpp
+          core/quantities.cpp core/row_queue.cpp core/text.cpp core/text_table.cpp
   USES powermeter_transport)
 
-powermeter_layer(decoders SOURCES meters/ardupower/decoder.cpp meters/lmg/decoder.cpp)
+file(GLOB decoders CONFIGURE_DEPENDS meters/*/decoder.cpp)
+file(GLOB meter_drivers CONFIGURE_DEPENDS meters/*/driver.cpp)
+powermeter_layer(decoders SOURCES ${decoders})
 target_compile_options(powermeter_decoders PRIVATE -fno-exceptions -fno-rtti)
 
 powermeter_layer(meters
-  SOURCES meters/devices.cpp meters/ardupower/driver.cpp meters/lmg/driver.cpp
+  SOURCES meters/devices.cpp ${meter_drivers}
   USES powermeter_core powermeter_decoders)
 
 powermeter_layer(recording
@@ -30,7 +32,7 @@ powermeter_layer(recording
           recording/text_input.cpp
   USES powermeter_core nlohmann_json::nlohmann_json PkgConfig::zstd ZLIB::ZLIB)
 
-powermeter_layer(drivers SOURCES open_stream.cpp USES powermeter_meters powermeter_recording)
+powermeter_layer(drivers SOURCES make_setup.cpp open_stream.cpp USES powermeter_meters powermeter_recording)
 
 if(POWERMETER_PROGRAM)
   find_package(Boost 1.71 CONFIG REQUIRED COMPONENTS program_options)

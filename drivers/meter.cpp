@@ -30,6 +30,10 @@ void Meter::stop() {
   stream_->source->stop();
 }
 
+bool Meter::mark() {
+  return stream_->source->mark();
+}
+
 Totals Meter::totals() const {
   return stream_->source->totals();
 }

@@ -8,14 +8,13 @@
 #include <fmt/core.h>
 
 #include "drivers/core/envelope.hpp"
-#include "drivers/core/lines.hpp"
 #include "drivers/core/live_source.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/make_setup.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/capture.hpp"
 #include "drivers/recording/file_source.hpp"
 #include "drivers/transport/tcp.hpp"
-#include "drivers/transport/terminal_port.hpp"
 
 namespace powermeter {
 namespace {
@@ -57,84 +56,26 @@ bool names_a_file(const std::string& port) {
   return std::filesystem::exists(status) && !std::filesystem::is_character_file(status);
 }
 
-Request make_request(const Device& device, std::vector<int> lines, int baud,
-                     const std::map<std::string, std::string>& given) {
-  check_baud(baud);
-  Request request{std::move(lines), device.port, {}};
-  request.port.baud = baud;
-  for (const DeviceOption& option : device.options) request.options[std::string(option.name)] = option.default_value;
-  for (const auto& [name, value] : given) {
-    if (!request.options.contains(name)) {
-      throw InputError(fmt::format("the {} has no option --{}", device.title, printable(name)));
-    }
-    request.options[name] = value;
-  }
-  return request;
+void tell(const Options& options, const std::string& message) {
+  if (options.on_event && !message.empty()) options.on_event({.message = message});
 }
 
-void choose_columns(Setup& setup, const std::vector<int>& numbers, const Options& options) {
-  const std::vector<Line> named = name_lines(setup.table, *setup.device);
-  bool has_warned = options.raw;
-  for (const int number : numbers) {
-    const Line& line = named[static_cast<std::size_t>(number)];
-    if (setup.device->sends_counts() && !setup.table.empty() && !line.calibration && !options.raw) {
-      throw InputError(fmt::format("{} has no row for line {}; add one, leave the line out, or ask for --raw",
-                                   options.calibration.empty() ? "the calibration" : options.calibration, number));
-    }
-    const std::optional<std::string> oddity = has_warned ? std::nullopt : describe_oddity(line, *setup.device);
-    if (oddity && options.on_event) options.on_event({.message = "warning: " + *oddity});
-    has_warned = has_warned || oddity;
-    setup.lines.push_back(line);
-  }
-  if (options.raw && !setup.device->sends_counts()) {
-    throw InputError(fmt::format("--raw: the {} sends watts, not counts", setup.device->title));
-  }
+void tell_warnings(const Options& options, const Setup& setup) {
+  for (const std::string& warning : setup.warnings) tell(options, "warning: " + warning);
 }
 
-Setup setup_from_options(const Options& options, const StreamExtras& extras) {
-  Setup setup;
-  const Device& device = *(setup.device = &find_device(options.device));
-  setup.table = options.calibration.empty() ? extras.default_table : load_calibration(options.calibration, device);
-  const std::vector<int> numbers = !options.lines.empty()
-                                       ? parse_line_list(options.lines, setup.table, device)
-                                       : numbers_of(setup.table.empty() ? name_lines({}, device) : setup.table);
-  setup.request = make_request(device, numbers, options.baud.value_or(device.port.baud), options.device_options);
-  choose_columns(setup, numbers, options);
-  setup.limits = {options.count, options.duration};
-  return setup;
-}
-
-template <typename T>
-std::optional<T> tighter(std::optional<T> a, std::optional<T> b) {
-  return a && b ? std::min(a, b) : a ? a : b;
-}
-
-Setup setup_from_capture(const CaptureHeader& header, const Options& options) {
-  Setup setup;
-  const Device& device = *(setup.device = &find_device(header.device));
-  if (!options.device.empty() && &find_device(options.device) != &device) {
-    throw InputError(fmt::format("{} is a capture of --device {}", options.port, device.name));
-  }
-  require(!options.rate, "--rate is for bare bytes; a capture has its own times");
-  const std::vector<int>& recorded = header.requested_lines;
-  const bool is_sound =
-      !recorded.empty() && recorded.back() < device.line_count &&
-      std::adjacent_find(recorded.begin(), recorded.end(), std::greater_equal<>()) == recorded.end() &&
-      header.limits.frames.value_or(1) > 0 &&
-      std::all_of(header.table.begin(), header.table.end(), [&](const Line& line) { return is_usable(line, device); });
-  if (!is_sound) throw InputError(fmt::format("the header of the capture {} is damaged", options.port));
-
-  setup.request = make_request(device, recorded, header.baud, header.options);
-  setup.table = options.calibration.empty() ? header.table : load_calibration(options.calibration, device);
-  const std::vector<int> numbers =
-      options.lines.empty() ? recorded : parse_line_list(options.lines, setup.table, device);
-  const std::vector<int> on_wire = device.make_driver(setup.request)->format().lines;
-  if (!std::includes(on_wire.begin(), on_wire.end(), numbers.begin(), numbers.end())) {
-    throw InputError(fmt::format("--lines: {} holds only lines {}", options.port, format_line_list(on_wire)));
-  }
-  choose_columns(setup, numbers, options);
-  setup.limits = {tighter(options.count, header.limits.frames), tighter(options.duration, header.limits.duration)};
-  return setup;
+/// The columns of some meters are known only once they have been asked.
+std::string inquire(const Options& options, const StreamExtras& extras) {
+  Options early = options;
+  early.lines.clear();  // It may hold names that only the meter knows.
+  const Setup setup = setup_from_options(early, extras.default_table, {});
+  const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
+  const HostClock clock;
+  const Flag never;
+  Connector connector(options.port, options.usb_serial, setup.request.port, *driver, clock, options.on_event);
+  std::string report;
+  connector.keep_trying([&] { report = connector.inquire(never); }, false, options.wait, never);
+  return report;
 }
 
 OpenStream open_live(const Options& options, const StreamExtras& extras) {
@@ -144,38 +85,75 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
       !std::filesystem::exists(options.port, error)) {
     throw InputError(fmt::format("there is no file or port {}", options.port));
   }
-  Setup setup = setup_from_options(options, extras);
+  const bool inquires = find_device(options.device).describes_itself();
+  Setup setup = setup_from_options(options, extras.default_table, inquires ? inquire(options, extras) : "");
   LiveOptions live{options.port,      options.usb_serial, options.latency,     options.buffer,
                    options.reconnect, options.wait,       extras.make_recorder};
   if (!options.capture.empty()) {
     live.make_recorder = [path = options.capture, setup] { return std::make_unique<CaptureWriter>(path, setup); };
   }
   std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
+  tell(options, driver->inventory().summary);
+  tell_warnings(options, setup);
   const double period = driver->format().nominal_period_seconds;
   auto source = std::make_unique<LiveSource>(setup, std::move(driver), std::move(live), options.on_event);
   return {std::move(setup), std::move(source), true, period};
+}
+
+/// Bare bytes may begin with the meter's report.
+Setup setup_from_bare_bytes(const Options& options, InputStream& stream) {
+  const Device& device = find_device(options.device);
+  std::string report;
+  if (device.describes_itself()) {
+    const Bytes start = stream.peek(512);
+    report = as_text(start).substr(0, device.report_size(start));
+    stream.skip(report.size());
+    if (report.empty() && (!device.sends_counts() || (options.lines.empty() && options.calibration.empty()))) {
+      throw InputError(
+          fmt::format("{} does not begin with the report in which the {} lists its sensors; put that in front{}",
+                      stream.name(), device.title, device.sends_counts() ? ", or give --lines" : ""));
+    }
+  }
+  Setup setup = setup_from_options(options, {}, report);
+  require(setup.has_values() || setup.lines.back().quantity == Quantity::watts, "--quantities needs a calibration");
+  return setup;
 }
 
 }  // namespace
 
 OpenStream open_recorded(const Options& options, std::unique_ptr<InputStream> stream) {
   const std::optional<CaptureHeader> header = read_capture_header(*stream);
-  Setup setup = header ? setup_from_capture(*header, options) : setup_from_options(options, {});
+  Setup setup = header ? setup_from_capture(*header, options) : setup_from_bare_bytes(options, *stream);
   std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
+  const WireFormat format = driver->format();
+  const double period = options.rate ? 1 / *options.rate : format.nominal_period_seconds;
+  if (!header) tell(options, driver->inventory().summary);
+  tell_warnings(options, setup);
 
-  std::optional<double> bare_period;
-  if (!header) {
-    bare_period = options.rate ? 1 / *options.rate : driver->format().nominal_period_seconds;
-    if (!options.rate && options.on_event) {
-      options.on_event({.message = fmt::format("{} has no times, so the nominal rate of {:.6g} frames/s is assumed; "
-                                               "--rate gives the true one",
-                                               stream->name(), 1 / *bare_period)});
-    }
+  std::optional<double> bare_period = header ? std::nullopt : std::optional(period);
+  if (!header && !options.rate && format.stamp_wrap_micros > 0) {
+    bare_period = 0;
+    tell(options,
+         fmt::format("{} has only the meter's own times, which wrap, so a gap is assumed to be under {} microseconds",
+                     stream->name(), format.stamp_wrap_micros));
+  } else if (!header && !options.rate) {
+    tell(options,
+         fmt::format("{} has no times, so the nominal rate of {:.6g} frames/s is assumed; --rate gives the true one",
+                     stream->name(), 1 / period));
   }
-  const double period = bare_period.value_or(driver->format().nominal_period_seconds);
   auto source =
       std::make_unique<FileSource>(setup, std::move(driver), std::move(stream), bare_period, options.on_event);
   return {std::move(setup), std::move(source), false, period};
+}
+
+Setup check_options(const Options& options) {
+  check_ranges(options);
+  if (options.port != "-") names_a_file(options.port);
+  Options known = options;
+  if (find_device(options.device).describes_itself()) known.lines.clear();
+  Setup setup = setup_from_options(known, {}, {});
+  setup.device->make_driver(setup.request);
+  return setup;
 }
 
 OpenStream open_stream(const Options& options, const StreamExtras& extras) {

@@ -26,10 +26,14 @@ struct StreamExtras {
   std::function<std::unique_ptr<InputRecorder>()> make_recorder{};  ///< In place of a capture.
 };
 
-/// Checks the options and picks the kind of source, without touching a live port. Throws `InputError`.
+/// Checks the options and picks the kind of source. Throws `InputError`. It touches a live port only to ask a meter
+/// that describes itself, and then may throw `Error`.
 OpenStream open_stream(const Options& options, const StreamExtras& extras = {});
 
-/// The same for a capture or bare bytes that are open already.
+/// The checks for a live port, as far as they go without touching it.
+Setup check_options(const Options& options);
+
+/// As `open_stream`, for a capture or bare bytes that are open already.
 OpenStream open_recorded(const Options& options, std::unique_ptr<InputStream> stream);
 
 }  // namespace powermeter

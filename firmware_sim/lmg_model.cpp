@@ -8,37 +8,50 @@
 #include <powermeter/error.hpp>
 
 #include "drivers/transport/file.hpp"
+#include "firmware_sim/cycle_mean.hpp"
 #include "firmware_sim/random.hpp"
 
 namespace powermeter::sim {
 namespace {
 
-constexpr std::size_t channels = 4;
 constexpr float no_value = 9.91e37F;
 // A true cycle spans whole mains periods, so it is a little off its setting.
 constexpr double cycle_ratio = 1.0003;
 
-bool choice(const ModelSetup& setup, const std::string& name, std::string_view off, std::string_view on) {
-  const std::string& value = setup.options.at(name);
-  if (value != off && value != on) throw InputError(fmt::format("--{} must be {} or {}", name, off, on));
-  return value == on;
+/// What a query gives for a load of these watts: on the mains, and a little inductive.
+std::optional<double> answer_to(std::string_view query, double watts) {
+  constexpr double volts = 230;
+  constexpr double power_factor = 0.8;
+  const std::map<std::string_view, double> answers{{"P", watts},
+                                                   {"UTRMS", volts},
+                                                   {"ITRMS", watts / power_factor / volts},
+                                                   {"S", watts / power_factor},
+                                                   {"Q", watts / power_factor * 0.6},
+                                                   {"PF", power_factor},
+                                                   {"FREQ", 50}};
+  return answers.contains(query) ? std::optional(answers.at(query)) : std::nullopt;
 }
 
-class Lmg450 final : public Model {
+class Lmg final : public Model {
  public:
-  explicit Lmg450(ModelSetup setup)
+  Lmg(ModelSetup setup, std::string_view name, int channels)
       : setup_(std::move(setup)),
+        channels_(channels),
+        identity_(setup_.options.at("identity")),
         uart_(10 / (setup_.baud * setup_.speed)),
         random_(setup_.seed),
-        end_of_string_(choice(setup_, "eos", "lf", "crlf") ? "\r\n" : "\n"),
-        echoes_(choice(setup_, "echo", "off", "on")) {}
+        end_of_string_(choice_of(setup_, "eos", {"lf", "crlf"}) == 1 ? "\r\n" : "\n"),
+        echoes_(choice_of(setup_, "echo", {"off", "on"}) == 1),
+        splits_(choice_of(setup_, "blocks", {"one", "several"}) == 1),
+        mean_(setup_.load, static_cast<std::size_t>(channels)) {
+    if (identity_ == "own") identity_ = fmt::format("ZES ZIMMER Electronic Systems GmbH,{},00000001,simulated", name);
+  }
 
   Uart& uart() override { return uart_; }
 
   void set_load(Load load, double seconds) override {
     run_until(seconds);
-    measure_until(seconds);
-    setup_.load = std::move(load);
+    mean_.set_load(std::move(load), seconds);
   }
 
   void receive(std::uint8_t byte, double seconds) override {
@@ -57,7 +70,7 @@ class Lmg450 final : public Model {
   }
 
   void run_until(double seconds) override {
-    while (panel_.is_continuous && cycle_began_ + cycle() <= seconds) end_cycle();
+    while (panel_.is_continuous && mean_.began() + cycle() <= seconds) end_cycle();
   }
 
   void reboot(double /*seconds*/) override {
@@ -66,10 +79,10 @@ class Lmg450 final : public Model {
   }
 
   void leave_streaming(double seconds) override {
-    for (const char letter :
-         std::string_view(":SYST:LANG SHORT\nCYCL 0.05\nFRMT PACKED\nACTN;P1?;P2?;P3?;P4?\nCONT ON\n")) {
-      receive(static_cast<std::uint8_t>(letter), seconds);
-    }
+    std::string commands = ":SYST:LANG SHORT\nCYCL 0.05\nFRMT PACKED\nACTN";
+    for (int channel = 1; channel <= channels_; ++channel)
+      commands += channels_ == 1 ? ";P?" : fmt::format(";P{}?", channel);
+    for (const char letter : commands + "\nCONT ON\n") receive(static_cast<std::uint8_t>(letter), seconds);
   }
 
   [[nodiscard]] std::string state() const override {
@@ -78,6 +91,11 @@ class Lmg450 final : public Model {
   }
 
  private:
+  struct Query {
+    std::string name;
+    int line = 0;
+  };
+
   struct Panel {
     bool is_remote = false;
     bool is_short_language = false;
@@ -85,20 +103,36 @@ class Lmg450 final : public Model {
     bool is_continuous = false;
     bool has_error = false;
     double cycle_seconds = 0.5;
-    std::vector<int> action;
+    std::vector<Query> action;
   };
 
   [[nodiscard]] double cycle() const { return panel_.cycle_seconds * cycle_ratio / setup_.speed; }
 
   double reply(const std::string& text, double seconds) {
-    return uart_.send(
-        as_bytes((panel_.is_packed ? fmt::format("#5{:05}{}", text.size(), text) : text) + end_of_string_), seconds);
+    std::string bytes = panel_.is_packed ? "" : text;
+    // Where a real meter breaks a reply is not known, so this one does it in the middle of a float.
+    const std::size_t block_size = splits_ ? text.size() / 2 + 1 : text.size();
+    for (std::size_t at = 0; panel_.is_packed && at < text.size(); at += block_size) {
+      const std::string block = text.substr(at, block_size);
+      bytes += fmt::format("#5{:05}{}", block.size(), block);
+    }
+    return uart_.send(as_bytes(bytes + end_of_string_), seconds);
+  }
+
+  /// A meter with one channel takes no number.
+  bool add_to_action(std::string_view query) {
+    if (query.size() < 2 || !query.ends_with('?') || panel_.action.size() == 64) return false;
+    const int line = channels_ == 1 ? 0 : query[query.size() - 2] - '1';
+    query.remove_suffix(channels_ == 1 ? 1 : 2);
+    if (line < 0 || line >= channels_ || !answer_to(query, 0)) return false;
+    panel_.action.push_back({std::string(query), line});
+    return true;
   }
 
   /// Returns whether the meter knows the command.
   bool execute(std::string_view command, bool& is_action, double seconds) {
     if (command == "*IDN?") {
-      reply(setup_.options.at("identity"), seconds);
+      reply(identity_, seconds);
     } else if (command == "*OPC?") {
       reply("1", seconds);
     } else if (command == "*CLS") {
@@ -117,8 +151,7 @@ class Lmg450 final : public Model {
   bool execute_short(std::string_view command, bool& is_action, double seconds) {
     if (command == "CONT ON" || command == "CONT OFF") {
       panel_.is_continuous = command == "CONT ON";
-      cycle_began_ = seconds;
-      if (panel_.is_continuous && !load_began_) load_began_ = seconds;
+      if (panel_.is_continuous) mean_.begin(seconds);
     } else if (command == "FRMT PACKED" || command == "FRMT ASCII") {
       panel_.is_packed = command == "FRMT PACKED";
     } else if (command.starts_with("CYCL ")) {
@@ -129,40 +162,30 @@ class Lmg450 final : public Model {
     } else if (command == "ACTN") {
       is_action = true;
       panel_.action.clear();
-    } else if (is_action && command.size() == 3 && command[0] == 'P' && command[1] >= '1' && command[1] <= '4' &&
-               command[2] == '?') {
-      panel_.action.push_back(command[1] - '1');
     } else if (command == "GTL") {
       panel_.is_remote = false;
     } else if (command == "LANG SCPI") {
       panel_.is_short_language = false;
     } else {
-      return false;
+      return is_action && add_to_action(command);
     }
     return true;
   }
 
-  /// Adds the present load's share to the mean of this cycle.
-  void measure_until(double seconds) {
-    if (measured_until_ <= cycle_began_) cycle_watts_.assign(channels, 0);
-    const double from = std::max(measured_until_, cycle_began_);
-    if (!panel_.is_continuous || seconds <= from) return;
-    std::vector<double> watts(channels);
-    setup_.load.mean_watts(from - load_began_.value_or(0), seconds - load_began_.value_or(0), watts);
-    for (std::size_t line = 0; line < channels; ++line) cycle_watts_[line] += watts[line] * (seconds - from) / cycle();
-    measured_until_ = seconds;
-  }
-
   void end_cycle() {
-    measure_until(cycle_began_ + cycle());
-    cycle_began_ += cycle();
+    std::vector<double> means = mean_.end(mean_.began() + cycle());
+    for (double& mean : means) mean += setup_.noise / 100 * random_.noise();
 
     std::string payload;
+    std::vector<int> lines;
     std::vector<double> watts;
-    for (const int channel : panel_.action) {
+    for (const Query& query : panel_.action) {
       const auto reading =
-          static_cast<float>(cycle_watts_[static_cast<std::size_t>(channel)] + setup_.noise / 100 * random_.noise());
-      watts.push_back(reading);
+          static_cast<float>(answer_to(query.name, means[static_cast<std::size_t>(query.line)]).value());
+      if (query.name == "P") {
+        lines.push_back(query.line);
+        watts.push_back(reading);
+      }
       const float sent = std::isnan(reading) ? no_value : reading;
       std::uint32_t bits = 0;
       std::memcpy(&bits, &sent, sizeof bits);
@@ -173,27 +196,27 @@ class Lmg450 final : public Model {
       }
     }
     if (payload.empty()) return;
-    const double ends = reply(payload, cycle_began_);
-    if (setup_.on_frame && panel_.is_packed) setup_.on_frame({ends, panel_.action, watts});
+    const double ends = reply(payload, mean_.began());
+    if (setup_.on_frame && panel_.is_packed) setup_.on_frame({ends, lines, watts});
   }
 
   ModelSetup setup_;
+  int channels_;
+  std::string identity_;
   Uart uart_;
   Random random_;
   std::string end_of_string_;
   bool echoes_;
+  bool splits_;
+  CycleMean mean_;
   Panel panel_;
   std::string command_;
-  double cycle_began_ = 0;
-  double measured_until_ = 0;
-  std::vector<double> cycle_watts_;
-  std::optional<double> load_began_;
 };
 
 }  // namespace
 
-std::unique_ptr<Model> make_lmg450(ModelSetup setup) {
-  return std::make_unique<Lmg450>(std::move(setup));
+std::unique_ptr<Model> make_lmg(ModelSetup setup, std::string_view name, int channels) {
+  return std::make_unique<Lmg>(std::move(setup), name, channels);
 }
 
 }  // namespace powermeter::sim

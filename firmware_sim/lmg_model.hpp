@@ -9,9 +9,10 @@ namespace powermeter::sim {
 inline constexpr std::array lmg_options{
     ModelOption{"eos", "lf", "End of string, as set on the front panel: lf or crlf"},
     ModelOption{"echo", "off", "Echo, as set on the front panel: on or off"},
-    ModelOption{"identity", "ZES ZIMMER Electronic Systems GmbH,LMG450,00000001,simulated", "The reply to *IDN?"},
+    ModelOption{"blocks", "one", "Packed replies in one block, or several"},
+    ModelOption{"identity", "own", "The reply to *IDN?"},
 };
 
-std::unique_ptr<Model> make_lmg450(ModelSetup setup);
+std::unique_ptr<Model> make_lmg(ModelSetup setup, std::string_view name, int channels);
 
 }  // namespace powermeter::sim

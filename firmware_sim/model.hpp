@@ -59,12 +59,22 @@ class Model {
   /// Starts streaming every line, as a program that crashed would leave it.
   virtual void leave_streaming(double seconds) = 0;
 
-  /// Empty for a meter that sends watts.
+  /// Those that are fitted. Empty for all that its row allows.
+  [[nodiscard]] virtual std::vector<int> fitted_lines() const { return {}; }
+
+  /// One for each of those. Empty for a meter that needs no table.
   [[nodiscard]] virtual std::vector<Sensor> sensors() const { return {}; }
 
   /// What a user would see on the meter, such as "streaming".
   [[nodiscard]] virtual std::string state() const = 0;
 };
+
+/// Throws `InputError` unless the option is one of the `words`.
+std::size_t choice_of(const ModelSetup& setup, const std::string& option,
+                      std::initializer_list<std::string_view> words);
+
+/// The pieces between the separators.
+std::vector<std::string> fields_of(const std::string& text, char separator);
 
 struct ModelOption {
   std::string_view name;
@@ -80,6 +90,7 @@ struct ModelType {
   bool is_powered_by_usb = false;  ///< So unplugging it reboots it.
   std::span<const ModelOption> options;
   std::unique_ptr<Model> (*make)(ModelSetup) = nullptr;  ///< Throws `InputError`.
+  bool ignores_baud = false;
 };
 
 std::span<const ModelType> model_types();

@@ -96,7 +96,7 @@ void Simulator::tick(double seconds) {
   }
   if (seconds >= stalled_until_ && !stalled_.empty()) {
     // A backlog comes at the speed of USB, not all at once.
-    const std::size_t size = std::min(stalled_.size(), lump_.size() + 2048);
+    const std::size_t size = std::min(stalled_.size(), lump_.size() + std::max<std::size_t>(2048, lump_.size()));
     endpoint_->send(Bytes(stalled_).first(size));
     stalled_.erase(stalled_.begin(), stalled_.begin() + static_cast<std::ptrdiff_t>(size));
   }
@@ -182,7 +182,9 @@ bool Simulator::start(const Fault& fault, double seconds) {
 }
 
 void Simulator::garble(std::vector<std::uint8_t>& bytes) {
-  if (bytes.empty() || endpoint_->host_baud().value_or(options_.model.baud) == options_.model.baud) return;
+  if (bytes.empty() || type_.ignores_baud ||
+      endpoint_->host_baud().value_or(options_.model.baud) == options_.model.baud)
+    return;
   std::generate(bytes.begin(), bytes.end(), [&] { return random_.byte(); });
 }
 

@@ -10,6 +10,7 @@
 #include "firmware_sim/endpoint.hpp"
 #include "firmware_sim/model.hpp"
 #include "firmware_sim/random.hpp"
+#include "firmware_sim/truth.hpp"
 
 namespace powermeter::sim {
 
@@ -59,7 +60,7 @@ class Simulator {
   void set_load(Load load);
   [[nodiscard]] std::string address() const;
   [[nodiscard]] std::string state() const;
-  [[nodiscard]] std::vector<Sensor> sensors() const { return model_->sensors(); }
+  [[nodiscard]] std::string calibration() const { return calibration_csv(*model_, type_.lines); }
   [[nodiscard]] Nanos unix_time(double seconds) const { return began_ + from_seconds(seconds); }
 
  private:

@@ -10,10 +10,12 @@
 
 namespace powermeter::sim {
 
-std::string calibration_csv(std::span<const Sensor> sensors, std::size_t lines) {
+std::string calibration_csv(const Model& model, std::size_t lines) {
+  const std::vector<Sensor> sensors = model.sensors();
+  const std::vector<int> fitted = model.fitted_lines();
   std::string text = sensors.empty() ? "line,name\n" : "line,name,voltage,slope,offset\n";
-  for (std::size_t line = 0; line < lines; ++line) {
-    text += fmt::format("{0},line{0}", line);
+  for (std::size_t line = 0; line < (fitted.empty() ? lines : fitted.size()); ++line) {
+    text += fmt::format("{0},line{0}", fitted.empty() ? static_cast<int>(line) : fitted[line]);
     if (!sensors.empty()) {
       const Sensor& sensor = sensors[line];
       text += fmt::format(",{},{},{}", sensor.volts, sensor.counts_per_ampere,

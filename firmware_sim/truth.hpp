@@ -12,7 +12,7 @@
 namespace powermeter::sim {
 
 /// The calibration table of a simulated meter.
-std::string calibration_csv(std::span<const Sensor> sensors, std::size_t lines);
+std::string calibration_csv(const Model& model, std::size_t lines);
 
 /// A CSV of every frame that the meter made, whether or not it arrived. Lines that were not asked for are empty.
 class TruthFile {

@@ -29,7 +29,8 @@ add_executable(tests
   drivers/ardupower_decoder_test.cpp drivers/capture_test.cpp drivers/csv_formatter_test.cpp drivers/csv_log_test.cpp
   drivers/fitted_clock_test.cpp drivers/lines_test.cpp drivers/lmg_decoder_test.cpp drivers/meter_test.cpp
   drivers/configuration_test.cpp drivers/pmlib_settings_test.cpp drivers/ring_test.cpp
-  firmware_sim/model_test.cpp udev/rules_test.cpp)
+  drivers/ardupower2_test.cpp drivers/conformance_test.cpp drivers/powersensor3_test.cpp drivers/wattsup_test.cpp
+  cli/quantities_test.cpp firmware_sim/model_test.cpp udev/rules_test.cpp)
 target_link_libraries(tests PRIVATE test_main powermeter::powermeter powermeter_analysis powermeter_firmware_sim)
 target_compile_definitions(tests PRIVATE
   POWERMETER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" POWERMETER_PYTHON="${POWERMETER_PYTHON}"

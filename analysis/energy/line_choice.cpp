@@ -17,6 +17,7 @@ std::set<std::size_t> columns_named(std::string_view item, const std::vector<Lin
   std::set<std::size_t> columns;
   for (std::size_t column = 0; column < lines.size(); ++column) {
     const Line& line = lines[column];
+    if (line.quantity != Quantity::watts) continue;
     if (range ? line.number >= range->first && line.number <= range->last : line.name == item) columns.insert(column);
   }
   if (range && static_cast<int>(columns.size()) <= range->last - range->first) columns.clear();
@@ -27,6 +28,7 @@ std::string describe_offer(const std::vector<OfferedLines>& meters) {
   std::string names;
   for (const OfferedLines& meter : meters) {
     for (const Line& line : meter.lines) {
+      if (line.quantity != Quantity::watts) continue;
       names += fmt::format("{}{}{} ({})", names.empty() ? "" : ", ",
                            meters.size() > 1 ? printable(meter.meter) + "." : "", printable(line.name), line.number);
     }
@@ -52,7 +54,9 @@ std::vector<std::vector<std::size_t>> choose_lines(std::string_view list, const 
       if (item.starts_with(meter.meter + "."))
         columns.merge(columns_named(item.substr(meter.meter.size() + 1), meter.lines));
       if (list.empty() || (columns.empty() && meters.size() > 1 && item == meter.meter)) {
-        for (std::size_t column = 0; column < meter.lines.size(); ++column) columns.insert(column);
+        for (std::size_t column = 0; column < meter.lines.size(); ++column) {
+          if (meter.lines[column].quantity == Quantity::watts) columns.insert(column);
+        }
       }
       is_found = is_found || !columns.empty();
       picked[index].merge(columns);

@@ -15,8 +15,8 @@ struct OfferedLines {
   [[nodiscard]] MeterNames names_of(const std::vector<std::size_t>& columns) const;
 };
 
-/// For each meter, the columns that a list picks: numbers, ranges and names, each with `meter.` in front or for every
-/// meter, and names of meters. An empty list picks all. Throws `InputError`.
+/// For each meter, the columns of watts that a list picks: numbers, ranges and names, each with `meter.` in front or
+/// for every meter, and names of meters. An empty list picks all. Throws `InputError`.
 std::vector<std::vector<std::size_t>> choose_lines(std::string_view list, const std::vector<OfferedLines>& meters);
 
 }  // namespace powermeter

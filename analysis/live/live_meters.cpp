@@ -36,11 +36,14 @@ LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::strin
     const OpenStream& stream = streams.emplace_back(open_stream(meter.request.options, request.extras));
     if (!stream.is_live)
       throw InputError(request.port + " is a recording, and a command needs a live meter; see `powermeter report`");
+    if (stream.setup.lines.front().quantity != Quantity::watts)
+      throw InputError("--quantities must include W, since joules need watts");
     if (!stream.setup.has_watts()) {
       throw InputError(
           fmt::format("{} has no calibration, and joules need one; run `powermeter calibrate`, or give --calibration",
                       request.port));
     }
+    warnings_.insert(stream.setup.warnings.begin(), stream.setup.warnings.end());
     offer.push_back({request.name, stream.setup.lines});
   }
   const std::vector<std::vector<std::size_t>> chosen = choose_lines(lines, offer);
@@ -58,7 +61,13 @@ LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::strin
 }
 
 void LiveMeters::start(const std::string& channel) {
-  listener_.emplace(channel, [this](const Event& marker) { marker_mail_.post(marker); });
+  listener_.emplace(
+      channel, [this](const Event& marker) { marker_mail_.post(marker); },
+      [this] {
+        bool is_marked = false;
+        for (const LiveMeter& meter : meters_) is_marked = meter.feed->stream().source->mark() || is_marked;
+        if (!is_marked) meters_.front().mailbox.post({.message = std::string(no_hardware_marker)});
+      });
   if (meters_.front().request.log) sync_ = std::make_unique<DiskSync>();
   for (LiveMeter& meter : meters_) meter.feed->start(sync_.get());
 }

@@ -58,7 +58,7 @@ class LiveMeters {
   /// An outage may be told of long after it began, so ask after `finish`.
   [[nodiscard]] std::uint64_t frames_lost(const Span& span) const;
 
-  /// About markers, over all measurements.
+  /// About sensors and markers, over all measurements.
   [[nodiscard]] const std::set<std::string>& warnings() const { return warnings_; }
 
  private:

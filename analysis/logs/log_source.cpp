@@ -162,7 +162,8 @@ void LogSource::open(const std::string& path) {
 }
 
 std::vector<Line> LogSource::open_capture(const std::string& path, std::unique_ptr<InputStream> stream) {
-  OpenStream replay = open_recorded({.port = path, .calibration = calibration_, .on_event = sink_}, std::move(stream));
+  OpenStream replay = open_recorded({.port = path, .calibration = calibration_, .on_event = sink_, .quantities = "W"},
+                                    std::move(stream));
   if (!replay.setup.has_watts()) {
     throw InputError(fmt::format("{} was captured with no calibration, and joules need one; give --calibration", path));
   }

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include <fmt/core.h>
 
+#include "drivers/core/quantities.hpp"
 #include "drivers/core/text.hpp"
 
 namespace powermeter {
@@ -50,9 +52,14 @@ std::string reading_text(double value) {
 }  // namespace
 
 LiveView::LiveView(const Setup& setup, std::chrono::microseconds interval)
-    : has_watts_(setup.has_watts()), lines_(setup.lines.size()), averager_(lines_, interval, !has_watts_) {
-  for (const Line& line : setup.lines) gauges_.push_back({printable(line.name, 16)});
-  if (has_watts_ && lines_ > 1) gauges_.push_back({"Total"});
+    : lines_(setup.lines.size()), averager_(lines_, interval, !setup.has_values()) {
+  const bool is_all_watts = setup.lines.back().quantity == Quantity::watts;
+  heading_ = !setup.has_values() ? "Counts" : is_all_watts ? "Watts" : "Now";
+  for (const Line& line : setup.lines) {
+    gauges_.push_back(
+        {printable(line.name, 16).append(is_all_watts ? "" : name_of(line.quantity).suffix), line.quantity});
+  }
+  if (setup.has_watts() && setup.distinct_lines().size() > 1) gauges_.push_back({"Total"});
 }
 
 void LiveView::add(const Batch& batch) {
@@ -63,7 +70,7 @@ void LiveView::add(const Batch& batch) {
         const double value = line == lines_        ? sum
                              : rows.values.empty() ? rows.counts[row * lines_ + line]
                                                    : rows.value(row, line);
-        sum += value;
+        sum += gauges_[line].quantity == Quantity::watts ? value : 0;
         take(gauges_[line], value);
       }
     }
@@ -78,18 +85,17 @@ void LiveView::add(const Batch& batch) {
 std::vector<std::string> LiveView::draw(const Screen& screen, bool is_stale) const {
   if (gauges_.front().means.empty()) return {};
   std::size_t name_width = 4;
-  double highest_line = 0;
+  std::map<Quantity, double> highest;
   for (std::size_t line = 0; line < gauges_.size(); ++line) {
     name_width = std::max(name_width, width_of(gauges_[line].name));
-    if (line < lines_) highest_line = std::fmax(highest_line, gauges_[line].peak);
+    if (line < lines_) highest[gauges_[line].quantity] = std::fmax(highest[gauges_[line].quantity], gauges_[line].peak);
   }
   const std::size_t room = screen.columns - std::min(screen.columns, name_width + 24);
-  std::vector<std::string> rows{
-      fmt::format("{:{}} {:>9} {:>9}", "Line", name_width, has_watts_ ? "Watts" : "Counts", "Peak")};
+  std::vector<std::string> rows{fmt::format("{:{}} {:>9} {:>9}", "Line", name_width, heading_, "Peak")};
   for (std::size_t line = 0; line < gauges_.size(); ++line) {
     const Gauge& gauge = gauges_[line];
     const double mean = is_stale ? std::nan("") : gauge.means.back();
-    const double share = share_of(mean, line < lines_ ? highest_line : gauge.peak);
+    const double share = share_of(mean, line < lines_ ? highest[gauge.quantity] : gauge.peak);
     rows.push_back(fmt::format("{:{}} {:>9} {:>9} |{}| {}", gauge.name, name_width, reading_text(mean),
                                reading_text(gauge.peak), draw_bar(share, room / 3, screen.has_unicode),
                                draw_sparkline(gauge.means, room - room / 3, screen.has_unicode)));

@@ -30,11 +30,12 @@ class LiveView {
  private:
   struct Gauge {
     std::string name;
+    Quantity quantity = Quantity::watts;
     std::deque<double> means{};
     double peak = std::nan("");
   };
 
-  bool has_watts_;
+  std::string_view heading_;
   std::size_t lines_;
   Averager averager_;
   std::vector<Gauge> gauges_;  // The lines, and their total if that means something.

@@ -11,7 +11,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::array<const char*, 3> quantity_keys{"seconds", "joules", "net_joules"};
+constexpr std::array<const char*, 3> measure_keys{"seconds", "joules", "net_joules"};
 
 /// Twelve digits drop what summing has added, as in 299.99999999999994.
 std::string twelve_digits(double value) {
@@ -106,17 +106,17 @@ class JsonWriter {
   }
 
   static void add_statistics(Json& json, const Summary& summary) {
-    for (const Quantity quantity : quantities) {
-      if (const std::optional<Estimate>& estimate = summary.estimates[quantity]) {
-        json["statistics"][quantity_keys[quantity]] = {{"mean", json_number(estimate->mean)},
-                                                       {"deviation", json_number(estimate->deviation)},
-                                                       {"interval", json_interval(estimate->interval())},
-                                                       {"min", json_number(estimate->least)},
-                                                       {"max", json_number(estimate->most)}};
+    for (const Measure measure : measures) {
+      if (const std::optional<Estimate>& estimate = summary.estimates[measure]) {
+        json["statistics"][measure_keys[measure]] = {{"mean", json_number(estimate->mean)},
+                                                     {"deviation", json_number(estimate->deviation)},
+                                                     {"interval", json_interval(estimate->interval())},
+                                                     {"min", json_number(estimate->least)},
+                                                     {"max", json_number(estimate->most)}};
       }
-      if (const std::optional<Ratio>& ratio = summary.ratios[quantity]) {
-        json["ratios"][quantity_keys[quantity]] = {{"ratio", json_number(ratio->value)},
-                                                   {"interval", json_interval(ratio->interval)}};
+      if (const std::optional<Ratio>& ratio = summary.ratios[measure]) {
+        json["ratios"][measure_keys[measure]] = {{"ratio", json_number(ratio->value)},
+                                                 {"interval", json_interval(ratio->interval)}};
       }
     }
     json["drift"] = json_number(summary.drift.value_or(std::nan("")));

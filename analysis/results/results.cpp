@@ -35,18 +35,18 @@ Summary summarise_series(const Series& series, const std::optional<Baseline>& id
   }
   summary.mean = mean_of(runs);
   summary.sections = mean_sections(series);
-  for (const Quantity quantity : quantities) {
+  for (const Measure measure : measures) {
     std::vector<double> amounts(runs.size());
     std::transform(runs.begin(), runs.end(), amounts.begin(),
-                   [&](const Figures* run) { return amount_of(*run, quantity); });
+                   [&](const Figures* run) { return amount_of(*run, measure); });
     if (runs.size() < 2 ||
         std::any_of(amounts.begin(), amounts.end(), [](double amount) { return std::isnan(amount); }))
       continue;
-    Estimate& estimate = summary.estimates[quantity].emplace(Estimate::of(amounts));
-    if (quantity == in_net_joules && idle) {
+    Estimate& estimate = summary.estimates[measure].emplace(Estimate::of(amounts));
+    if (measure == in_net_joules && idle) {
       estimate.baseline_weight = summary.mean.seconds;
       estimate.of_baseline = idle->of_watts;
-    } else if (quantity == in_joules && summary.mean.total.coverage == 1) {
+    } else if (measure == in_joules && summary.mean.total.coverage == 1) {
       summary.outliers = find_outliers(amounts);
       summary.drift = find_drift(amounts);
     }
@@ -85,10 +85,10 @@ void Results::subtract_idle() {
   }
 }
 
-double amount_of(const Figures& figures, Quantity quantity) {
-  return quantity == in_seconds  ? figures.seconds
-         : quantity == in_joules ? figures.total.joules
-                                 : figures.total.net_joules;
+double amount_of(const Figures& figures, Measure measure) {
+  return measure == in_seconds  ? figures.seconds
+         : measure == in_joules ? figures.total.joules
+                                : figures.total.net_joules;
 }
 
 std::vector<Summary> summarise(const Results& results) {
@@ -96,16 +96,16 @@ std::vector<Summary> summarise(const Results& results) {
   for (const Series& series : results.series) {
     Summary& summary = summaries.emplace_back(summarise_series(series, results.idle));
     const Summary& first = summaries.front();
-    for (const Quantity quantity : quantities) {
-      const double ratio = amount_of(summary.mean, quantity) / amount_of(first.mean, quantity);
+    for (const Measure measure : measures) {
+      const double ratio = amount_of(summary.mean, measure) / amount_of(first.mean, measure);
       if (&summary == &first || !std::isfinite(ratio)) continue;
-      const std::optional<Estimate>& ours = summary.estimates[quantity];
-      const std::optional<Estimate>& theirs = first.estimates[quantity];
+      const std::optional<Estimate>& ours = summary.estimates[measure];
+      const std::optional<Estimate>& theirs = first.estimates[measure];
       const std::optional<Interval> interval = ours && theirs ? ratio_interval(*ours, *theirs) : std::nullopt;
       // Time that was not covered would pass for a saving.
       const bool is_covered = summary.mean.total.coverage == 1 && first.mean.total.coverage == 1;
-      const bool is_over_noise = quantity == in_net_joules && ours && theirs && !interval;
-      if ((quantity == in_seconds || is_covered) && !is_over_noise) summary.ratios[quantity] = {ratio, interval};
+      const bool is_over_noise = measure == in_net_joules && ours && theirs && !interval;
+      if ((measure == in_seconds || is_covered) && !is_over_noise) summary.ratios[measure] = {ratio, interval};
     }
   }
   return summaries;

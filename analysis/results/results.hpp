@@ -62,10 +62,10 @@ struct Results {
   void subtract_idle();
 };
 
-enum Quantity : std::size_t { in_seconds, in_joules, in_net_joules };
-inline constexpr std::array quantities{in_seconds, in_joules, in_net_joules};
+enum Measure : std::size_t { in_seconds, in_joules, in_net_joules };
+inline constexpr std::array measures{in_seconds, in_joules, in_net_joules};
 
-double amount_of(const Figures& figures, Quantity quantity);
+double amount_of(const Figures& figures, Measure measure);
 
 struct Ratio {
   double value = 0;
@@ -77,7 +77,7 @@ struct Summary {
   Figures mean;
   double energy_delay = 0;
   std::vector<SectionFigures> sections;              ///< Means over the runs that have them.
-  std::array<std::optional<Estimate>, 3> estimates;  ///< For each `Quantity`, from two runs on.
+  std::array<std::optional<Estimate>, 3> estimates;  ///< For each `Measure`, from two runs on.
   std::array<std::optional<Ratio>, 3> ratios;        ///< To the first series.
   std::vector<std::size_t> outliers;                 ///< Indexes of runs, by their joules.
   std::optional<double> drift;

@@ -27,9 +27,9 @@ std::string fixed(double value, int decimals = 3) {
 }
 
 /// Such as "4210.3 +/- 35.1".
-std::string with_reach(const Summary& summary, Quantity quantity) {
-  const double mean = amount_of(summary.mean, quantity);
-  const std::optional<Estimate>& estimate = summary.estimates[quantity];
+std::string with_reach(const Summary& summary, Measure measure) {
+  const double mean = amount_of(summary.mean, measure);
+  const std::optional<Estimate>& estimate = summary.estimates[measure];
   if (!estimate) return format_amount(mean);
   return format_amount(mean) + " +/- " + fixed(estimate->interval().high - estimate->mean, decimals_for(mean));
 }
@@ -37,9 +37,9 @@ std::string with_reach(const Summary& summary, Quantity quantity) {
 ResultTable headline_table(const Results& results, const Series& series, const Summary& summary) {
   ResultTable table{Kind::headline, shown(series.name)};
   if (series.runs.size() > 1) table.title += fmt::format(": means of {} runs, with 95% intervals", series.runs.size());
-  const auto add = [&](const char* name, Quantity quantity, std::string_view unit) {
-    std::string text = fmt::format("{} {}", with_reach(summary, quantity), unit);
-    if (const std::optional<Estimate>& estimate = summary.estimates[quantity]) {
+  const auto add = [&](const char* name, Measure measure, std::string_view unit) {
+    std::string text = fmt::format("{} {}", with_reach(summary, measure), unit);
+    if (const std::optional<Estimate>& estimate = summary.estimates[measure]) {
       const int decimals = decimals_for(estimate->mean);
       text += fmt::format("  (deviation {}, from {} to {})", fixed(estimate->deviation, decimals),
                           fixed(estimate->least, decimals), fixed(estimate->most, decimals));
@@ -141,9 +141,9 @@ ResultTable comparison_table(const Results& results, const std::vector<Summary>&
     const Summary& summary = summaries[index];
     TableRow& row = table.rows.emplace_back(
         TableRow{shown(series.name), std::to_string(series.runs.size()), with_reach(summary, in_seconds)});
-    for (const Quantity quantity : {in_joules, in_net_joules}) {
+    for (const Measure measure : {in_joules, in_net_joules}) {
       if (row.size() == table.header.size()) break;
-      row.insert(row.end(), {with_reach(summary, quantity), index == 0 ? "1" : ratio_cell(summary.ratios[quantity])});
+      row.insert(row.end(), {with_reach(summary, measure), index == 0 ? "1" : ratio_cell(summary.ratios[measure])});
     }
     if (const std::optional<Ratio>& ratio = summary.ratios[in_joules]) {
       table.remarks.push_back(verdict(series.name, results.series.front().name, *ratio));

@@ -29,7 +29,8 @@ std::string environment(const char* name) {
 }
 
 std::vector<std::string_view> known_keys() {
-  std::vector<std::string_view> keys{"device", "port", "usb_serial", "baud", "lines", "calibration", "latency"};
+  std::vector<std::string_view> keys{"device", "port",        "usb_serial", "baud",
+                                     "lines",  "calibration", "quantities", "latency"};
   for (const Device& device : devices()) {
     for (const DeviceOption& option : device.options) {
       if (std::count(keys.begin(), keys.end(), option.name) == 0) keys.push_back(option.name);
@@ -81,6 +82,7 @@ void apply_setting(const std::string& key, const std::string& value, Options& op
   const std::map<std::string_view, std::string*> texts{{"port", &options.port},
                                                        {"usb_serial", &options.usb_serial},
                                                        {"lines", &options.lines},
+                                                       {"quantities", &options.quantities},
                                                        {"calibration", &options.calibration}};
   if (const auto text = texts.find(key); text != texts.end()) {
     *text->second = value;

@@ -1,5 +1,7 @@
 #include "drivers/core/connection.hpp"
 
+#include <utility>
+
 #include <fmt/core.h>
 
 #include "drivers/transport/port_holder.hpp"
@@ -30,14 +32,45 @@ Connector::Connector(std::string port, std::string usb_serial, PortSettings sett
       clock_(clock),
       sink_(std::move(sink)) {}
 
-std::unique_ptr<Connection> Connector::connect(const Flag& stop) {
+std::unique_ptr<Connection> Connector::open(const Flag& stop) {
   std::unique_ptr<Port> port;
   if (port_.starts_with(tcp_scheme)) {
     port = connect_tcp(TcpAddress::parse(port_), stop);
   } else {
     port = identity_ ? open_terminal_port(find_again(), settings_) : open_first();
   }
-  auto connection = std::make_unique<Connection>(std::move(port), driver_, stop, clock_);
+  return std::make_unique<Connection>(std::move(port), driver_, stop, clock_);
+}
+
+std::string Connector::inquire(const Flag& stop) {
+  return open(stop)->inquire();
+}
+
+void Connector::keep_trying(const std::function<void()>& attempt, bool is_reconnection, bool waits,
+                            const Flag& stop) const {
+  constexpr Nanos slowest_retry = std::chrono::seconds(2);
+  std::string last_reason;
+  Nanos patient_until{};
+  for (Nanos pause = std::chrono::milliseconds(50); !stop.raised(); pause = std::min(2 * pause, slowest_retry)) {
+    try {
+      attempt();
+      return;
+    } catch (const Error& error) {
+      // A port that has just appeared may not have its permissions yet.
+      if (waits && dynamic_cast<const PortAbsent*>(&error) != nullptr) patient_until = clock_.now() + 2 * slowest_retry;
+      if (!is_reconnection && clock_.now() >= patient_until) throw;
+      const std::string reason =
+          is_reconnection ? std::string("still trying: ") + error.what()
+                          : "waiting for " + (usb_serial_.empty() ? port_ : "USB serial number " + usb_serial_);
+      if (std::exchange(last_reason, reason) != reason && sink_) sink_({.message = reason});
+    }
+    if (!stop.sleep(pause)) break;
+  }
+  throw Interrupted{};
+}
+
+std::unique_ptr<Connection> Connector::connect(const Flag& stop) {
+  std::unique_ptr<Connection> connection = open(stop);
   const std::string identity = connection->identify();
   if (identity_ && identity != *identity_) {
     throw Error(fmt::format("{} is now another meter ({}); waiting for {}", port_, identity, *identity_));

@@ -19,6 +19,7 @@ class Connection {
   ~Connection();
 
   std::string identify() { return driver_.identify(link_); }
+  std::string inquire() { return driver_.inquire(link_); }
   void start() { driver_.start(link_); }
 
   [[nodiscard]] Port& port() const { return *port_; }
@@ -40,7 +41,15 @@ class Connector {
   /// One attempt. Throws `Error`, or `Interrupted` if `stop` is raised.
   std::unique_ptr<Connection> connect(const Flag& stop);
 
+  /// The same, for the meter's report alone.
+  std::string inquire(const Flag& stop);
+
+  /// Makes attempts until one succeeds. `is_reconnection` says that any failure may pass, and `waits` that an absent
+  /// port may. Throws the rest.
+  void keep_trying(const std::function<void()>& attempt, bool is_reconnection, bool waits, const Flag& stop) const;
+
  private:
+  std::unique_ptr<Connection> open(const Flag& stop);
   std::unique_ptr<Port> open_first();
   [[nodiscard]] std::string find_by_serial() const;
   [[nodiscard]] std::string find_again() const;

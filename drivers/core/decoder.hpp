@@ -14,11 +14,18 @@ enum class InputEnd {
   stopped,  ///< We stopped reading. A frame that is cut short is no loss.
 };
 
-/// Where frames go, a row each. A decoder fills `counts` or `values`, whichever its meter sends.
+/// What a meter with a clock of its own adds to a frame.
+struct Stamp {
+  std::uint16_t micros = 0;  ///< They wrap.
+  bool is_marked = false;
+};
+
+/// Where frames go, a row each. A decoder fills what its meter has.
 struct FrameRoom {
   std::uint16_t* counts = nullptr;
   double* values = nullptr;
   std::size_t frames = 0;
+  Stamp* stamps = nullptr;
 };
 
 /// One step through the input: bytes that were skipped, then a run of valid frames.
@@ -33,6 +40,7 @@ struct Decoded {
 };
 
 /// Finds frames in bytes, with no I/O, clock, heap or exceptions. How the input is split does not change the frames.
+/// Where stamps show that frames are missing, it must discard something.
 class Decoder {
  public:
   /// Call again, without the bytes consumed, until none are. `room` must hold at least one frame.

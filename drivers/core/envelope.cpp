@@ -97,7 +97,7 @@ void Envelope::refit() {
     const double measured = slope(hull_[edge - 1], hull_[edge]);
     const double most_change = points_.size() < fewest_points ? 1.05 : 2;
     if (measured > period_ / most_change && measured < period_ * most_change) {
-      period_ = std::clamp(measured, shortest_period_seconds, longest_period_seconds);
+      period_ = std::clamp(measured, shortest_fitted_seconds, longest_period_seconds);
     }
   }
   anchor_ = hull_.front();

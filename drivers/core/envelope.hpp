@@ -7,6 +7,8 @@ namespace powermeter {
 
 /// Times have six decimals and must rise, which sets the highest rate.
 inline constexpr double shortest_period_seconds = 1e-6;
+/// A fitted period may be that of a meter's own microsecond, on a crystal that runs fast.
+inline constexpr double shortest_fitted_seconds = 1e-8;
 inline constexpr double longest_period_seconds = 3600;
 
 /// The line under the recent points of (frames so far, arrival time). Delivery can delay bytes but never hasten

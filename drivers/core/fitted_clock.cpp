@@ -46,8 +46,8 @@ double median(std::vector<double>& values) {
 
 }  // namespace
 
-FittedClock::FittedClock(Pacing pacing, double nominal_period_seconds)
-    : pacing_(pacing), nominal_period_(nominal_period_seconds), envelope_(nominal_period_seconds) {
+FittedClock::FittedClock(Pacing pacing, double nominal_period_seconds, int wrap)
+    : pacing_(pacing), nominal_period_(nominal_period_seconds), wrap_(wrap), envelope_(nominal_period_seconds) {
   held_.reserve(512);
   scratch_.reserve(512);
   damage_.reserve(64);
@@ -55,7 +55,7 @@ FittedClock::FittedClock(Pacing pacing, double nominal_period_seconds)
 }
 
 void FittedClock::reset() {
-  *this = FittedClock(pacing_, nominal_period_);
+  *this = FittedClock(pacing_, nominal_period_, wrap_);
   is_resumed_ = true;
 }
 
@@ -104,7 +104,7 @@ bool FittedClock::try_to_start(double now_seconds, bool final) {
   const std::optional<double> period = measure_period(held_);
   // If we were stalled for most of that time, look again: the nominal pace is 2% off on a real board.
   const bool is_flowing = now_seconds - held_.back().seconds < hold_seconds;
-  if (!period && pacing_ == Pacing::by_bytes && !final && is_flowing && held_.size() < most_held) return false;
+  if (!period && is_continuous() && !final && is_flowing && held_.size() < most_held) return false;
 
   // A few cycles say less about their length than its setting does, unless that is far off.
   const bool is_near_setting =
@@ -120,7 +120,7 @@ bool FittedClock::try_to_start(double now_seconds, bool final) {
       first, held_.end(), [&](const auto& seen) { return seen.seconds > first->seconds + beyond_any_lump_seconds; });
   const auto anchor = std::min_element(first, last, by_lateness);
   // A burst at the start of a later connection was held up somewhere, and may date from before the outage.
-  if (is_resumed_ && pacing_ == Pacing::by_bytes && first->position * period_seconds() > 4 * beyond_any_lump_seconds) {
+  if (is_resumed_ && is_continuous() && first->position * period_seconds() > 4 * beyond_any_lump_seconds) {
     step_ = Step{{0, frames_ended_by(anchor->position), 0}, 0, 0};
   }
   envelope_.add(anchor->position, anchor->seconds);
@@ -132,7 +132,7 @@ bool FittedClock::try_to_start(double now_seconds, bool final) {
 
 /// The median slope between observations a quarter of the run apart, which a step or two cannot tilt.
 std::optional<double> FittedClock::measure_period(std::span<const Observation> observations) {
-  const std::size_t fewest = pacing_ == Pacing::by_bytes ? 6 : 3;
+  const std::size_t fewest = is_continuous() ? 6 : 3;
   const std::size_t lag = std::max<std::size_t>(observations.size() / 4, 1);
   scratch_.clear();
   double covered_seconds = 0;
@@ -144,7 +144,7 @@ std::optional<double> FittedClock::measure_period(std::span<const Observation> o
     if (frames > 0 && seconds > 0) scratch_.push_back(seconds / frames);
   }
   if (scratch_.size() < fewest || covered_seconds < start_seconds / 6) return std::nullopt;
-  const double period = std::clamp(median(scratch_), shortest_period_seconds, longest_period_seconds);
+  const double period = std::clamp(median(scratch_), shortest_fitted_seconds, longest_period_seconds);
 
   scratch_.clear();
   for (std::size_t i = 1; i < observations.size(); ++i) {
@@ -179,7 +179,7 @@ void FittedClock::accept_punctual(double now_seconds, bool final) {
         if (lateness(later) < lateness(*earliest)) earliest = &later;
         witnesses += is_fresh(later) ? 1 : 0;
       }
-      const bool can_wait = pacing_ == Pacing::by_bytes && !final && next_damage == damage_.end() &&
+      const bool can_wait = is_continuous() && !final && next_damage == damage_.end() &&
                             now_seconds - observation.seconds < hold_seconds / 4;
       if ((can_wait && witnesses < enough_witnesses) || take_back_surplus(*earliest)) return;
     }
@@ -195,14 +195,13 @@ bool FittedClock::take_back_surplus(const Observation& observation) {
     return candidate.frames > 0 && candidate.first >= ruled_ &&
            static_cast<double>(candidate.first) < observation.position;
   });
-  if (damage == damage_.rend()) return false;
+  if (damage == damage_.rend() || pacing_ == Pacing::by_stamps) return false;
   const std::int64_t early_frames = std::llround(-lateness(observation) / period_seconds());
   if (early_frames <= 0) return false;
   // On a full line, noise all but always falls inside a frame, and costs that one.
-  const std::int64_t surplus = std::min(early_frames, damage->frames - (pacing_ == Pacing::by_bytes ? 1 : 0));
+  const std::int64_t surplus = std::min(early_frames, damage->frames - (is_continuous() ? 1 : 0));
   // A count that is one off must not stay behind as a step, which would tilt the line or pass for a loss.
-  if (pacing_ == Pacing::by_bytes)
-    envelope_.delay(lateness(observation) + static_cast<double>(surplus) * period_seconds());
+  if (is_continuous()) envelope_.delay(lateness(observation) + static_cast<double>(surplus) * period_seconds());
   if (surplus == 0) return false;
   damage->frames -= surplus;
   step_ = Step{{damage->first, damage->first, 0}, -static_cast<double>(surplus) * period_seconds(), -surplus};
@@ -260,7 +259,7 @@ void FittedClock::judge_late(double now_seconds, bool final) {
   std::optional<double> step_seconds = lasting_lateness(now_seconds, final);
   if (step_seconds > tolerance()) {
     discount_catching_up(*step_seconds);
-    if (pacing_ == Pacing::by_bytes && !follow_creep(*step_seconds)) mend_slope();
+    if (is_continuous() && !follow_creep(*step_seconds)) mend_slope();
     step_seconds = lasting_lateness(now_seconds, final);
   }
   if (!step_seconds) return;
@@ -269,7 +268,10 @@ void FittedClock::judge_late(double now_seconds, bool final) {
     return;
   }
   const double frames = std::min(*step_seconds / period_seconds(), 1e12);
-  if (pacing_ == Pacing::by_bytes) {
+  if (pacing_ == Pacing::by_stamps) {
+    const double turns = std::max(std::round(frames / wrap_), 1.0) * wrap_;
+    step_ = Step{locate(*step_seconds), turns * period_seconds(), static_cast<std::int64_t>(turns)};
+  } else if (pacing_ == Pacing::by_bytes) {
     step_ = Step{locate(*step_seconds), *step_seconds, std::llround(frames)};
   } else {
     const double cycles = std::floor(frames + 0.25);
@@ -345,6 +347,9 @@ FittedClock::Place FittedClock::locate(double step_seconds) const {
   const double to = fresh->position;
 
   const auto backlog = std::find_if(suspect, fresh, is_backlog);
+  if (pacing_ == Pacing::by_stamps) {
+    if (const std::optional<Place> jump = locate_by_damage(from, to)) return *jump;
+  }
   if (backlog != fresh) {
     // A full buffer took nothing new until we began to empty it.
     const double lump_seconds = (to - (fresh - 1)->position) * period_seconds();
@@ -354,14 +359,16 @@ FittedClock::Place FittedClock::locate(double step_seconds) const {
   if (const std::optional<Place> place = locate_by_damage(from, to)) return *place;
 
   const FrameNumber first = std::max(frames_ended_by(from), ruled_);
-  if (backlog != fresh && pacing_ == Pacing::by_bytes) return {first, std::max(frames_ended_by(to), first), 0};
+  if (backlog != fresh && is_continuous()) return {first, std::max(frames_ended_by(to), first), 0};
   if (suspect != fresh) {
     const FrameNumber at = std::max(frames_ended_by((fresh - 1)->position), ruled_);
     return {at, at, to - from};
   }
   // If we saw the line fall silent, only the frame across the silence is spliced.
   const bool saw_silence = pacing_ == Pacing::by_frames || fresh->seconds - before.seconds > beyond_any_lump_seconds;
-  return saw_silence ? Place{first, std::max(frames_begun_by(from), first), 0} : Place{first, first, to - from};
+  const FrameNumber undecoded = wrap_ / 8;  // With stamps, a position leaves out the two frames still to be decoded.
+  return saw_silence ? Place{first, std::max(frames_begun_by(from) + undecoded, first), 0}
+                     : Place{first, first, to - from};
 }
 
 std::optional<FittedClock::Place> FittedClock::locate_by_damage(double from, double to) const {

@@ -15,7 +15,8 @@ namespace powermeter {
 /// holds them. If arrivals stay late, bytes were lost: the envelope moves by that step and keeps its slope.
 class FittedClock final : public FrameClock {
  public:
-  FittedClock(Pacing pacing, double nominal_period_seconds);
+  /// Stamps account for all of a loss but its whole turns of `wrap` frame numbers.
+  FittedClock(Pacing pacing, double nominal_period_seconds, int wrap = 1);
 
   void observe(const Observation& observation) override;
   void note_damage(FrameNumber first, std::int64_t frames) override;
@@ -64,9 +65,11 @@ class FittedClock final : public FrameClock {
   std::optional<double> measure_period(std::span<const Observation> observations);
   [[nodiscard]] double lateness(const Observation& observation) const;
   [[nodiscard]] double tolerance() const;
+  [[nodiscard]] bool is_continuous() const { return pacing_ != Pacing::by_frames; }
 
   Pacing pacing_;
   double nominal_period_;
+  int wrap_;
   Envelope envelope_;
   std::vector<Observation> held_;       // Not yet known to have no loss before them.
   std::vector<Damage> damage_;          // Among the frames not yet ruled on.

@@ -7,6 +7,7 @@
 namespace powermeter {
 
 /// Frames are numbered from 0 on each connection, damaged ones included. Frame n ends at position n + 1.
+/// Where frames bear stamps, their number is the meter's microseconds, and a clock's period is one of those.
 using FrameNumber = std::int64_t;
 
 /// How a read came about.

@@ -1,7 +1,9 @@
 #include "drivers/core/framer.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <utility>
 
 namespace powermeter {
 namespace {
@@ -14,14 +16,15 @@ constexpr double quiet_seconds = 0.025;
 
 }  // namespace
 
-Framer::Framer(const Setup& setup, Driver& driver, RowBuilder& rows, FrameClock& clock)
+Framer::Framer(const Setup& setup, Pacing pacing, Driver& driver, RowBuilder& rows, FrameClock& clock)
     : decoder_(driver.decoder()),
       rows_(rows),
       clock_(clock),
-      pacing_(setup.device->pacing),
-      frame_bytes_(driver.format().frame_bytes),
+      pacing_(pacing),
+      format_(driver.format()),
       seconds_per_byte_(setup.request.port.seconds_per_byte()),
       ring_(ring_bytes) {
+  if (pacing_ == Pacing::by_stamps) usual_step_ = format_.nominal_period_seconds * 1e6;
   reset();
 }
 
@@ -32,6 +35,8 @@ void Framer::reset() {
   open_damage_bytes_ = 0;
   damage_.clear();
   reads_.clear();
+  stamped_.clear();
+  last_stamp_.reset();
 }
 
 void Framer::add(std::size_t size, double seconds, bool fresh) {
@@ -46,13 +51,17 @@ void Framer::add(std::size_t size, double seconds, bool fresh) {
   last_byte_seconds_ = seconds;
   is_quiet_ = false;
   const Delivery delivery = size >= backlog_bytes ? Delivery::backlog : fresh ? Delivery::fresh : Delivery::drained;
-  if (pacing_ == Pacing::by_frames) reads_.push_back({offset_ + ring_.contents().size(), seconds, delivery});
+  if (is_sparse()) reads_.push_back({offset_ + ring_.contents().size(), seconds, delivery});
   decode(InputEnd::more);
 
   // Amid damage there is no telling how far the stream has come.
-  if (pacing_ == Pacing::by_bytes && open_damage_bytes_ == 0 && (decoded_ > 0 || !ring_.contents().empty())) {
-    const double partial = static_cast<double>(ring_.contents().size()) / static_cast<double>(frame_bytes_);
+  if (is_sparse() || open_damage_bytes_ > 0) return;
+  const double partial = static_cast<double>(ring_.contents().size()) / static_cast<double>(frame_bytes());
+  if (pacing_ == Pacing::by_bytes && (decoded_ > 0 || partial > 0)) {
     clock_.observe({static_cast<double>(decoded_) + partial, seconds, delivery});
+  } else if (decoded_ > 0) {
+    clock_.observe(
+        {static_cast<double>(decoded_), seconds - partial * usual_step_ * clock_.period_seconds(), delivery});
   }
 }
 
@@ -64,8 +73,11 @@ void Framer::finish(InputEnd end) {
 void Framer::decode(InputEnd end) {
   while (!ring_.contents().empty()) {
     const Bytes bytes = ring_.contents();
-    const std::size_t most = pacing_ == Pacing::by_frames ? 1 : bytes.size() / frame_bytes_ + 1;
-    const Decoded step = decoder_.decode(bytes, end, rows_.room(most));
+    const std::size_t most = is_sparse() ? 1 : bytes.size() / frame_bytes() + 1;
+    FrameRoom room = rows_.room(most);
+    if (format_.stamp_wrap_micros > 0) stamps_.resize(std::max(stamps_.size(), most));
+    room.stamps = stamps_.data();
+    const Decoded step = decoder_.decode(bytes, end, room);
     rows_.commit(step.frames);
     if (step.consumed() == 0) break;
     ring_.consume(step.consumed());
@@ -73,10 +85,14 @@ void Framer::decode(InputEnd end) {
     open_damage_bytes_ += step.discarded;
     if (step.frames == 0) continue;
 
+    valid_frames_ += step.frames;
+    if (pacing_ == Pacing::by_stamps) {
+      number_by_stamps(std::span(stamps_).first(step.frames));
+      continue;
+    }
     close_damage(false);
     decoded_ += static_cast<FrameNumber>(step.frames);
-    valid_frames_ += step.frames;
-    if (pacing_ == Pacing::by_frames) observe_last_frame(step.frame_bytes);
+    if (is_sparse()) observe_last_frame(step.frame_bytes);
   }
   std::erase_if(reads_, [&](const Read& read) { return read.end_offset <= offset_; });
 }
@@ -84,12 +100,32 @@ void Framer::decode(InputEnd end) {
 void Framer::close_damage(bool at_end) {
   if (open_damage_bytes_ == 0) return;
   // Half a frame rounds up: at one line, a single byte is what is left of a frame.
-  const std::size_t rounding = at_end ? frame_bytes_ - 1 : frame_bytes_ / 2;
-  const auto frames = static_cast<std::int64_t>((open_damage_bytes_ + rounding) / frame_bytes_);
-  damage_.push_back({decoded_, frames, open_damage_bytes_});
+  const std::size_t rounding = at_end ? frame_bytes() - 1 : frame_bytes() / 2;
+  const auto frames = static_cast<std::int64_t>((open_damage_bytes_ + rounding) / frame_bytes());
+  damage_.push_back({decoded_, decoded_ + frames, frames, open_damage_bytes_});
   clock_.note_damage(decoded_, frames);
   decoded_ += frames;
   open_damage_bytes_ = 0;
+}
+
+void Framer::number_by_stamps(std::span<const Stamp> stamps) {
+  const int wrap = format_.stamp_wrap_micros;
+  for (const Stamp& stamp : stamps) {
+    // Whole turns of the meter's clock are left to the host's.
+    const int step = last_stamp_ ? (stamp.micros - *last_stamp_ + wrap - 1) % wrap + 1 : 1;
+    if (!last_stamp_) {
+      close_damage(false);
+    } else if (open_damage_bytes_ > 0) {
+      const std::int64_t frames = std::llround(step / usual_step_) - 1;
+      damage_.push_back({decoded_, decoded_ + step - 1, frames, std::exchange(open_damage_bytes_, 0)});
+      clock_.note_damage(decoded_, step - 1);
+    } else {
+      usual_step_ += (step - usual_step_) / 256;
+    }
+    last_stamp_ = stamp.micros;
+    decoded_ += step;
+    stamped_.push_back({decoded_ - 1, stamp.is_marked});
+  }
 }
 
 // A read that ends inside a frame dates it to within a byte, where the read that completes it may be a lump late.
@@ -98,9 +134,9 @@ void Framer::observe_last_frame(std::size_t size) {
   Observation best{end, std::numeric_limits<double>::infinity(), Delivery::drained};
   for (const Read& read : reads_) {
     if (read.end_offset <= offset_ - size) continue;
-    const bool ends_within = read.end_offset <= offset_;
-    const double seconds =
-        read.seconds + (ends_within ? static_cast<double>(offset_ - read.end_offset) : 0) * seconds_per_byte_;
+    const bool ends_within = read.end_offset <= offset_ + format_.padding_bytes;
+    const auto bytes_to_come = static_cast<std::int64_t>(offset_ - read.end_offset);
+    const double seconds = read.seconds + (ends_within ? static_cast<double>(bytes_to_come) : 0) * seconds_per_byte_;
     if (read.precedes_silence && read.end_offset < offset_) {
       // The rest may belong to a later frame, so this part vouches only for itself.
       clock_.observe({end - 0.5, seconds - clock_.period_seconds() / 2, Delivery::drained});

@@ -16,11 +16,17 @@ class Framer {
  public:
   struct Damage {
     FrameNumber first;
-    std::int64_t frames;
+    FrameNumber end;
+    std::int64_t frames;  ///< An estimate.
     std::size_t bytes;
   };
 
-  Framer(const Setup& setup, Driver& driver, RowBuilder& rows, FrameClock& clock);
+  struct StampedFrame {
+    FrameNumber number;
+    bool is_marked;
+  };
+
+  Framer(const Setup& setup, Pacing pacing, Driver& driver, RowBuilder& rows, FrameClock& clock);
 
   [[nodiscard]] std::span<std::uint8_t> space() const { return ring_.space(); }
 
@@ -36,10 +42,15 @@ class Framer {
   [[nodiscard]] FrameNumber decoded() const { return decoded_; }
   [[nodiscard]] std::uint64_t valid_frames() const { return valid_frames_; }
   [[nodiscard]] bool has_undecided_bytes() const { return !ring_.contents().empty() && !is_quiet_; }
-  [[nodiscard]] std::size_t frame_bytes() const { return frame_bytes_; }
+  [[nodiscard]] std::size_t frame_bytes() const { return format_.frame_bytes; }
 
   /// In order. The caller removes what it has dealt with.
   std::vector<Damage>& damage() { return damage_; }
+  /// Likewise, one for each held row, if pacing is by stamps.
+  std::vector<StampedFrame>& stamped() { return stamped_; }
+
+  /// How far one frame's number is from the next.
+  [[nodiscard]] double usual_step() const { return usual_step_; }
 
  private:
   struct Read {
@@ -51,13 +62,15 @@ class Framer {
 
   void decode(InputEnd end);
   void close_damage(bool at_end);
+  void number_by_stamps(std::span<const Stamp> stamps);
+  [[nodiscard]] bool is_sparse() const { return pacing_ == Pacing::by_frames || pacing_ == Pacing::by_arrival; }
   void observe_last_frame(std::size_t size);
 
   Decoder& decoder_;
   RowBuilder& rows_;
   FrameClock& clock_;
   Pacing pacing_;
-  std::size_t frame_bytes_;
+  WireFormat format_;
   double seconds_per_byte_;
 
   Ring ring_;
@@ -66,7 +79,11 @@ class Framer {
   std::uint64_t valid_frames_ = 0;
   std::size_t open_damage_bytes_ = 0;
   std::vector<Damage> damage_;
-  std::vector<Read> reads_;  // Those with bytes still in the ring, when pacing is by frames.
+  std::vector<Read> reads_;  // Those with bytes still in the ring, where frames are sparse.
+  std::vector<Stamp> stamps_;
+  std::vector<StampedFrame> stamped_;
+  std::optional<std::uint16_t> last_stamp_;
+  double usual_step_ = 1;
   double last_byte_seconds_ = 0;
   bool is_quiet_ = false;
 };

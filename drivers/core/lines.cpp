@@ -19,7 +19,8 @@ constexpr std::size_t longest_name_bytes = 200;
 constexpr double most_watts = 1e8;
 
 std::string lines_of(const Device& device) {
-  return fmt::format("the {} has lines 0 to {}", device.title, device.line_count - 1);
+  return fmt::format("the {} has {}", device.title,
+                     device.line_count == 1 ? "only line 0" : fmt::format("lines 0 to {}", device.line_count - 1));
 }
 
 bool has_sane_range(const Calibration& calibration, const Device& device) {
@@ -77,6 +78,10 @@ std::vector<Line> parse_calibration(std::string_view bytes, const std::string& s
                                               : "a table for this meter has the columns line,name");
   const std::size_t line_column = table.column("line");
   const std::optional<std::size_t> name_column = table.find_column("name");
+  // A meter that knows its own calibration can do with names alone.
+  const bool has_numbers = table.find_column("voltage") || table.find_column("slope") || table.find_column("offset") ||
+                           table.find_column("offset_counts");
+  const bool calibrates = device.sends_counts() && (has_numbers || !device.describes_itself());
 
   std::vector<Line> lines;
   std::vector<std::size_t> row_of_line(static_cast<std::size_t>(device.line_count));
@@ -96,7 +101,7 @@ std::vector<Line> parse_calibration(std::string_view bytes, const std::string& s
     // A header stays one line, whatever a spreadsheet cell held.
     std::replace_if(
         line.name.begin(), line.name.end(), [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, ' ');
-    if (device.sends_counts()) line.calibration = read_calibration(table, row, device);
+    if (calibrates) line.calibration = read_calibration(table, row, device);
     lines.push_back(std::move(line));
   }
   if (lines.empty()) throw InputError(source + " has a header but no rows");
@@ -141,7 +146,18 @@ bool is_usual_zero(double count, const Device& device) {
 bool is_usable(const Line& line, const Device& device) {
   return line.number >= 0 && line.number < device.line_count && line.name.size() <= longest_name_bytes &&
          (line.calibration ? device.sends_counts() && has_sane_range(*line.calibration, device)
-                           : !device.sends_counts());
+                           : !device.sends_counts() || device.describes_itself());
+}
+
+std::vector<Line> lay_over(const std::vector<Line>& table, std::vector<Line> own) {
+  for (const Line& row : table) {
+    const auto place =
+        std::find_if(own.begin(), own.end(), [&](const Line& line) { return line.number == row.number; });
+    Line& line = place != own.end() ? *place : own.emplace_back(row);
+    if (!row.name.empty()) line.name = row.name;
+    if (row.calibration) line.calibration = row.calibration;
+  }
+  return own;
 }
 
 std::vector<Line> name_lines(const std::vector<Line>& table, const Device& device) {

@@ -26,6 +26,9 @@ bool is_usual_zero(double count, const Device& device);
 /// Whether a row from some other place than a table could have come from one.
 bool is_usable(const Line& line, const Device& device);
 
+/// What a meter knows of its own lines, and over that what a table says.
+std::vector<Line> lay_over(const std::vector<Line>& table, std::vector<Line> own);
+
 /// Every line of the device, each with a name of its own and whatever the table says of it.
 std::vector<Line> name_lines(const std::vector<Line>& table, const Device& device);
 

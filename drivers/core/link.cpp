@@ -29,6 +29,12 @@ Bytes Link::peek(std::size_t size, Nanos timeout) {
   return unread_;
 }
 
+std::string Link::read(std::size_t size, Nanos timeout) {
+  std::string bytes(as_text(peek(size, timeout)).substr(0, size));
+  forget(bytes.size());
+  return bytes;
+}
+
 std::optional<std::string> Link::read_line(Nanos timeout) {
   constexpr std::size_t longest_line = 4096;
   const Nanos deadline = clock_.now() + timeout;

@@ -35,6 +35,9 @@ class Link {
   /// Waits for `size` bytes, and returns those that came in time. They stay in `unread`.
   Bytes peek(std::size_t size, Nanos timeout);
 
+  /// The same, but takes them.
+  std::string read(std::size_t size, Nanos timeout);
+
   /// The next line, without its LF or CR LF.
   std::optional<std::string> read_line(Nanos timeout);
 

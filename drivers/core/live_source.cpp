@@ -12,8 +12,6 @@ using namespace std::chrono_literals;
 
 // Half of what a terminal's line discipline holds.
 constexpr std::size_t safe_backlog_bytes = 2048;
-constexpr Nanos first_retry = 50ms;
-constexpr Nanos slowest_retry = 2s;
 // Just over what the framer takes for a quiet line.
 constexpr Nanos quiet_check = 30ms;
 
@@ -32,7 +30,8 @@ LiveSource::LiveSource(const Setup& setup, std::unique_ptr<Driver> driver, LiveO
       duration_(setup.limits.duration),
       connector_(options_.port, options_.usb_serial, setup.request.port, *driver_, clock_, sink_),
       pipeline_(setup, *driver_, sink_),
-      frame_bytes_(driver_->format().frame_bytes) {}
+      frame_bytes_(driver_->format().frame_bytes),
+      marker_command_(setup.device->marker_command) {}
 
 LiveSource::~LiveSource() {
   stop_.raise();
@@ -47,7 +46,7 @@ bool LiveSource::start() {
   } catch (const Interrupted&) {
     return false;
   } catch (...) {
-    connection_.reset();
+    set_connection(nullptr);
     throw;
   }
   started_ = clock_.now();
@@ -78,7 +77,7 @@ void LiveSource::run() noexcept {
   attempt([&] { read_until_stopped(); });
   attempt([&] { apply({Input::Kind::stopped, clock_.now()}); });
   attempt([&] { deliver(); });
-  connection_.reset();
+  set_connection(nullptr);
   attempt([&] {
     if (recorder_) recorder_->close();
   });
@@ -93,7 +92,7 @@ void LiveSource::read_until_stopped() {
     } catch (const LinkBroken& broken) {
       apply({Input::Kind::broken, clock_.now(), as_bytes(broken.what())});
       deliver();
-      connection_.reset();
+      set_connection(nullptr);
       if (pipeline_.is_done()) return;
       if (!options_.reconnect) throw;
     }
@@ -102,26 +101,27 @@ void LiveSource::read_until_stopped() {
 }
 
 void LiveSource::connect(bool again) {
-  std::string last_reason;
-  Nanos patient_until{};
-  for (Nanos pause = first_retry;; pause = std::min(2 * pause, slowest_retry)) {
-    if (stop_.raised() || (again && should_end())) throw Interrupted{};
-    try {
-      if (!again) attempted_ = clock_.now();
-      connection_ = connector_.connect(stop_);
-      return;
-    } catch (const Error& error) {
-      // A port that has just appeared may not have its permissions yet.
-      if (options_.wait && dynamic_cast<const PortAbsent*>(&error) != nullptr)
-        patient_until = clock_.now() + 2 * slowest_retry;
-      if (!again && clock_.now() >= patient_until) throw;
-      const std::string reason =
-          again ? std::string("still trying: ") + error.what()
-                : "waiting for " +
-                      (options_.usb_serial.empty() ? options_.port : "USB serial number " + options_.usb_serial);
-      if (std::exchange(last_reason, reason) != reason && sink_) sink_({.message = reason});
-    }
-    if (!stop_.sleep(pause)) throw Interrupted{};
+  const auto attempt = [&] {
+    if (again && should_end()) throw Interrupted{};
+    if (!again) attempted_ = clock_.now();
+    set_connection(connector_.connect(stop_));
+  };
+  connector_.keep_trying(attempt, again, options_.wait, stop_);
+}
+
+void LiveSource::set_connection(std::unique_ptr<Connection> connection) {
+  const std::lock_guard lock(connection_mutex_);
+  std::swap(connection_, connection);
+}
+
+bool LiveSource::mark() {
+  const std::lock_guard lock(connection_mutex_);
+  if (!connection_ || marker_command_.empty()) return false;
+  try {
+    connection_->port().write(as_bytes(marker_command_));
+    return true;
+  } catch (const Error&) {
+    return false;  // The reader reports the broken link.
   }
 }
 
@@ -149,7 +149,10 @@ void LiveSource::read_connection() {
     if (const std::optional<Nanos> step = clock_.poll_step()) {
       apply({Input::Kind::clock_step, clock_.now(), as_bytes(std::to_string(step->count()))});
     }
-    deliver();
+    // A fast meter must be drained many times within the latency, but its consumer need not wake for each.
+    const bool is_fast =
+        is_flowing && 4 * nap() < options_.latency && 100 * pipeline_.period_seconds() < to_seconds(options_.latency);
+    if (!is_fast || clock_.now() + 2 * nap() >= delivered_ + options_.latency) deliver();
 
     // Time in which we were stopped ourselves is not the meter's silence.
     waited_for_frame += std::min(clock_.now() - cycle_began, sleep + timeout);
@@ -157,7 +160,7 @@ void LiveSource::read_connection() {
     if (waited_for_frame > 2s + from_seconds(3 * pipeline_.period_seconds())) {
       const std::string reason = fmt::format("{} has sent no valid frame for {:.0f} s", connection_->port().name(),
                                              to_seconds(waited_for_frame));
-      if (pipeline_.valid_frames() == 0) throw Error(reason + "; check --baud and the cable, and try again");
+      if (pipeline_.valid_frames() == 0) throw Error(reason + "; " + driver_->explain_silence());
       throw LinkBroken(reason);
     }
   }
@@ -216,6 +219,7 @@ void LiveSource::apply(const Input& input) {
 }
 
 void LiveSource::deliver() {
+  delivered_ = clock_.now();
   if (pipeline_.take(rows_)) {
     const Time first = rows_.times.front();
     const Time last = rows_.times.back();

@@ -32,6 +32,7 @@ class LiveSource final : public Source {
   bool start() override;
   bool read(Rows& out) override;
   void stop() override { stop_.raise(); }
+  bool mark() override;
   [[nodiscard]] Totals totals() const override;
   [[nodiscard]] Time began() const override { return to_time(attempted_); }
   [[nodiscard]] Time now() const override { return to_time(clock_.now()); }
@@ -41,6 +42,7 @@ class LiveSource final : public Source {
   void read_until_stopped();
   void read_connection();
   void connect(bool again);
+  void set_connection(std::unique_ptr<Connection> connection);
   void replay_start();
   bool await_arrival(Nanos timeout);
   bool drain(Input::Kind kind);
@@ -60,14 +62,18 @@ class LiveSource final : public Source {
   Connector connector_;
   Pipeline pipeline_;
   std::size_t frame_bytes_;
+  std::string_view marker_command_;
   RowQueue queue_;
 
-  // The reader's own.
+  std::mutex connection_mutex_;  // For changing it, and for using it from another thread than the reader's.
   std::unique_ptr<Connection> connection_;
+
+  // The reader's own.
   std::unique_ptr<InputRecorder> recorder_;
   Rows rows_;
   Nanos attempted_{};  // The first connection that succeeded.
   Nanos started_{};
+  Nanos delivered_{};
   Time last_queued_{};
   std::optional<Event> overflow_;
   Totals overflows_;

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "drivers/core/arrival_clock.hpp"
 #include "drivers/core/fitted_clock.hpp"
 
 namespace powermeter {
@@ -11,18 +12,28 @@ namespace {
 
 using std::chrono::microseconds;
 
-std::unique_ptr<FrameClock> make_clock(const Setup& setup, const Driver& driver, std::optional<double> assumed_period) {
-  if (assumed_period) return std::make_unique<AssumedClock>(*assumed_period);
-  return std::make_unique<FittedClock>(setup.device->pacing, driver.format().nominal_period_seconds);
+constexpr double stamp_seconds = 1e-6;
+
+std::unique_ptr<FrameClock> make_clock(Pacing pacing, const WireFormat& format, std::optional<double> assumed_period) {
+  const bool has_stamps = pacing == Pacing::by_stamps;
+  if (assumed_period) return std::make_unique<AssumedClock>(has_stamps ? stamp_seconds : *assumed_period);
+  if (has_stamps) return std::make_unique<FittedClock>(pacing, stamp_seconds, format.stamp_wrap_micros);
+  if (pacing == Pacing::by_arrival) return std::make_unique<ArrivalClock>(format.nominal_period_seconds);
+  return std::make_unique<FittedClock>(pacing, format.nominal_period_seconds);
+}
+
+Pacing pacing_of(const Device& device, std::optional<double> assumed_period) {
+  return device.pacing == Pacing::by_stamps && assumed_period > 0 ? Pacing::by_bytes : device.pacing;
 }
 
 }  // namespace
 
 Pipeline::Pipeline(const Setup& setup, Driver& driver, EventSink sink, std::optional<double> assumed_period_seconds)
     : limits_(setup.limits),
-      clock_(make_clock(setup, driver, assumed_period_seconds)),
-      rows_(setup, driver.format().lines),
-      framer_(setup, driver, rows_, *clock_),
+      pacing_(pacing_of(*setup.device, assumed_period_seconds)),
+      clock_(make_clock(pacing_, driver.format(), assumed_period_seconds)),
+      rows_(setup, driver.format()),
+      framer_(setup, pacing_, driver, rows_, *clock_),
       ledger_(std::move(sink)) {
   if (assumed_period_seconds) origin_ = Time{};
 }
@@ -93,6 +104,8 @@ void Pipeline::follow_rulings(double seconds, bool final) {
   }
   auto& damage = framer_.damage();
   damage.erase(damage.begin(), damage.begin() + static_cast<std::ptrdiff_t>(std::exchange(booked_damage_, 0)));
+  auto& stamped = framer_.stamped();
+  stamped.erase(stamped.begin(), stamped.begin() + static_cast<std::ptrdiff_t>(std::exchange(used_stamps_, 0)));
 }
 
 void Pipeline::follow(const Ruling& ruling) {
@@ -102,17 +115,26 @@ void Pipeline::follow(const Ruling& ruling) {
     const FrameNumber end =
         std::min(ruling.end, booked_damage_ < damage.size() ? damage[booked_damage_].first : ruling.end);
     if (end <= next_frame_) continue;
-    const auto count = static_cast<std::size_t>(end - next_frame_);
-    if (ruling.keep) {
-      const auto from_first = static_cast<double>(next_frame_ - ruling.first);
-      time_rows(count, ruling.first_seconds + from_first * ruling.period_seconds, ruling.period_seconds);
-    } else {
+    const std::size_t count = rows_before(end);
+    if (count > 0 && ruling.keep) {
+      time_rows(count, ruling);
+    } else if (count > 0) {
       rows_.discard(0, count);
-      ledger_.missing(end - next_frame_, count * framer_.frame_bytes(), 0);
+      ledger_.missing(static_cast<std::int64_t>(count), count * framer_.frame_bytes(), 0);
     }
+    if (pacing_ == Pacing::by_stamps) used_stamps_ += count;
     next_frame_ = end;
   }
-  if (!ruling.keep && !is_done_) ledger_.missing(ruling.frames_missed, 0, ruling.uncertainty_seconds);
+  if (ruling.keep || is_done_) return;
+  ledger_.missing(std::llround(static_cast<double>(ruling.frames_missed) / framer_.usual_step()), 0,
+                  ruling.uncertainty_seconds);
+}
+
+std::size_t Pipeline::rows_before(FrameNumber end) {
+  if (pacing_ != Pacing::by_stamps) return static_cast<std::size_t>(end - next_frame_);
+  const auto frames = std::span(framer_.stamped()).subspan(used_stamps_);
+  const auto is_before = [&](const Framer::StampedFrame& frame) { return frame.number < end; };
+  return static_cast<std::size_t>(std::partition_point(frames.begin(), frames.end(), is_before) - frames.begin());
 }
 
 void Pipeline::book_damage(bool even_if_no_row_follows) {
@@ -121,27 +143,41 @@ void Pipeline::book_damage(bool even_if_no_row_follows) {
     const Framer::Damage& next = damage[booked_damage_];
     if (next.first > next_frame_ && !even_if_no_row_follows) break;
     ledger_.damage(next.frames, next.bytes);
-    next_frame_ = next.first + next.frames;
+    next_frame_ = next.end;
   }
   if (even_if_no_row_follows) booked_damage_ = 0;
 }
 
-void Pipeline::time_rows(std::size_t count, double first_seconds, double period_seconds) {
+void Pipeline::time_rows(std::size_t count, const Ruling& ruling) {
   const std::span<Time> times = rows_.release(count);
   // Rounds by adding a half, from a base that keeps the sum positive.
-  const double first_micros = first_seconds * 1e6;
+  const double first_micros =
+      (ruling.first_seconds + static_cast<double>(next_frame_ - ruling.first) * ruling.period_seconds) * 1e6;
   const Time base = *origin_ + microseconds(static_cast<std::int64_t>(first_micros) - 1);
   const double start = first_micros - static_cast<double>((base - *origin_).count()) + 0.5;
-  const double period_micros = period_seconds * 1e6;
+  const double period_micros = ruling.period_seconds * 1e6;
   Time previous = ledger_.last_row().value_or(Time::min());
-  double index = 0;
-  for (Time& time : times) {
-    time = previous = std::max(base + microseconds(static_cast<std::int64_t>(start + index * period_micros)),
+  const auto time_at = [&](double index) {
+    return previous = std::max(base + microseconds(static_cast<std::int64_t>(start + index * period_micros)),
                                previous + microseconds(1));
-    index += 1;
+  };
+  if (pacing_ == Pacing::by_stamps) {
+    const Framer::StampedFrame* frame = &framer_.stamped()[used_stamps_];
+    for (Time& time : times) {
+      time = time_at(static_cast<double>(frame->number - next_frame_));
+      if (frame++->is_marked)
+        ledger_.report({.type = Event::Type::marker, .time = time, .message = "hardware", .is_hardware = true});
+    }
+  } else {
+    for (double index = 0; Time & time : times) time = time_at(index++);
   }
-  if (!first_row_) first_row_ = times.front();
+  apply_limits(times, ruling.period_seconds * framer_.usual_step());
+}
 
+/// Books the rows, and takes back those beyond the end.
+void Pipeline::apply_limits(std::span<const Time> times, double period_seconds) {
+  if (!first_row_) first_row_ = times.front();
+  const std::size_t count = times.size();
   std::size_t wanted = count;
   if (limits_.duration) {
     const Time end = *first_row_ + *limits_.duration;

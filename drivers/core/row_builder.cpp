@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "drivers/core/quantities.hpp"
+
 namespace powermeter {
 namespace {
 
 template <typename T>
-void pick_columns(T* cells, std::size_t frames, std::size_t wire_columns, const std::vector<std::size_t>& picked) {
-  T* out = cells;
+void pick_columns(const T* cells, std::size_t frames, std::size_t wire_columns, const std::vector<std::size_t>& picked,
+                  T* out) {
   for (std::size_t frame = 0; frame < frames; ++frame, cells += wire_columns) {
     for (const std::size_t column : picked) *out++ = cells[column];
   }
@@ -44,35 +46,47 @@ std::uint64_t count_clipped(std::span<const std::uint16_t> counts, std::uint16_t
 
 }  // namespace
 
-RowBuilder::RowBuilder(const Setup& setup, const std::vector<int>& wire_lines)
+RowBuilder::RowBuilder(const Setup& setup, const WireFormat& format)
     : columns_(setup.lines.size()),
-      wire_columns_(wire_lines.size()),
-      max_count_(static_cast<std::uint16_t>(setup.device->max_count)) {
+      wire_columns_(format.cells()),
+      needs_picking_(columns_ != wire_columns_),
+      readings_(setup.device->readings),
+      max_count_(static_cast<std::uint16_t>(setup.device->max_count)),
+      quantities_per_count_(readings_ == Readings::counts ? columns_ / setup.distinct_lines().size() : 1) {
+  const auto index_in = [](const auto& all, auto one) {
+    return static_cast<std::size_t>(std::find(all.begin(), all.end(), one) - all.begin());
+  };
   for (const Line& line : setup.lines) {
-    const auto place = std::find(wire_lines.begin(), wire_lines.end(), line.number) - wire_lines.begin();
-    picked_.push_back(static_cast<std::size_t>(place));
-    if (max_count_ == 0 || !line.calibration || !setup.has_watts()) continue;
-    for (int count = 0; count <= max_count_; ++count) watts_by_count_.push_back(line.calibration->watts(count));
+    const std::size_t place = index_in(format.lines, line.number) * (wire_columns_ / format.lines.size()) +
+                              index_in(format.quantities, line.quantity);
+    needs_picking_ = needs_picking_ || place != picked_.size();
+    picked_.push_back(place);
+    if (readings_ != Readings::counts || !setup.has_values()) continue;
+    for (int count = 0; count <= max_count_; ++count) value_by_count_.push_back(value_of_count(line, count));
   }
 }
 
 FrameRoom RowBuilder::room(std::size_t frames) {
-  const std::size_t used = committed_ * columns_;
-  if (max_count_ == 0) {
-    rows_.values.resize(used + frames * wire_columns_);
-    return {.values = rows_.values.data() + used, .frames = frames};
-  }
-  rows_.counts.resize(used + frames * wire_columns_);
-  return {.counts = rows_.counts.data() + used, .frames = frames};
+  Rows& target = needs_picking_ ? unpicked_ : rows_;
+  const std::size_t used = needs_picking_ ? 0 : committed_ * columns_;
+  const auto space_in = [&](auto& cells) {
+    cells.resize(used + frames * wire_columns_);
+    return cells.data() + used;
+  };
+  return {.counts = readings_ != Readings::values ? space_in(target.counts) : nullptr,
+          .values = readings_ != Readings::counts ? space_in(target.values) : nullptr,
+          .frames = frames};
 }
 
 void RowBuilder::commit(std::size_t frames) {
-  const auto settle = [&](auto& cells) {
-    if (columns_ != wire_columns_) pick_columns(cells.data() + committed_ * columns_, frames, wire_columns_, picked_);
-    committed_ += frames;
-    cells.resize(committed_ * columns_);
+  const auto settle = [&](auto& cells, const auto& unpicked) {
+    cells.resize((committed_ + frames) * columns_);
+    if (needs_picking_)
+      pick_columns(unpicked.data(), frames, wire_columns_, picked_, cells.data() + committed_ * columns_);
   };
-  max_count_ == 0 ? settle(rows_.values) : settle(rows_.counts);
+  if (readings_ != Readings::values) settle(rows_.counts, unpicked_.counts);
+  if (readings_ != Readings::counts) settle(rows_.values, unpicked_.values);
+  committed_ += frames;
 }
 
 std::span<Time> RowBuilder::release(std::size_t rows) {
@@ -96,19 +110,19 @@ std::uint64_t RowBuilder::take(Rows& out) {
   move_tail(out.values, cells, rows_.values);
   committed_ -= out.size();
 
-  if (!watts_by_count_.empty()) {
+  if (!value_by_count_.empty()) {
     out.values.resize(cells);
     const std::size_t columns = columns_;
     const std::size_t table_size = std::size_t{max_count_} + 1;
     const std::uint16_t* count = out.counts.data();
     for (double* value = out.values.data(); value != out.values.data() + cells; value += columns, count += columns) {
-      const double* table = watts_by_count_.data();
+      const double* table = value_by_count_.data();
 #pragma GCC unroll 4
       for (std::size_t column = 0; column < columns; ++column, table += table_size)
         value[column] = table[count[column]];
     }
   }
-  return count_clipped(out.counts, max_count_);
+  return count_clipped(out.counts, max_count_) / quantities_per_count_;
 }
 
 }  // namespace powermeter

@@ -8,11 +8,11 @@
 
 namespace powermeter {
 
-/// Takes decoded frames to finished rows, in place: picks the columns, holds the rows until they have times, and
+/// Takes decoded frames to finished rows: picks the columns, holds the rows until they have times, and
 /// calibrates them.
 class RowBuilder {
  public:
-  RowBuilder(const Setup& setup, const std::vector<int>& wire_lines);
+  RowBuilder(const Setup& setup, const WireFormat& format);
 
   /// Space for the decoder. Follow it with `commit`.
   FrameRoom room(std::size_t frames);
@@ -33,9 +33,13 @@ class RowBuilder {
   std::size_t columns_;
   std::size_t wire_columns_;
   std::vector<std::size_t> picked_;  // For each column, its place on the wire.
+  bool needs_picking_;
+  Readings readings_;
   std::uint16_t max_count_;
-  std::vector<double> watts_by_count_;  // A table for each column: a look-up is faster than a division.
+  std::size_t quantities_per_count_;
+  std::vector<double> value_by_count_;  // A table for each column: a look-up is faster than a division.
   Rows rows_;                           // Held rows have cells but no time yet.
+  Rows unpicked_;
   std::size_t committed_ = 0;
 };
 

@@ -15,6 +15,7 @@ class Source {
   /// Swaps the next rows into `out`. Returns false at the end.
   virtual bool read(Rows& out) = 0;
   virtual void stop() = 0;
+  virtual bool mark() { return false; }
   [[nodiscard]] virtual Totals totals() const = 0;
 
   /// When the stream began, once `start` has succeeded.

@@ -6,36 +6,85 @@
 
 #include "drivers/core/text.hpp"
 #include "drivers/meters/ardupower/driver.hpp"
+#include "drivers/meters/ardupower2/driver.hpp"
 #include "drivers/meters/lmg/driver.hpp"
+#include "drivers/meters/powersensor3/driver.hpp"
+#include "drivers/meters/wattsup/driver.hpp"
 
 namespace powermeter {
 namespace {
+
+constexpr lmg::Model lmg95{"LMG95", 1};
+constexpr lmg::Model lmg450{"LMG450", 4};
+constexpr lmg::Model lmg500{.name = "LMG500", .channels = 8, .may_lack_channels = true};
+
+template <const lmg::Model& Model>
+constexpr Device lmg_row(std::string_view name, std::string_view pmlib_type) {
+  return {.name = name,
+          .title = Model.name,
+          .port = {.baud = 57600, .rts_cts = true},
+          .line_count = Model.channels,
+          .quantities = lmg::quantities,
+          .pacing = Pacing::by_frames,
+          .rate = "20, or less with --cycle",
+          .options = lmg::options,
+          .pmlib_type = pmlib_type,
+          .make_driver = [](const Request& request) { return lmg::make_driver(Model, request); }};
+}
 
 constexpr std::array table{
     Device{.name = "ardupower",
            .title = "Ardupower",
            .port = {.baud = 115200},
            .line_count = 16,
+           .quantities = ardupower::quantities,
+           .readings = Readings::counts,
            .max_count = 1023,
            .pacing = Pacing::by_bytes,
-           .options = {},
+           .rate = "490 for 16 lines, 5,880 for one",
            .usb_ids = "2341:0010 2341:0042 2341:0210 2341:0242 2a03:0010 2a03:0042",
            .pmlib_type = "ArduPower",
            .usual_slope = 69,
            .usual_zero_count = 193,
            .make_driver = ardupower::make_driver},
-    Device{.name = "lmg450",
-           .title = "LMG450",
-           .port = {.baud = 57600, .rts_cts = true},
+    Device{.name = "ardupower2",
+           .title = "Ardupower v2",
+           .port = {.baud = 115200, .data_bits = 6},
+           .line_count = 15,
+           .quantities = ardupower2::quantities,
+           .readings = Readings::counts,
+           .max_count = 1023,
+           .pacing = Pacing::by_bytes,
+           .rate = "under 7,200 / probes",
+           .is_rate_known = false,
+           .report_size = ardupower2::report_size,
+           .make_driver = ardupower2::make_driver},
+    lmg_row<lmg95>("lmg95", {}),
+    lmg_row<lmg450>("lmg450", "LMG450"),
+    lmg_row<lmg500>("lmg500", "LMG500"),
+    Device{.name = "powersensor3",
+           .title = "PowerSensor3",
+           .port = {.baud = 115200},
            .line_count = 4,
-           .max_count = 0,
-           .pacing = Pacing::by_frames,
-           .options = lmg::options,
-           .pmlib_type = "LMG450",
-           .make_driver =
-               [](const Request& request) {
-                 return lmg::make_driver({"LMG450", 4}, request);
-               }},
+           .quantities = powersensor3::quantities,
+           .readings = Readings::both,
+           .max_count = 1023,
+           .pacing = Pacing::by_stamps,
+           .rate = "20,000, or 18,000 on an F401",
+           .is_rate_known = false,
+           .marker_command = powersensor3::marker_command,
+           .usb_ids = "0483:5740",
+           .report_size = powersensor3::report_size,
+           .make_driver = powersensor3::make_driver},
+    Device{.name = "wattsup",
+           .title = "Watts Up Pro",
+           .port = {.baud = 115200},
+           .line_count = 1,
+           .quantities = wattsup::quantities,
+           .pacing = Pacing::by_arrival,
+           .rate = "1",
+           .pmlib_type = "WattsUp",
+           .make_driver = wattsup::make_driver},
 };
 
 }  // namespace

@@ -5,15 +5,17 @@
 #include <cmath>
 #include <numeric>
 
+#include "drivers/core/quantities.hpp"
 #include "drivers/core/text.hpp"
 
 namespace powermeter {
 
 CsvFormatter::CsvFormatter(const Setup& setup, CsvOptions options)
-    : lines_(setup.lines), options_(options), from_counts_(setup.device->sends_counts()), header_("time") {
-  for (const Line& line : lines_) header_.append(",").append(csv_cell(line.name + (options.raw ? "_raw" : "_W")));
+    : lines_(setup.lines), options_(options), from_counts_(setup.device->max_count > 0), header_("time") {
+  for (const Line& line : lines_)
+    header_.append(",").append(csv_cell(line.name + std::string(options.raw ? "_raw" : name_of(line.quantity).suffix)));
   header_ += options.sum ? ",sum_W\n" : "\n";
-  if (!from_counts_ || options.means) return;
+  if (!setup.device->sends_counts() || options.means || lines_.back().quantity != Quantity::watts) return;
 
   cells_per_column_ = static_cast<std::size_t>(setup.device->max_count) + 1;
   cells_.reserve(lines_.size() * cells_per_column_);
@@ -81,6 +83,7 @@ char* CsvFormatter::write_values(char* out, const Batch& batch) {
       const double value = batch.value(row, column);
       write_cell(value, options_.means);
       const std::optional<Calibration>& calibration = lines_[column].calibration;
+      if (lines_[column].quantity != Quantity::watts) continue;
       watts += options_.raw && calibration ? calibration->watts(value) : value;
     }
     if (options_.sum) write_cell(watts, true);

@@ -1,9 +1,12 @@
 #include "drivers/recording/description.hpp"
 
+#include <charconv>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "drivers/core/lines.hpp"
+#include "drivers/core/quantities.hpp"
 
 namespace powermeter {
 namespace {
@@ -29,11 +32,28 @@ Json describe_lines(const std::vector<Line>& lines) {
 }
 
 Json describe(const Setup& setup, const std::vector<int>& numbers, const std::vector<Line>& calibration) {
-  return {{"device", setup.device->name},
-          {"baud", setup.request.port.baud},
-          {"options", setup.request.options},
-          {"lines", numbers},
-          {"calibration", describe_lines(calibration)}};
+  Json json{{"device", setup.device->name},
+            {"baud", setup.request.port.baud},
+            {"options", setup.request.options},
+            {"lines", numbers},
+            {"calibration", describe_lines(calibration)},
+            {"quantities", format_quantities(setup.request.quantities)}};
+  std::string report;
+  for (const std::uint8_t byte : as_bytes(setup.request.report)) report += fmt::format("{:02x}", byte);
+  if (!report.empty()) json["report"] = report;
+  return json;
+}
+
+std::string from_hexadecimal(std::string_view text) {
+  std::string bytes;
+  for (; !text.empty(); text.remove_prefix(2)) {
+    std::uint8_t byte = 0;
+    if (text.size() < 2 || std::from_chars(text.data(), text.data() + 2, byte, 16).ptr != text.data() + 2) {
+      throw InputError("its report is not hexadecimal");
+    }
+    bytes += static_cast<char>(byte);
+  }
+  return bytes;
 }
 
 std::uint64_t whole_number(const Json& json, std::uint64_t most) {
@@ -59,6 +79,8 @@ CaptureHeader read_header(const Json& json) {
     }
     header.table.push_back(std::move(line));
   }
+  header.quantities = json.value("quantities", "W");
+  header.report = from_hexadecimal(json.value("report", ""));
   if (json.contains("count"))
     header.limits.frames = whole_number(json["count"], std::numeric_limits<std::uint64_t>::max());
   if (json.contains("duration_us")) {
@@ -89,7 +111,7 @@ CaptureHeader parse_capture_header(std::string_view json, const std::string& sou
 }
 
 std::string describe_setup(const Setup& setup) {
-  const std::string object = dump(describe(setup, numbers_of(setup.lines), setup.lines));
+  const std::string object = dump(describe(setup, numbers_of(setup.distinct_lines()), setup.distinct_lines()));
   return object.substr(1, object.size() - 2);
 }
 

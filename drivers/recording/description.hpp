@@ -18,6 +18,8 @@ struct CaptureHeader {
   std::vector<int> requested_lines;
   std::vector<Line> table;
   Limits limits;
+  std::string quantities;
+  std::string report;
 };
 
 /// One line, without its end.

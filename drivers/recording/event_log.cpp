@@ -92,7 +92,7 @@ void EventLog::add(const Event& event) {
       if (event.edge != Event::Edge::none) {
         fmt::format_to(out, R"(,"edge":"{}")", event.edge == Event::Edge::begin ? "begin" : "end");
       }
-      unwritten_ += "}\n";
+      unwritten_ += event.is_hardware ? ",\"hardware\":true}\n" : "}\n";
       return;
     case Event::Type::notice:
       return;

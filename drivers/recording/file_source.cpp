@@ -37,15 +37,17 @@ bool FileSource::start() {
 
 // Any bytes hold a few frames by chance, and those would be wrong rows.
 void FileSource::check_bare_bytes() {
-  if (stream_->peek(1).empty()) throw InputError(stream_->name() + " is empty");
+  if (stream_->peek(1).empty())
+    throw InputError(stream_->name() + (stream_->offset() == 0 ? " is empty" : " holds no frame"));
   const Bytes sample = stream_->peek(512, std::chrono::milliseconds(20));
   const WireFormat format = driver_->format();
-  std::vector<std::uint16_t> counts(format.lines.size());
-  std::vector<double> values(format.lines.size());
+  std::vector<std::uint16_t> counts(format.cells());
+  std::vector<double> values(format.cells());
+  Stamp stamp;
   std::size_t valid = 0;
   std::size_t skipped = 0;
   for (Bytes rest = sample; !rest.empty();) {
-    const Decoded step = driver_->decoder().decode(rest, InputEnd::quiet, {counts.data(), values.data(), 1});
+    const Decoded step = driver_->decoder().decode(rest, InputEnd::quiet, {counts.data(), values.data(), 1, &stamp});
     if (step.consumed() == 0) break;
     valid += step.frame_bytes;
     skipped += step.consumed() - step.frame_bytes;

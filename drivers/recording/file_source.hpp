@@ -13,7 +13,7 @@ namespace powermeter {
 /// Replays a capture or bare wire bytes on the consumer's own thread, so it waits for it and drops nothing.
 class FileSource final : public Source {
  public:
-  /// `bare_period_seconds` is given for bare bytes. A capture's header must have been read.
+  /// `bare_period_seconds` is given for bare bytes, as for `Pipeline`. A capture's header must have been read.
   FileSource(const Setup& setup, std::unique_ptr<Driver> driver, std::unique_ptr<InputStream> stream,
              std::optional<double> bare_period_seconds, EventSink sink);
 

@@ -9,6 +9,7 @@
 #include <powermeter/error.hpp>
 
 #include "drivers/core/input.hpp"
+#include "drivers/core/quantities.hpp"
 #include "drivers/core/text.hpp"
 
 namespace powermeter {
@@ -110,8 +111,8 @@ void LogReader::assign_columns() {
     if (role == times && std::count(roles_.begin(), roles_.end(), times) > 0) fail("there are two columns 'time'");
     roles_.push_back(role);
     has_counts = has_counts || has_unit(column, "_raw");
-    if (role == skipped && !column.empty() && !has_unit(column, "_w") && !has_unit(column, "_v") &&
-        !has_unit(column, "_a")) {
+    const auto is_its_unit = [&](const QuantityName& name) { return has_unit(column, to_lower(name.suffix)); };
+    if (role == skipped && !column.empty() && std::none_of(quantity_names.begin(), quantity_names.end(), is_its_unit)) {
       unknown += fmt::format("{}'{}'", unknown.empty() ? "" : ", ", printable(column));
     }
   }

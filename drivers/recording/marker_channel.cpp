@@ -27,6 +27,7 @@ constexpr std::size_t longest_channel_bytes = 64;
 struct Packet {
   Nanos since_boot{};
   std::uint8_t edge = 0;
+  std::uint8_t asks_hardware = 0;
   std::array<char, longest_label_bytes> label{};
 };
 
@@ -87,8 +88,8 @@ void check_label(std::string_view label) {
   }
 }
 
-int send_marker(std::string_view label, Event::Edge edge, Nanos since_boot) {
-  Packet packet{since_boot, static_cast<std::uint8_t>(edge)};
+int send_marker(std::string_view label, Event::Edge edge, Nanos since_boot, bool asks_hardware) {
+  Packet packet{since_boot, static_cast<std::uint8_t>(edge), static_cast<std::uint8_t>(asks_hardware)};
   const std::size_t size = offsetof(Packet, label) + label.copy(packet.label.data(), packet.label.size());
   UniqueFd socket;
   int listeners = 0;
@@ -113,8 +114,8 @@ int send_marker(std::string_view label, Event::Edge edge, Nanos since_boot) {
   return listeners;
 }
 
-MarkerListener::MarkerListener(const std::string& channel, EventSink sink)
-    : socket_(packet_socket(SOCK_NONBLOCK)), sink_(std::move(sink)) {
+MarkerListener::MarkerListener(const std::string& channel, EventSink sink, std::function<void()> mark_hardware)
+    : socket_(packet_socket(SOCK_NONBLOCK)), sink_(std::move(sink)), mark_hardware_(std::move(mark_hardware)) {
   for (int slot = 0;; ++slot) {
     if (slot == listeners_per_channel) {
       throw Error(fmt::format("{} others listen for markers already; set ${} to a new name", slot, marker_variable));
@@ -151,6 +152,7 @@ void MarkerListener::catch_up() {
     const bool is_sound =
         size >= label_at && packet.edge <= static_cast<std::uint8_t>(Event::Edge::end) && packet.since_boot >= Nanos(0);
     if (!is_sound) continue;
+    if (packet.asks_hardware != 0) mark_hardware_();
     const std::size_t label_size = std::min(static_cast<std::size_t>(size - label_at), packet.label.size());
     // A container can have a boot time of its own, and then the arrival is the better guess.
     const Nanos now = boot_time();

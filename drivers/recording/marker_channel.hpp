@@ -16,6 +16,9 @@ namespace powermeter {
 
 inline constexpr std::string_view marker_variable = "POWERMETER_MARKS";
 
+inline constexpr std::string_view no_hardware_marker =
+    "warning: a hardware marker was asked for, but no meter that is streaming has them";
+
 /// The channels that markers from this process go to: those in `marker_variable`, or the user's own.
 std::vector<std::string> marker_channels();
 
@@ -23,12 +26,12 @@ std::vector<std::string> marker_channels();
 void check_label(std::string_view label);
 
 /// Returns how many listeners took it. Throws `Error` if one that is there did not.
-int send_marker(std::string_view label, Event::Edge edge, Nanos since_boot);
+int send_marker(std::string_view label, Event::Edge edge, Nanos since_boot, bool asks_hardware);
 
 class MarkerListener {
  public:
-  /// `sink` is called on a thread of the listener's. Throws `Error`.
-  MarkerListener(const std::string& channel, EventSink sink);
+  /// Both are called on a thread of the listener's. Throws `Error`.
+  MarkerListener(const std::string& channel, EventSink sink, std::function<void()> mark_hardware);
   /// Passes on every marker that was accepted.
   ~MarkerListener();
 
@@ -38,6 +41,7 @@ class MarkerListener {
  private:
   UniqueFd socket_;
   EventSink sink_;
+  std::function<void()> mark_hardware_;
   HostClock clock_;
   std::mutex receiving_;
   Flag closing_;

@@ -58,8 +58,8 @@ TEST_CASE("bad input: usage gives one line and status 2") {
        }) {
     check_fails(board + options, 2, message);
   }
-  check_fails(program({"stream", "sim"}), 2, "ardupower, lmg450");
-  check_fails(program({"stream", "--device", "lmg450", "sim", "--raw"}), 2, "sends watts");
+  check_fails(program({"stream", "sim"}), 2, "ardupower, ardupower2, ");
+  check_fails(program({"stream", "--device", "lmg450", "sim", "--raw"}), 2, "gives watts");
   check_fails(program({"stream", "--device", "lmg450", "sim", "--cycle", "0.01"}), 2, "from 0.05 to 60 s");
   check_fails(program({"stream", "--device", "lmg450", "sim", "--baud", "2400"}), 2, "use --cycle 0.11");
   check_fails(program({"stream", "--device", "lmg450", "tcp://127.0.0.1"}), 2, "is not a TCP address");

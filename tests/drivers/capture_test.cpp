@@ -33,9 +33,10 @@ TEST_CASE("capture: a faulty live stream replays byte for byte" * doctest::test_
 }
 
 TEST_CASE("capture: format 1 samples give the rows that were logged with them") {
-  for (const std::string name : {"ardupower-1", "lmg450-1"}) {
+  for (const std::string name : {"ardupower-1", "ardupower2-1", "lmg450-1", "powersensor3-1", "wattsup-1"}) {
     const Table logged = Table::load(sample(name + ".csv"));
-    const Outcome outcome = run(program({"stream", sample(name + ".capture")}));
+    const Arguments sum(logged.header.ends_with("sum_W") ? 1 : 0, "--sum");
+    const Outcome outcome = run(program({"stream", sample(name + ".capture")}) + sum);
     const Table replayed = Table::parse(outcome.out);
     CHECK(replayed.header == logged.header);
     REQUIRE(replayed.rows.size() == logged.rows.size());

@@ -28,20 +28,22 @@ for i in range(6, 8):
 w = WattsUpDevice(name="Plug", computer=node, url="/dev/ttyUSB0", max_frequency=1)
 a = LMG450Device(name="Rack", url="/dev/ttyUSB1", max_frequency=20)
 a.add_line(number=0, name="Outlet %d" % 1, computer=node, voltage=220, description="")
+p = PDUDevice(name="Strip", url="/dev/ttyUSB2")
 )py",
                                                       "settings.py");
-  REQUIRE(settings.meters.size() == 2);
+  REQUIRE(settings.meters.size() == 3);
   CHECK(settings.meters[0].name == "Board #1");
   CHECK(settings.meters[0].port == "/dev/ttyACM0");
   CHECK(format_calibration(settings.meters[0].table, *settings.meters[0].device) ==
         "line,name,voltage,slope,offset_counts\n1,\"it's \"\"cpu\"\",12v\",12,70,193.5\n");
-  CHECK(format_calibration(settings.meters[1].table, *settings.meters[1].device) == "line,name\n0,Outlet 1\n");
+  CHECK(settings.meters[1].device->name == "wattsup");
+  CHECK(format_calibration(settings.meters[2].table, *settings.meters[2].device) == "line,name\n0,Outlet 1\n");
 
   const std::string skipped = fmt::format("{}", fmt::join(settings.skipped, "\n"));
   CHECK(settings.skipped.size() == 7);
   for (const char* part :
        {"row 10: its slope", "row 11: the slope", "row 12: line 4", "row 13: line 4", "row 15: its voltage",
-        "row 17: add_line stands in a loop", "row 18: 'Plug' is of the type WattsUp"}) {
+        "row 17: add_line stands in a loop", "row 21: 'Strip' is of the type PDU"}) {
     check_contains(skipped, part);
   }
 }
@@ -63,11 +65,11 @@ TEST_CASE("pmlib: settings.json keeps lines whose names repeat") {
                           "cpu": {"number": 0, "voltage": "3.3", "slope": 68, "offset": 190}},
                 "type": "ArduPower", "url": "file:///dev/ttyACM0", "max_freq": 100}}})",
                                                       "settings.json");
-  REQUIRE(settings.meters.size() == 1);
-  CHECK(settings.meters[0].port == "/dev/ttyACM0");
-  CHECK(format_calibration(settings.meters[0].table, *settings.meters[0].device) ==
+  REQUIRE(settings.meters.size() == 2);
+  CHECK(settings.meters[0].device->name == "lmg500");
+  CHECK(settings.meters[1].port == "/dev/ttyACM0");
+  CHECK(format_calibration(settings.meters[1].table, *settings.meters[1].device) ==
         "line,name,voltage,slope,offset_counts\n0,cpu,3.3,68,190\n3,cpu,12,70,193.5\n");
-  check_contains(settings.skipped.at(0), "LMG500");
 }
 
 TEST_CASE("pmlib: a file that is not well formed is refused") {

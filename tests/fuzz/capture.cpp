@@ -13,7 +13,7 @@ void run(std::string_view input) {
   std::uint64_t frames_lost = 0;
   const OpenStream stream = open_stream({.port = fmt::format("/proc/self/fd/{}", file.get()),
                                          .on_event = [&](const Event& event) { frames_lost += event.frames_lost; }});
-  CsvFormatter formatter(stream.setup, {.raw = !stream.setup.has_watts(), .sum = stream.setup.has_watts()});
+  CsvFormatter formatter(stream.setup, {.raw = !stream.setup.has_values(), .sum = stream.setup.has_watts()});
   std::uint64_t frames = 0;
   Time last = Time::min();
   for (Rows rows; stream.source->read(rows); frames += rows.size()) {

@@ -5,6 +5,7 @@
 
 #include "drivers/meters/devices.hpp"
 #include "tests/fuzz/fuzz.hpp"
+#include "tests/support/model_bench.hpp"
 #include "tests/support/wire.hpp"
 
 namespace powermeter::fuzz {
@@ -13,8 +14,9 @@ namespace {
 /// The frames' cells as bytes, then how many bytes were discarded.
 std::string decode(Driver& driver, std::string_view input, std::size_t read_size) {
   driver.decoder().reset();
-  std::vector<std::uint16_t> counts(driver.format().lines.size());
+  std::vector<std::uint16_t> counts(driver.format().cells());
   std::vector<double> values(counts.size());
+  Stamp stamp;
   std::string frames;
   std::size_t discarded = 0;
   std::string pending;
@@ -26,7 +28,7 @@ std::string decode(Driver& driver, std::string_view input, std::size_t read_size
       // A copy of the exact size, so that a read past its end is caught.
       const std::vector<std::uint8_t> bytes(pending.begin(), pending.end());
       step = driver.decoder().decode(bytes, is_last ? InputEnd::closed : InputEnd::more,
-                                     {counts.data(), values.data(), 1});
+                                     {counts.data(), values.data(), 1, &stamp});
       ensure(step.consumed() <= pending.size() && step.frames <= 1);
       discarded += step.discarded;
       if (step.frames == 0) continue;
@@ -45,7 +47,14 @@ void run(std::string_view input) {
   const Device& device = devices()[take_choice(input) % devices().size()];
   const std::size_t lines = 1 + take_choice(input) % static_cast<unsigned>(device.line_count);
   const std::size_t read_size = 1 + take_choice(input) % 32;
-  const std::unique_ptr<Driver> driver = device.make_driver(test::setup_of(device.name, lines).request);
+  Request request = test::setup_of(device.name, lines).request;
+  if (device.describes_itself()) {
+    request.report = input.substr(0, device.report_size(as_bytes(input)));
+    input.remove_prefix(request.report.size());
+    if (request.report.empty()) request.report = test::report_of_model(device);
+  }
+  const std::unique_ptr<Driver> driver = device.make_driver(request);
+  ensure(driver->inventory().summary.find_first_of("\n\r\x1B") == std::string::npos);
   ensure(decode(*driver, input, read_size) == decode(*driver, input, input.size() + 1));
   ensure(!driver->explain_mismatch(as_bytes(input)).empty());
 }

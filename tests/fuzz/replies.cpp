@@ -1,74 +1,33 @@
 // A meter's side of the start: what a driver makes of any replies, and a simulator of any commands.
 
-#include <sys/socket.h>
-#include <unistd.h>
-
-#include <array>
-
 #include "drivers/meters/devices.hpp"
-#include "firmware_sim/model.hpp"
 #include "tests/fuzz/fuzz.hpp"
+#include "tests/support/model_bench.hpp"
 #include "tests/support/wire.hpp"
 
 namespace powermeter::fuzz {
-namespace {
-
-/// Answers each query with the next piece of the script, and closes when that runs out.
-class ScriptedPort final : public Port {
- public:
-  explicit ScriptedPort(std::string_view script) : Port("script"), script_(script.substr(0, 4096)) {
-    std::array<int, 2> ends{};
-    ensure(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()) == 0);
-    ours_ = UniqueFd(ends[0]);
-    theirs_ = UniqueFd(ends[1]);
-  }
-
-  [[nodiscard]] int fd() const override { return ours_.get(); }
-
- protected:
-  ssize_t write_some(Bytes bytes) override {
-    if (as_text(bytes).ends_with("?\n") && theirs_) {
-      const std::string_view reply = script_.substr(0, script_.find('\0'));
-      script_.remove_prefix(std::min(reply.size() + 1, script_.size()));
-      ensure(write_all(theirs_.get(), reply));
-      if (script_.empty()) theirs_.reset();
-    }
-    return static_cast<ssize_t>(bytes.size());
-  }
-
- private:
-  std::string_view script_;
-  UniqueFd ours_;
-  UniqueFd theirs_;
-};
-
-/// Nothing comes later than at once, so there is no need to wait.
-class HastyLink final : public Link {
- public:
-  using Link::Link;
-
- protected:
-  [[nodiscard]] Nanos time_until(Nanos /*deadline*/) const override { return {}; }
-};
-
-}  // namespace
 
 void run(std::string_view input) {
   const Device& device = devices()[take_choice(input) % devices().size()];
-  const sim::ModelType& type = sim::find_model_type(device.name);
-  sim::ModelSetup setup{.baud = type.baud};
-  for (const sim::ModelOption& option : type.options) setup.options.emplace(option.name, option.default_value);
-  const std::unique_ptr<sim::Model> model = type.make(setup);
+  const std::unique_ptr<sim::Model> model = test::model_of(device.name);
   for (const std::uint8_t byte : as_bytes(input)) model->receive(byte, 0);
-  model->run_until(0.06);
+  model->run_until(0.01);
 
-  ScriptedPort port(input);
-  const Flag never;
-  const HostClock clock;
-  HastyLink link(port, never, clock);
+  // Each write is answered by the next piece of the input.
+  std::string_view script = input.substr(0, 4096);
+  test::AnsweringPort port([&](Bytes /*written*/) -> std::optional<std::string> {
+    if (script.empty()) return std::nullopt;
+    const std::string_view reply = script.substr(0, script.find("||"));
+    script.remove_prefix(std::min(reply.size() + 2, script.size()));
+    return std::string(reply);
+  });
+  test::HastyLink link(port);
   std::string said;
   try {
-    const std::unique_ptr<Driver> driver = device.make_driver(test::setup_of(device.name, 1).request);
+    Request request = test::setup_of(device.name, 1).request;
+    request.report = device.make_driver(request)->inquire(link);
+    ensure(!device.describes_itself() || device.report_size(as_bytes(request.report)) == request.report.size());
+    const std::unique_ptr<Driver> driver = device.make_driver(request);
     said = driver->identify(link);
     driver->start(link);
   } catch (const Error& error) {

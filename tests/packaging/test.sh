@@ -27,7 +27,7 @@ complete_words() {
 }
 [[ $(complete_words cal) == calibrate ]]
 [[ $(complete_words stream --rot) == --rotate ]]
-[[ $(complete_words stream --device l) == lmg450 ]]
+[[ $(complete_words stream --device w) == wattsup ]]
 printf '[node7]\n[rack]\n' >two.conf
 [[ $(POWERMETER_CONFIG=two.conf complete_words stream --meter n) == node7 ]]
 

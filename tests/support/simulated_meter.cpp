@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
+#include "drivers/meters/devices.hpp"
 
 namespace powermeter::test {
 namespace {
@@ -40,7 +41,12 @@ SimulatedMeter::SimulatedMeter(std::string device, const Arguments& options)
 }
 
 Arguments SimulatedMeter::stream(const Arguments& options) const {
-  return program({"stream", "--device", device_, port_, "--calibration", calibration()}) + options;
+  return command("stream") + options;
+}
+
+Arguments SimulatedMeter::command(const std::string& name) const {
+  const Arguments table{"--calibration", calibration()};
+  return program({name, "--device", device_, port_}) + (find_device(device_).describes_itself() ? Arguments{} : table);
 }
 
 Arguments SimulatedMeter::stream_to_log(const Arguments& options) const {
@@ -48,8 +54,7 @@ Arguments SimulatedMeter::stream_to_log(const Arguments& options) const {
 }
 
 Arguments SimulatedMeter::run(const Arguments& options) const {
-  return program({"run", "--device", device_, port_, "--calibration", calibration(), "--json", dir_ / "results.json"}) +
-         options;
+  return command("run") + Arguments{"--json", dir_ / "results.json"} + options;
 }
 
 void SimulatedMeter::wait_for_more_rows(std::size_t rows) const {

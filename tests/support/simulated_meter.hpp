@@ -19,7 +19,9 @@ class SimulatedMeter {
   [[nodiscard]] std::string log() const { return dir_ / "log.csv"; }
   [[nodiscard]] std::string events() const { return log() + ".events.jsonl"; }
 
-  /// A command that reads this meter, calibrated: to standard output, or to `log`.
+  /// A subcommand that reads this meter, calibrated.
+  [[nodiscard]] Arguments command(const std::string& name) const;
+  /// To standard output, or to `log`.
   [[nodiscard]] Arguments stream(const Arguments& options = {}) const;
   [[nodiscard]] Arguments stream_to_log(const Arguments& options = {}) const;
 

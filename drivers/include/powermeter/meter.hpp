@@ -39,19 +39,22 @@ struct Options {
 
   /// Open only the USB adapter with this serial number, under whatever name it has. `port` may then be empty.
   std::string usb_serial{};
+
+  std::string quantities{};  ///< Such as "W,V,A". Default: watts.
 };
 
 /// A stream of rows from a meter or a recording of one. Destroying it stops the meter.
-/// `stop` and `totals` may be called from any thread; the rest from one thread at a time.
+/// `stop`, `mark` and `totals` may be called from any thread; the rest from one thread at a time.
 class Meter {
  public:
-  /// Checks the options and reads the calibration, but leaves the port alone. Throws `InputError`.
+  /// Checks the options and reads the calibration, or throws `InputError`. It leaves the port alone, unless the meter
+  /// must be asked which sensors it has. That takes some seconds, obeys `wait`, and may throw `Error`.
   explicit Meter(const Options& options);
   Meter(Meter&& other) noexcept;
   Meter& operator=(Meter&& other) noexcept;
   ~Meter();
 
-  /// The columns of every batch, in rising line order.
+  /// The columns of every batch, in rising line order, with each line's quantities side by side.
   [[nodiscard]] std::span<const Line> lines() const;
 
   /// Opens the port and starts the meter, unless that is done. Returns false if `stop` came first.
@@ -63,6 +66,9 @@ class Meter {
 
   /// Ends the stream. `read` still returns the rows that had arrived.
   void stop();
+
+  /// Has the meter mark a coming frame, which gives a marker event. Returns false if it cannot, or is not streaming.
+  bool mark();
 
   [[nodiscard]] Totals totals() const;
 

@@ -18,23 +18,29 @@ struct Calibration {
   double counts_per_ampere = 0;
   double offset_amperes = 0;
 
-  [[nodiscard]] double watts(double count) const { return (count / counts_per_ampere - offset_amperes) * volts; }
+  [[nodiscard]] double amperes(double count) const { return count / counts_per_ampere - offset_amperes; }
+  [[nodiscard]] double watts(double count) const { return amperes(count) * volts; }
 };
 
-/// One input of a meter.
+/// What a column holds. Volts and amperes of alternating current are RMS.
+enum class Quantity { watts, volts, amperes, volt_amperes, reactive_volt_amperes, power_factor, hertz };
+
+/// One input of a meter. As a column of a batch, it is one quantity of that input.
 struct Line {
   int number = 0;    ///< Counts from 0.
   std::string name;  ///< Unique within its meter.
   std::optional<Calibration> calibration;
+  Quantity quantity = Quantity::watts;
 };
 
 /// Consecutive rows, as views that last until the next `Meter::read`.
 /// `counts` and `values` hold row after row, with a cell for each of `Meter::lines`.
 struct Batch {
   std::size_t columns = 0;
-  std::span<const Time> times;            ///< When each frame's last byte left the meter; strictly rising.
-  std::span<const std::uint16_t> counts;  ///< Empty for a meter that has none.
-  std::span<const double> values;         ///< Watts, NaN where missing. Empty if there is no calibration.
+  std::span<const Time> times;  ///< When each frame's last byte left the meter; strictly rising.
+  std::span<const std::uint16_t>
+      counts;                      ///< The converter's reading behind each value. Empty for a meter that has none.
+  std::span<const double> values;  ///< In each column's unit, NaN where missing. Empty if there is no calibration.
 
   [[nodiscard]] std::size_t rows() const { return times.size(); }
   [[nodiscard]] double value(std::size_t row, std::size_t column) const { return values[row * columns + column]; }
@@ -70,6 +76,7 @@ struct Event {
   std::chrono::microseconds uncertainty{};
   std::string message{};
   Edge edge = Edge::none;
+  bool is_hardware = false;  ///< The meter itself marked the row at `time`.
 };
 
 /// Counters since the start of a stream.

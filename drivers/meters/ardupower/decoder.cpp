@@ -11,18 +11,6 @@ namespace {
 
 using Bytes = std::span<const std::uint8_t>;
 
-constexpr unsigned sync_bit = 0x80;
-
-bool is_sync(std::uint8_t byte) {
-  return (byte & sync_bit) != 0;
-}
-
-/// The position of the first sync byte at or after `from`, else the size.
-std::size_t find_sync(Bytes bytes, std::size_t from) {
-  while (from < bytes.size() && !is_sync(bytes[from])) ++from;
-  return from;
-}
-
 std::uint16_t join(unsigned low_seven, unsigned high_three) {
   return static_cast<std::uint16_t>((low_seven & 0x7FU) | ((high_three & 0x07U) << 7U));
 }
@@ -64,7 +52,7 @@ std::size_t decode_run(Bytes bytes, FrameRoom room) {
   const std::size_t most = std::min(room.frames, (bytes.size() - 1) / size);
   const std::uint8_t* frame = bytes.data();
   for (std::size_t done = 0; done < most; ++done, frame += size) {
-    if (!unpack(frame, Lines, room.counts + done * Lines) || !is_sync(frame[size])) return done;
+    if (!unpack(frame, Lines, room.counts + done * Lines) || !Framing::is_sync(frame[size])) return done;
   }
   return most;
 }
@@ -78,52 +66,17 @@ constexpr auto run_table = make_run_table(std::make_index_sequence<max_lines>())
 
 }  // namespace
 
-FrameDecoder::FrameDecoder(std::size_t lines) noexcept : lines_(lines), decode_run_(run_table[lines - 1]) {}
+FrameDecoder::FrameDecoder(std::size_t lines) noexcept
+    : lines_(lines), decode_run_(run_table[lines - 1]), framing_(frame_size(lines)) {}
 
 void FrameDecoder::reset() noexcept {
-  seen_sync_ = false;
+  framing_.reset();
 }
 
 Decoded FrameDecoder::decode(Bytes bytes, InputEnd end, FrameRoom room) noexcept {
-  const std::size_t size = frame_size(lines_);
-  Decoded result;
-  std::size_t at = find_sync(bytes, 0);
-  (seen_sync_ ? result.discarded : result.ignored) = at;
-
-  while (at < bytes.size()) {
-    seen_sync_ = true;
-    const Bytes rest = bytes.subspan(at);
-    result.frames = decode_run_(rest, room);
-    if (result.frames > 0) break;
-
-    const std::size_t next = find_sync(rest, 1);
-    if (next == rest.size() && next <= size) {  // So far this is a frame, but the input ends before its proof.
-      if (end == InputEnd::stopped) {
-        result.ignored += next;
-        break;
-      }
-      if (next == size && end != InputEnd::more) {
-        unpack(rest.data(), lines_, room.counts);
-        result.frames = 1;
-        break;
-      }
-      if (end != InputEnd::closed) break;
-    }
-    result.discarded += next;
-    at += next;
-  }
-  result.frame_bytes = result.frames * size;
-  return result;
-}
-
-std::size_t FrameDecoder::usual_frame_size(Bytes bytes) noexcept {
-  std::array<std::size_t, frame_size(max_lines) + 1> bytes_by_size{};
-  std::size_t at = find_sync(bytes, 0);
-  for (std::size_t next = 0; at < bytes.size() && (next = find_sync(bytes, at + 1)) < bytes.size(); at = next) {
-    if (next - at < bytes_by_size.size()) bytes_by_size[next - at] += next - at;
-  }
-  const auto* const best = std::max_element(bytes_by_size.begin(), bytes_by_size.end());
-  return *best * 2 > bytes.size() ? static_cast<std::size_t>(best - bytes_by_size.begin()) : 0;
+  return framing_.decode(
+      bytes, end, [&](Bytes rest) { return decode_run_(rest, room); },
+      [&](Bytes frame) { unpack(frame.data(), lines_, room.counts); });
 }
 
 }  // namespace powermeter::ardupower

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "drivers/core/bootloader.hpp"
 #include "drivers/meters/ardupower/decoder.hpp"
 
 namespace powermeter::ardupower {
@@ -11,8 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The bootloader needs 0.84 s of silence, and one byte during that time costs 9 s.
-constexpr Nanos boot_wait = 2s;
 constexpr Nanos quiet = 60ms;
 constexpr std::array<std::uint8_t, 2> stop_command{0, 0};
 
@@ -28,22 +27,11 @@ class BoardDriver final : public Driver {
   Decoder& decoder() override { return decoder_; }
 
   void start(Link& link) override {
-    may_be_booting_ = link.port().has_control_lines();
-    if (may_be_booting_) link.pause(boot_wait);
-    may_be_booting_ = false;
+    bootloader_.wait(link);
     if (try_start(link).empty()) return;
 
-    if (link.port().has_control_lines()) {
-      may_be_booting_ = true;
-      link.port().set_dtr(false);
-      link.pause(100ms);
-      link.port().set_dtr(true);
-      link.pause(boot_wait);
-      may_be_booting_ = false;
-    } else {
-      // Commands have no framing. If the board holds half of one, this completes it.
-      link.send(Bytes(stop_command).first(1));
-    }
+    // Commands have no framing. If the board holds half of one, this completes it.
+    if (!bootloader_.reset_board(link)) link.send(Bytes(stop_command).first(1));
     const std::string problem = try_start(link);
     if (problem.empty()) return;
     // Put the board back in step, in case it was.
@@ -53,13 +41,13 @@ class BoardDriver final : public Driver {
   }
 
   void stop(Link& link) override {
-    if (may_be_booting_) return;
+    if (bootloader_.may_be_running()) return;
     link.send(stop_command);
     link.discard_until_quiet(20ms, 300ms);
   }
 
   [[nodiscard]] std::string explain_mismatch(Bytes sample) const override {
-    const std::size_t size = FrameDecoder::usual_frame_size(sample);
+    const std::size_t size = Framing::usual_frame_size(sample);
     for (std::size_t lines = 1; lines <= max_lines; ++lines) {
       if (frame_size(lines) != size || lines == request_.lines.size()) continue;
       return fmt::format("its frames have {} line{}, not {}; check --lines", lines, lines == 1 ? "" : "s",
@@ -93,14 +81,14 @@ class BoardDriver final : public Driver {
     // A fault in the first frames is no reason to give up, so look at more before judging.
     const std::size_t size = frame_size(request_.lines.size());
     for (const std::size_t wanted : {4 * size + 64, std::size_t{1024}}) {
-      if (FrameDecoder::usual_frame_size(link.peek(wanted, 250ms)) == size) return {};
+      if (Framing::usual_frame_size(link.peek(wanted, 250ms)) == size) return {};
     }
     return explain_mismatch(link.unread());
   }
 
   Request request_;
   FrameDecoder decoder_;
-  bool may_be_booting_ = false;
+  Bootloader bootloader_;
 };
 
 }  // namespace

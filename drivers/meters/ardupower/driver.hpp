@@ -1,8 +1,12 @@
 #pragma once
 
+#include <array>
+
 #include "drivers/core/device.hpp"
 
 namespace powermeter::ardupower {
+
+inline constexpr std::array quantities{Quantity::watts, Quantity::amperes};
 
 std::unique_ptr<Driver> make_driver(const Request& request);
 

@@ -22,27 +22,32 @@ double parse_cycle(const std::string& text) {
   return to_seconds(*cycle);
 }
 
+/// In the order of `Quantity`.
+constexpr std::array<std::string_view, quantities.size()> queries{"P", "UTRMS", "ITRMS", "S", "Q", "PF", "FREQ"};
+
+// Every channel where that is safe: a capture can then answer any later question.
+WireFormat format_of(const Model& model, const Request& request) {
+  WireFormat format{request.lines, 0, parse_cycle(request.options.at("cycle")), request.quantities};
+  if (!model.may_lack_channels) {
+    format.lines.resize(static_cast<std::size_t>(model.channels));
+    std::iota(format.lines.begin(), format.lines.end(), 0);
+  }
+  format.frame_bytes = frame_size(format.cells());
+  const double frame_seconds = static_cast<double>(format.frame_bytes + 1) * request.port.seconds_per_byte();
+  if (frame_seconds > format.nominal_period_seconds) {
+    throw InputError(fmt::format("a reply of {} does not fit in a cycle of {} s at {} baud; use --cycle {}",
+                                 count_of(format.cells(), "value"), format.nominal_period_seconds, request.port.baud,
+                                 std::ceil(frame_seconds * 100) / 100));
+  }
+  return format;
+}
+
 class MeterDriver final : public Driver {
  public:
   MeterDriver(const Model& model, const Request& request)
-      : model_(model),
-        baud_(request.port.baud),
-        cycle_seconds_(parse_cycle(request.options.at("cycle"))),
-        decoder_(channels()) {
-    const double frame_seconds = static_cast<double>(frame_size(channels()) + 1) * request.port.seconds_per_byte();
-    if (frame_seconds > cycle_seconds_) {
-      throw InputError(fmt::format("a frame does not fit in a cycle of {} s at {} baud; use --cycle {}", cycle_seconds_,
-                                   baud_, std::ceil(frame_seconds * 100) / 100));
-    }
-  }
+      : model_(model), baud_(request.port.baud), format_(format_of(model, request)), decoder_(format_.cells()) {}
 
-  // Always every channel: the line has room, and a capture can then answer any later question.
-  [[nodiscard]] WireFormat format() const override {
-    std::vector<int> lines(channels());
-    std::iota(lines.begin(), lines.end(), 0);
-    return {lines, frame_size(channels()), cycle_seconds_};
-  }
-
+  [[nodiscard]] WireFormat format() const override { return format_; }
   Decoder& decoder() override { return decoder_; }
 
   std::string identify(Link& link) override {
@@ -58,14 +63,18 @@ class MeterDriver final : public Driver {
   }
 
   void start(Link& link) override {
-    send(link, fmt::format("CYCL {}", cycle_seconds_));
+    send(link, fmt::format("CYCL {}", format_.nominal_period_seconds));
     const std::optional<std::string> errors = ask(link, "ERRALL?", 300ms);
     if (errors && parse_number(split(*errors, ',').front()).value_or(0) != 0) {
       throw Error(fmt::format("the {} on {} refused a cycle of {} s: {}", model_.name, link.port().name(),
-                              cycle_seconds_, printable(*errors)));
+                              format_.nominal_period_seconds, printable(*errors)));
     }
     std::string action = "ACTN";
-    for (int channel = 1; channel <= model_.channels; ++channel) action += fmt::format(";P{}?", channel);
+    for (const int line : format_.lines) {
+      const std::string channel = model_.channels > 1 ? std::to_string(line + 1) : "";
+      for (const Quantity quantity : format_.quantities)
+        action += fmt::format(";{}{}?", queries.at(static_cast<std::size_t>(quantity)), channel);
+    }
     send(link, "FRMT PACKED");
     send(link, action);
     send(link, "CONT ON");  // The decoder skips any echo.
@@ -77,12 +86,16 @@ class MeterDriver final : public Driver {
   }
 
   [[nodiscard]] std::string explain_mismatch(Bytes /*sample*/) const override {
-    return fmt::format("its bytes are not packed replies of {} values; check --device", model_.channels);
+    return fmt::format("its bytes are not packed replies of {}; check --device{} and --quantities",
+                       count_of(format_.cells(), "value"), model_.may_lack_channels ? ", --lines" : "");
+  }
+
+  [[nodiscard]] std::string explain_silence() const override {
+    return model_.may_lack_channels ? "give --lines with only the channels that are fitted, and check the cable"
+                                    : Driver::explain_silence();
   }
 
  private:
-  [[nodiscard]] std::size_t channels() const { return static_cast<std::size_t>(model_.channels); }
-
   void send(Link& link, std::string_view command) {
     link.send(fmt::format("{}\n", command));
     last_command_ = command;
@@ -135,7 +148,7 @@ class MeterDriver final : public Driver {
 
   Model model_;
   int baud_;
-  double cycle_seconds_;
+  WireFormat format_;
   FrameDecoder decoder_;
   std::string last_command_;
 };

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "drivers/core/sync_framing.hpp"
+
+namespace powermeter::ardupower2 {
+
+constexpr std::size_t max_probes = 15;
+
+/// Only six bits of each byte travel.
+constexpr unsigned data_mask = 0x3F;
+
+using Framing = SyncFraming<0x20>;
+
+/// Two bytes a probe, each with five bits of its count. Probes come in falling line order, and are given back rising.
+class FrameDecoder final : public Decoder {
+ public:
+  explicit FrameDecoder(std::size_t probes) noexcept : probes_(probes), framing_(2 * probes) {}
+
+  Decoded decode(std::span<const std::uint8_t> bytes, InputEnd end, FrameRoom room) noexcept override;
+  void reset() noexcept override { framing_.reset(); }
+
+ private:
+  bool unpack(const std::uint8_t* frame, std::uint16_t* counts) const noexcept;
+
+  std::size_t probes_;
+  Framing framing_;
+  bool is_at_reply_ = false;
+};
+
+}  // namespace powermeter::ardupower2

@@ -1,0 +1,154 @@
+#include "drivers/meters/ardupower2/driver.hpp"
+
+#include <fmt/core.h>
+
+#include "drivers/core/bootloader.hpp"
+#include "drivers/core/text.hpp"
+#include "drivers/meters/ardupower2/decoder.hpp"
+
+namespace powermeter::ardupower2 {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view stop_command = "0";
+constexpr std::string_view start_command = "1";
+constexpr std::string_view report_command = "2";
+
+constexpr double mains_volts = 230;
+constexpr std::array volts_by_code{12.0, 5.0, 3.3, mains_volts};
+
+struct Probe {
+  int line = 0;
+  int range_amperes = 0;
+  double volts = 0;
+};
+
+/// In rising line order. Nothing unless the bytes begin with a whole, sound report.
+std::vector<Probe> parse_report(Bytes bytes) {
+  const auto at = [&](std::size_t index) { return bytes[index] & data_mask; };
+  if (bytes.empty() || bytes.size() < 1 + 3 * std::size_t{at(0)}) return {};
+  std::vector<Probe> probes;
+  for (std::size_t entry = at(0); entry > 0; --entry) {
+    const unsigned type = at(3 * entry - 2);
+    const unsigned code = at(3 * entry - 1);
+    const auto line = static_cast<int>(at(3 * entry));
+    const bool is_in_order = line < static_cast<int>(max_probes) && (probes.empty() || line > probes.back().line);
+    if (type > 1 || code < 1 || code > volts_by_code.size() || !is_in_order) return {};
+    probes.push_back({line, type == 1 ? 20 : 40, volts_by_code.at(code - 1)});
+  }
+  return probes;
+}
+
+/// The board sends every probe, whichever are wanted. With no report, those are taken to be all.
+std::vector<int> lines_on_wire(const std::vector<Probe>& probes, const Request& request) {
+  std::vector<int> lines(probes.size());
+  std::transform(probes.begin(), probes.end(), lines.begin(), [](const Probe& probe) { return probe.line; });
+  return lines.empty() ? request.lines : lines;
+}
+
+class ProbeBoardDriver final : public Driver {
+ public:
+  explicit ProbeBoardDriver(Request request)
+      : request_(std::move(request)),
+        probes_(parse_report(as_bytes(request_.report))),
+        lines_(lines_on_wire(probes_, request_)),
+        decoder_(lines_.size()) {}
+
+  [[nodiscard]] WireFormat format() const override {
+    return {lines_, 2 * lines_.size(), 2 * static_cast<double>(lines_.size()) * request_.port.seconds_per_byte()};
+  }
+
+  Decoder& decoder() override { return decoder_; }
+
+  [[nodiscard]] Inventory inventory() const override {
+    Inventory inventory;
+    for (const Probe& probe : probes_) {
+      // The sensor's 2.5 V at no load is count 512, and its output falls by 2 V over its range.
+      const double counts_per_ampere = -2.0 / probe.range_amperes * 1024 / 5;
+      inventory.lines.push_back({probe.line, {}, Calibration{probe.volts, counts_per_ampere, 512 / counts_per_ampere}});
+      inventory.summary += fmt::format("{} line {} ({} A, {:g} V)", inventory.summary.empty() ? "probes:" : ",",
+                                       probe.line, probe.range_amperes, probe.volts);
+      if (probe.volts != mains_volts || std::count(request_.lines.begin(), request_.lines.end(), probe.line) == 0)
+        continue;
+      inventory.warnings.push_back(
+          fmt::format("line {} has a 230 V probe, which gives the momentary alternating current; times a nominal "
+                      "voltage, that is not real power",
+                      probe.line));
+    }
+    return inventory;
+  }
+
+  std::string inquire(Link& link) override {
+    bootloader_.wait(link);
+    std::string report;
+    std::string problem = try_inquire(link, report);
+    if (!problem.empty()) {
+      bootloader_.reset_board(link);
+      problem = try_inquire(link, report);
+    }
+    if (problem.empty()) return report;
+    throw Error(fmt::format("no Ardupower v2 with probes answers on {} at {} baud: {}", link.port().name(),
+                            request_.port.baud, problem));
+  }
+
+  void start(Link& link) override {
+    if (inquire(link) != request_.report) {
+      throw Error(
+          fmt::format("the board on {} has other probes now; put them back, or start a new log", link.port().name()));
+    }
+    link.send(start_command);  // The decoder skips the reply.
+  }
+
+  void stop(Link& link) override {
+    if (bootloader_.may_be_running()) return;
+    link.send(stop_command);
+    link.discard_until_quiet(20ms, 300ms);
+  }
+
+  [[nodiscard]] std::string explain_mismatch(Bytes sample) const override {
+    const std::size_t size = Framing::usual_frame_size(sample);
+    if (size == 0 || size % 2 == 1 || size == 2 * lines_.size())
+      return "its bytes are not Ardupower v2 frames; check --device and --baud";
+    return fmt::format("its frames have {}, not {}; --lines must name them all", count_of(size / 2, "probe"),
+                       lines_.size());
+  }
+
+ private:
+  /// Returns what went wrong, or nothing.
+  static std::string try_inquire(Link& link, std::string& report) {
+    link.send(stop_command);
+    if (!link.discard_until_quiet(60ms, 1s))
+      return "it keeps sending after the stop command; check --device and --baud";
+    link.send(report_command);
+    const Bytes count = link.peek(1, 1s);
+    if (count.empty()) return "the port is silent; check the cable, --device and --baud";
+    const std::size_t probes = count.front() & data_mask;
+    report = link.read(1 + 3 * probes, 500ms);
+    for (char& byte : report) byte = static_cast<char>(static_cast<unsigned char>(byte) & data_mask);
+    const bool has_more = !link.peek(1, 30ms).empty();
+    if (probes == 0 && !has_more) return "it has found no probe; plug one in, and reset the board";
+    return has_more || parse_report(as_bytes(report)).empty()
+               ? "its list of probes is garbled; check --device and --baud"
+               : "";
+  }
+
+  Request request_;
+  std::vector<Probe> probes_;
+  std::vector<int> lines_;
+  FrameDecoder decoder_;
+  Bootloader bootloader_;
+};
+
+}  // namespace
+
+std::size_t report_size(Bytes bytes) {
+  const std::size_t probes = parse_report(bytes).size();
+  return probes == 0 ? 0 : 1 + 3 * probes;
+}
+
+std::unique_ptr<Driver> make_driver(const Request& request) {
+  return std::make_unique<ProbeBoardDriver>(request);
+}
+
+}  // namespace powermeter::ardupower2

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <array>
+
+#include "drivers/core/device.hpp"
+
+namespace powermeter::powersensor3 {
+
+inline constexpr std::array quantities{Quantity::watts, Quantity::volts, Quantity::amperes};
+inline constexpr std::string_view marker_command = "M";
+
+std::size_t report_size(Bytes bytes);
+
+std::unique_ptr<Driver> make_driver(const Request& request);
+
+}  // namespace powermeter::powersensor3

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "firmware_sim/model.hpp"
+
+namespace powermeter::sim {
+
+std::unique_ptr<Model> make_wattsup(ModelSetup setup);
+
+}  // namespace powermeter::sim

@@ -1,0 +1,79 @@
+#include <csignal>
+#include <filesystem>
+
+#include "tests/support/checks.hpp"
+#include "tests/support/simulated_meter.hpp"
+
+namespace powermeter::test {
+
+TEST_CASE("ardupower2: the published firmware's bytes give its probes and counts") {
+  const std::string stem = POWERMETER_SOURCE_DIR "/../shared/captures/ardupower2-";
+  if (!std::filesystem::exists(stem + "session.bin")) {
+    MESSAGE("SKIPPED: there are no reference captures at ", stem);
+    return;
+  }
+  const TempDir dir;
+  const Arguments stream = program({"stream", "--device", "ardupower2", "--strict"});
+  const std::string both = dir.write("both.bin", slurp(stem + "report.bin") + slurp(stem + "session.bin"));
+  const Outcome raw = run(stream + Arguments{both, "--raw"});
+  REQUIRE(raw.status == 0);
+  check_contains(raw.err,
+                 "probes: line 6 (40 A, 12 V), line 11 (40 A, 3.3 V), line 13 (40 A, 5 V), line 14 (40 A, 12 V)");
+  Table decoded = Table::parse(raw.out);
+  for (std::vector<double>& row : decoded.rows) row = {row.rbegin(), row.rend() - 1};
+  CHECK(decoded.rows.size() == 677);
+  CHECK(decoded.rows == Table::load(stem + "session.counts.csv").rows);
+
+  CHECK(run(stream + Arguments{stem + "session.bin", "--lines", "6,11,13-14"}).out == raw.out);
+  check_contains(run(stream + Arguments{stem + "session.bin", "--lines", "0-2"}).err, "have 4 probes, not 3");
+  check_contains(run(stream + Arguments{stem + "session.bin"}).err, "put that in front, or give --lines");
+  // Counts of 31, 512, 1023 and 0, by the firmware's own formula.
+  check_contains(run(stream + Arguments{both}).out, "\n0.000000,563.672,0.000,-249.512,600.000\n");
+}
+
+TEST_SUITE_BEGIN("live");
+
+TEST_CASE("ardupower2: a table names lines or overrides their calibration") {
+  const SimulatedMeter meter("ardupower2", {"--probes", "2:20:12,9:40:5", "--load", "constant:37.5", "--noise", "0"});
+  const auto rows_with = [&](const std::string& table, const Arguments& options) {
+    return run(meter.stream({"--count", "1", "--calibration", meter.dir().write("table.csv", table)}) + options);
+  };
+  const Outcome named = rows_with("line,name\n2,cpu\n", {"--quantities", "A,W"});
+  CHECK(Table::parse(named.out).header == "time,cpu_W,cpu_A");
+  CHECK(named.out.ends_with(",37.500,3.125\n"));
+  CHECK(rows_with("line,voltage,slope,offset\n2,6,-20.48,-25\n", {"--lines", "2,9"}).out.ends_with(",18.750,37.598\n"));
+  const Outcome absent = rows_with("line,name\n3,gpu\n", {});
+  CHECK(absent.status == 2);
+  check_contains(absent.err, "no sensor on line 3, only on 2,9");
+}
+
+TEST_CASE("ardupower2: a mains probe is warned of and a board with no probe is refused") {
+  const SimulatedMeter meter("ardupower2", {"--probes", "0:20:230,1:20:12"});
+  REQUIRE(run(meter.run({"--", "true"})).status == 0);
+  check_contains(meter.results().text("warnings/0"), "line 0 has a 230 V probe");
+  CHECK_FALSE(contains(run(meter.stream({"--lines", "1", "--count", "1"})).err, "warning"));
+
+  const SimulatedMeter bare("ardupower2", {"--probes", "none"});
+  const Outcome empty = run(bare.stream());
+  CHECK(empty.status == 1);
+  check_contains(empty.err, "it has found no probe");
+}
+
+TEST_CASE("ardupower2: a board that returns with other probes gives no row") {
+  const TempDir dir;
+  const auto board_with = [&](const char* probes) {
+    return Child(program({"sim", "--device", "ardupower2", "--link", dir / "meter", "--probes", probes}));
+  };
+  Child reader(program({"stream", "--device", "ardupower2", dir / "meter", "--wait"}));
+  wait_until("the wait", [&] { return contains(reader.err(), "waiting for"); });
+  Child first = board_with("0:20:12");
+  wait_until("rows", [&] { return reader.out().size() > 100; });
+  first.stop(SIGTERM);
+  const Child second = board_with("0:40:12");
+  wait_until("the refusal", [&] { return contains(reader.err(), "has other probes now"); });
+  CHECK_FALSE(contains(reader.stop(SIGTERM).err, "reconnected"));
+}
+
+TEST_SUITE_END();
+
+}  // namespace powermeter::test

@@ -1,0 +1,153 @@
+// What every row of the table of meters must do.
+
+#include <cmath>
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "drivers/core/quantities.hpp"
+#include "drivers/meters/devices.hpp"
+#include "drivers/transport/pseudo_terminal.hpp"
+#include "firmware_sim/random.hpp"
+#include "tests/support/checks.hpp"
+#include "tests/support/logs.hpp"
+#include "tests/support/model_bench.hpp"
+#include "tests/support/pipeline_run.hpp"
+#include "tests/support/simulated_meter.hpp"
+
+namespace powermeter::test {
+namespace {
+
+void for_each_device(const std::function<void(const Device&)>& check) {
+  for (const Device& device : devices()) {
+    SUBCASE(std::string(device.name).c_str()) {
+      check(device);
+    }
+  }
+}
+
+/// A busy host would lose frames of the fastest meter, and its truth would be large.
+Arguments gentle_pace(const Device& device) {
+  return device.pacing == Pacing::by_stamps ? Arguments{"--speed", "0.1"} : Arguments{};
+}
+
+/// How many rows are the truth's, in its order. It stops at the first that is not.
+std::size_t true_rows(const PipelineRun& run, const Table& truth) {
+  const std::size_t columns = truth.rows.front().size() - 1;
+  const auto is_close = [](double a, double b) { return std::fabs(a - b) < 1e-9; };
+  std::size_t rows = 0;
+  for (const std::vector<double>& frame : truth.rows) {
+    if (rows < run.times.size() && std::equal(frame.begin() + 1, frame.end(), &run.values[rows * columns], is_close))
+      ++rows;
+  }
+  return rows;
+}
+
+}  // namespace
+
+TEST_CASE("conformance: any split of the bytes gives every frame") {
+  for_each_device([](const Device& device) {
+    const Recording recording = Recording::of(device, 500);
+    for (const std::size_t largest_read : {1U, 7U, 300U, 60000U}) {
+      sim::Random random(largest_read);
+      PipelineRun run(recording.setup, 1.0);
+      run.feed(recording.wire, [&] { return 1 + random.below(largest_read); });
+      CHECK(run.times.size() == recording.truth.rows.size());
+      CHECK(true_rows(run, recording.truth) == recording.truth.rows.size());
+      CHECK(run.events.empty());
+    }
+  });
+}
+
+TEST_CASE("conformance: damage gives no wrong row and is accounted for") {
+  for_each_device([](const Device& device) {
+    constexpr std::size_t faults = 100;
+    const Recording recording = Recording::of(device, 2100);
+    const std::size_t frames = recording.truth.rows.size();
+    const std::size_t frame_bytes = recording.wire.size() / frames;
+    sim::Random random(1);
+    std::string wire = recording.wire;
+    for (std::size_t fault = faults; fault > 0; --fault) {
+      const std::size_t at = 20 * fault * frame_bytes + random.below(frame_bytes);
+      fault % 2 == 0 ? wire.erase(at, frame_bytes / 2 + 1) : wire.insert(at, "\1\2\3");
+    }
+    PipelineRun run(recording.setup, device.pacing == Pacing::by_stamps ? 0.0 : 1.0);
+    run.feed(wire, [&] { return 1 + random.below(100); });
+    const Totals& totals = run.pipeline.totals();
+    CHECK(true_rows(run, recording.truth) == run.times.size());
+    CHECK(totals.gaps == faults);
+    CHECK(totals.frames >= frames - 2 * faults);
+    CHECK(totals.frames + totals.frames_lost >= frames - faults / 2);
+    CHECK(totals.frames + totals.frames_lost <= frames + faults / 2);
+  });
+}
+
+TEST_SUITE_BEGIN("live");
+
+TEST_CASE("conformance: a meter that was left streaming is started and found again and stopped") {
+  for_each_device([](const Device& device) {
+    SimulatedMeter meter(std::string(device.name), Arguments{"--streaming", "--noise", "30"} + gentle_pace(device));
+    const std::string capture = meter.dir() / "run.capture";
+    Child child(meter.stream_to_log({"--capture", capture}));
+    meter.wait_for_more_rows(1);
+    meter.inject("unplug=0.2s");
+    wait_until("the reconnection", [&] { return !load_events(meter.events(), "reconnect").empty(); });
+    meter.wait_for_more_rows(1);
+    CHECK(child.stop(SIGTERM).status == 0);
+    CHECK(meter.final_state().starts_with("stopped"));
+
+    CHECK(Match::of(Table::load(meter.log()), meter.truth()).wrong_row_times.empty());
+    CHECK(load_events(meter.events(), "summary").at(0).number("reconnects") == 1);
+    CHECK(run(program({"stream", capture})).out == slurp(meter.log()));
+  });
+}
+
+TEST_SUITE_END();
+TEST_SUITE_BEGIN("plain");
+
+TEST_CASE("conformance: run gives a known energy and logs every quantity") {
+  for_each_device([](const Device& device) {
+    const SimulatedMeter meter(std::string(device.name), Arguments{"--load", "constant:30"} + gentle_pace(device));
+    const Outcome outcome = run(meter.run({"--lines", "0", "--quantities", format_quantities(device.quantities), "-o",
+                                           meter.log(), "--", "sleep", "1.5"}));
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+    const JsonObject json = meter.results();
+    CHECK(json.list("lines", "name") == Arguments{"line0"});
+    CHECK(json.number("joules") == near(30 * json.number("seconds"), 0.002));
+    CHECK(Table::load(meter.log()).rows.at(0).size() == 1 + device.quantities.size());
+    CHECK(report_of({meter.log()}).number("sections/0/joules") == near(json.number("joules"), 1e-4));
+  });
+}
+
+TEST_CASE("conformance: doctor and bench read it") {
+  for_each_device([](const Device& device) {
+    const SimulatedMeter meter(std::string(device.name),
+                               Arguments{"--load", "constant:30", "--noise", "0.4"} + gentle_pace(device));
+    const Arguments duration{"--lines", "0", "--duration", device.pacing == Pacing::by_arrival ? "1.5s" : "0.6s"};
+    check_contains(run(meter.command("doctor") + duration).out, "line0 reads 30.0 W");
+    const Outcome bench = run(meter.command("bench") + duration + Arguments{"--json", "-"});
+    REQUIRE_MESSAGE(bench.status == 0, bench.err);
+    CHECK(JsonObject::parse(bench.out).number("results/0/frames_per_second") > 0.9);
+    check_contains(run(program({"devices"})).out, fmt::format("\n{} ", device.name));
+  });
+}
+
+TEST_CASE("conformance: a port that stays silent is an error") {
+  std::vector<std::unique_ptr<Child>> readers;
+  std::vector<PseudoTerminal> terminals;
+  for (const Device& device : devices()) {
+    const PseudoTerminal& terminal = terminals.emplace_back(PseudoTerminal::create(device.port.baud));
+    readers.push_back(
+        std::make_unique<Child>(program({"stream", "--device", std::string(device.name), terminal.path})));
+  }
+  for (const std::unique_ptr<Child>& reader : readers) {
+    const Outcome outcome = reader->wait();
+    CHECK(outcome.status == 1);
+    CHECK(outcome.out.empty());
+    check_contains(outcome.err, "the port is silent");
+  }
+}
+
+TEST_SUITE_END();
+
+}  // namespace powermeter::test
