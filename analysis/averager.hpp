@@ -16,6 +16,9 @@ class Averager {
   /// With `use_counts`, the means are of counts rather than watts.
   Averager(std::size_t columns, std::chrono::microseconds interval, bool use_counts);
 
+  /// Spares the wait for the first few rows, from which it is otherwise learnt.
+  void assume_period(std::chrono::microseconds period) { period_ = period; }
+
   /// The means that these rows complete, as `values`. Valid until the next call.
   Batch add(const Batch& batch);
 

@@ -148,7 +148,8 @@ Findings check_reading(const OpenStream& stream, const SteadyReading& reading) {
   Findings findings;
   const double nominal = 1 / stream.nominal_period_seconds;
   if (const std::optional<double> rate = reading.frames_per_second) {
-    const std::string text = fmt::format("{:.1f} frames/s, {:.0f}% of the nominal rate", *rate, 100 * *rate / nominal);
+    std::string text = fmt::format("{:.1f} frames/s", *rate);
+    if (stream.setup.device->is_rate_known) text += fmt::format(", {:.0f}% of the nominal rate", 100 * *rate / nominal);
     findings.push_back(
         std::fabs(*rate / nominal - 1) < 0.05 || !stream.setup.device->is_rate_known
             ? Finding{Level::fine, text}
@@ -167,7 +168,7 @@ Findings check_reading(const OpenStream& stream, const SteadyReading& reading) {
                         "powermeter calibrate, or powermeter import-pmlib"});
   if (stream.setup.device->describes_itself()) {
     for (const std::string& warning : stream.setup.warnings)
-      findings.push_back({Level::warning, warning, "leave that line out"});
+      findings.push_back({Level::warning, warning, "check the table, or choose with --lines"});
   }
   for (const SteadyLine& line : reading.lines) check_line(line, *stream.setup.device, findings);
   return findings;

@@ -49,7 +49,7 @@ std::vector<SignalWatch::Finding> SignalWatch::check(const Batch& batch, bool ha
     for (std::size_t row = 0; has_clipping && is_first_of_line && !column.has_clipped && row < batch.rows(); ++row) {
       column.has_clipped = reading(row) == 0 || reading(row) == max_count_;
       if (column.has_clipped)
-        warn("clipping", "is clipped: its current is beyond the sensor's range, so its true watts are not known");
+        warn("clipping", "is clipped: it is beyond its sensor's range, so its true watts are not known");
     }
 
     if (column.line.quantity != Quantity::watts) continue;

@@ -61,7 +61,7 @@ std::string take_shared_lines(RunArguments& arguments) {
   std::string lines = flags.contains("lines") ? flags.extract("lines").mapped().value : "";
   for (const auto& [key, setting] : flags) {
     if (key != "latency")
-      throw InputError(fmt::format("with several meters, each one's {} comes from the configuration", key));
+      throw InputError(fmt::format("with several meters, set `{}` for each in the configuration", key));
   }
   for (const std::string& name : arguments.meters) {
     if (std::count(arguments.meters.begin(), arguments.meters.end(), name) > 1) {

@@ -86,9 +86,10 @@ class Watcher {
     Options options = source.options();
     options.on_event = [this](const Event& event) { mailbox_.post(event); };
     stream_ = open_stream(options, source.extras());
-    every_ = std::max(every, std::chrono::microseconds(std::llround(1e6 * stream_.nominal_period_seconds)));
-    stale_after_ = 1s + options.latency + std::chrono::microseconds(std::llround(2e6 * stream_.nominal_period_seconds));
-    view_.emplace(stream_.setup, every_);
+    const std::chrono::microseconds period(std::llround(1e6 * stream_.nominal_period_seconds));
+    every_ = every;
+    stale_after_ = 1s + options.latency + 2 * period;
+    view_.emplace(stream_.setup, std::max(every, period), period);
     if (!stream_.setup.has_values()) say(calibration_advice);
   }
 

@@ -48,6 +48,32 @@ void check_calibration(const Setup& setup, const Line& line, const Options& opti
   }
 }
 
+void add_sensor_warnings(Setup& setup, const Inventory& inventory, const std::vector<int>& chosen,
+                         const Options& options) {
+  const auto holds = [](const std::vector<int>& numbers, int number) {
+    return std::count(numbers.begin(), numbers.end(), number) > 0;
+  };
+  std::vector<int> left_out = numbers_of(inventory.lines);
+  for (const auto& [number, warning] : inventory.warnings) {
+    if (holds(chosen, number) || !holds(left_out, number)) setup.warnings.push_back(warning);
+  }
+  for (const Line& own : inventory.lines) {
+    for (const Line& row : setup.table) {
+      if (row.number != own.number || !row.calibration || !own.calibration || !holds(chosen, own.number)) continue;
+      const double ratio = row.calibration->counts_per_ampere / own.calibration->counts_per_ampere;
+      if (ratio > 1 / 1.5 && ratio < 1.5) continue;
+      setup.warnings.push_back(
+          fmt::format("the table gives line {} a slope of {:g} counts per ampere, where its sensor has about {:g}",
+                      own.number, row.calibration->counts_per_ampere, own.calibration->counts_per_ampere));
+    }
+  }
+  std::erase_if(left_out, [&](int number) { return holds(numbers_of(setup.table), number) || holds(chosen, number); });
+  if (setup.table.empty() || !options.lines.empty() || left_out.empty()) return;
+  setup.warnings.push_back(fmt::format(
+      "the sensors on {} are left out, since the table has no row for them; --lines takes them all the same",
+      format_line_list(left_out)));
+}
+
 void choose_columns(Setup& setup, const Inventory& inventory, const std::vector<int>& numbers,
                     const std::vector<Quantity>& quantities, const Options& options) {
   const Device& device = *setup.device;
@@ -72,7 +98,7 @@ void choose_columns(Setup& setup, const Inventory& inventory, const std::vector<
       setup.lines.push_back(line);
     }
   }
-  setup.warnings.insert(setup.warnings.end(), inventory.warnings.begin(), inventory.warnings.end());
+  add_sensor_warnings(setup, inventory, numbers, options);
 }
 
 template <typename T>

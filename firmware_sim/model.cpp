@@ -41,7 +41,10 @@ std::size_t choice_of(const ModelSetup& setup, const std::string& option,
 
 std::vector<std::string> fields_of(const std::string& text, char separator) {
   std::vector<std::string> fields(text.empty() ? 0 : 1);
-  for (const char letter : text) letter == separator ? fields.push_back({}) : fields.back().push_back(letter);
+  for (const char letter : text) {
+    if (letter == separator) fields.emplace_back();
+    if (letter != separator) fields.back() += letter;
+  }
   return fields;
 }
 

@@ -93,6 +93,8 @@ std::vector<Event> LiveMeters::handle_mail() {
     meter.mailbox.collect(mail);
     for (const Event& event : mail) {
       if (event.type == Event::Type::gap || event.type == Event::Type::reconnect) losses_.push_back(Loss::of(event));
+      const bool is_inside = open_ && event.time >= open_->span.from && event.time <= open_->span.to;
+      if (event.is_hardware && is_inside && open_->markers.size() < most_markers) open_->markers.push_back(event);
     }
     news.insert(news.end(), mail.begin(), mail.end());
     if (meter.request.log) meter.unlogged.insert(meter.unlogged.end(), mail.begin(), mail.end());
@@ -221,6 +223,8 @@ Measurement LiveMeters::take() {
   }
   for (std::string& warning : open.sections.warnings()) warnings_.insert(std::move(warning));
   run.markers = std::move(open.markers);
+  std::stable_sort(run.markers.begin(), run.markers.end(),
+                   [](const Event& a, const Event& b) { return a.time < b.time; });
   return run;
 }
 

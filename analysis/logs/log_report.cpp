@@ -183,6 +183,7 @@ class LogPass {
       }
       // A capture tells of its own losses and clipping.
       if (meters_.back().source->is_capture()) continue;
+      for (const std::string& warning : events[index].warnings) warn(warning);
       if (!logs_[index].has_chosen_parts) meters_.back().rows_written = events[index].rows;
       losses_.insert(losses_.end(), events[index].losses.begin(), events[index].losses.end());
       if (events[index].clipped == 0) continue;

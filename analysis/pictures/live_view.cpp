@@ -51,8 +51,9 @@ std::string reading_text(double value) {
 
 }  // namespace
 
-LiveView::LiveView(const Setup& setup, std::chrono::microseconds interval)
+LiveView::LiveView(const Setup& setup, std::chrono::microseconds interval, std::chrono::microseconds period)
     : lines_(setup.lines.size()), averager_(lines_, interval, !setup.has_values()) {
+  averager_.assume_period(period);
   const bool is_all_watts = setup.lines.back().quantity == Quantity::watts;
   heading_ = !setup.has_values() ? "Counts" : is_all_watts ? "Watts" : "Now";
   for (const Line& line : setup.lines) {

@@ -20,7 +20,7 @@ class LiveView {
   };
 
   /// With no calibration, it shows counts.
-  LiveView(const Setup& setup, std::chrono::microseconds interval);
+  LiveView(const Setup& setup, std::chrono::microseconds interval, std::chrono::microseconds period);
 
   void add(const Batch& batch);
 

@@ -65,8 +65,8 @@ class Doubter {
           true);
     }
     if (const std::size_t count = where([](const Figures* run) { return run->total.clipped > 0; })) {
-      add(fmt::format("{} has {} on {}: the current was beyond the sensor's range, so the joules are not known",
-                      name(count), count_of(mean.total.clipped, "clipped sample"),
+      add(fmt::format("{} has {} on {}: it was beyond its sensor's range, so the joules are not known", name(count),
+                      count_of(mean.total.clipped, "clipped sample"),
                       lines_where(mean, [](const Tally& line) { return line.clipped > 0; })),
           true);
     }

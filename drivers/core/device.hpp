@@ -35,9 +35,9 @@ struct Request {
 
 /// The sensors in a meter's report.
 struct Inventory {
-  std::vector<Line> lines;  ///< Rising, with the names and calibrations that the meter knows.
-  std::string summary{};    ///< For the user.
-  std::vector<std::string> warnings{};
+  std::vector<Line> lines;                ///< Rising, with the names and calibrations that the meter knows.
+  std::string summary{};                  ///< For the user.
+  std::map<int, std::string> warnings{};  ///< By line. One that is left out of `lines` says why.
 };
 
 /// What a meter sends in answer to a request.
@@ -46,7 +46,6 @@ struct WireFormat {
   std::size_t frame_bytes = 0;
   double nominal_period_seconds = 0;
   std::vector<Quantity> quantities{};  ///< A cell for each, line after line. Empty for one count a line.
-  std::size_t padding_bytes = 0;       ///< This many may follow a frame at once, and belong to none.
   int stamp_wrap_micros = 0;
 
   [[nodiscard]] std::size_t cells() const { return lines.size() * std::max<std::size_t>(quantities.size(), 1); }

@@ -348,7 +348,11 @@ FittedClock::Place FittedClock::locate(double step_seconds) const {
 
   const auto backlog = std::find_if(suspect, fresh, is_backlog);
   if (pacing_ == Pacing::by_stamps) {
-    if (const std::optional<Place> jump = locate_by_damage(from, to)) return *jump;
+    // On a busy host, the arrivals between two jumps may be late by chance, so the turns could belong to a later one.
+    if (std::optional<Place> jump = locate_by_damage(from, to)) {
+      jump->uncertainty_frames = static_cast<double>(std::max<FrameNumber>(damage_.back().first - jump->first, 0));
+      return *jump;
+    }
   }
   if (backlog != fresh) {
     // A full buffer took nothing new until we began to empty it.

@@ -134,9 +134,9 @@ void Framer::observe_last_frame(std::size_t size) {
   Observation best{end, std::numeric_limits<double>::infinity(), Delivery::drained};
   for (const Read& read : reads_) {
     if (read.end_offset <= offset_ - size) continue;
-    const bool ends_within = read.end_offset <= offset_ + format_.padding_bytes;
-    const auto bytes_to_come = static_cast<std::int64_t>(offset_ - read.end_offset);
-    const double seconds = read.seconds + (ends_within ? static_cast<double>(bytes_to_come) : 0) * seconds_per_byte_;
+    const bool ends_within = read.end_offset <= offset_;
+    const double seconds =
+        read.seconds + (ends_within ? static_cast<double>(offset_ - read.end_offset) : 0) * seconds_per_byte_;
     if (read.precedes_silence && read.end_offset < offset_) {
       // The rest may belong to a later frame, so this part vouches only for itself.
       clock_.observe({end - 0.5, seconds - clock_.period_seconds() / 2, Delivery::drained});

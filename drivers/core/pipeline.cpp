@@ -54,6 +54,7 @@ void Pipeline::apply(const Input& input) {
       end_connection(InputEnd::closed, seconds);
       if (is_done_) break;
       ledger_.disconnected(now, period_seconds(), std::string(as_text(input.payload)));
+      if (framer_.decoded() > 0) period_before_outage_ = period_seconds();
       framer_.reset();
       clock_->reset();
       next_frame_ = 0;
@@ -87,7 +88,7 @@ void Pipeline::close(Time now) {
   const Time end = limits_.duration ? std::min(now, first_row_.value_or(last) + *limits_.duration) : now;
   const double silence = to_seconds(end - last);
   if (silence > 2 * period_seconds() + 0.1) ledger_.missing_at_end(std::llround(silence / period_seconds()) - 1);
-  ledger_.close(end, period_seconds());
+  ledger_.close(end, framer_.decoded() == 0 ? period_before_outage_.value_or(period_seconds()) : period_seconds());
 }
 
 void Pipeline::end_connection(InputEnd end, double seconds) {
@@ -161,21 +162,22 @@ void Pipeline::time_rows(std::size_t count, const Ruling& ruling) {
     return previous = std::max(base + microseconds(static_cast<std::int64_t>(start + index * period_micros)),
                                previous + microseconds(1));
   };
+  const auto stamped = std::span(framer_.stamped()).subspan(used_stamps_);
   if (pacing_ == Pacing::by_stamps) {
-    const Framer::StampedFrame* frame = &framer_.stamped()[used_stamps_];
-    for (Time& time : times) {
-      time = time_at(static_cast<double>(frame->number - next_frame_));
-      if (frame++->is_marked)
-        ledger_.report({.type = Event::Type::marker, .time = time, .message = "hardware", .is_hardware = true});
-    }
+    for (std::size_t row = 0; row < count; ++row)
+      times[row] = time_at(static_cast<double>(stamped[row].number - next_frame_));
   } else {
     for (double index = 0; Time & time : times) time = time_at(index++);
   }
-  apply_limits(times, ruling.period_seconds * framer_.usual_step());
+  const std::size_t kept = apply_limits(times, ruling.period_seconds * framer_.usual_step());
+  for (std::size_t row = 0; row < kept && pacing_ == Pacing::by_stamps; ++row) {
+    if (stamped[row].is_marked)
+      ledger_.report({.type = Event::Type::marker, .time = times[row], .message = "hardware", .is_hardware = true});
+  }
 }
 
-/// Books the rows, and takes back those beyond the end.
-void Pipeline::apply_limits(std::span<const Time> times, double period_seconds) {
+/// Books the rows, and takes back those beyond the end. Returns how many stay.
+std::size_t Pipeline::apply_limits(std::span<const Time> times, double period_seconds) {
   if (!first_row_) first_row_ = times.front();
   const std::size_t count = times.size();
   std::size_t wanted = count;
@@ -191,6 +193,7 @@ void Pipeline::apply_limits(std::span<const Time> times, double period_seconds) 
   }
   if (wanted > 0) ledger_.rows(times.front(), times[wanted - 1], wanted, period_seconds);
   if (wanted < count) rows_.discard(count - wanted, 0);
+  return wanted;
 }
 
 }  // namespace powermeter

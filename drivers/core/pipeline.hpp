@@ -44,7 +44,7 @@ class Pipeline {
   void book_damage(bool even_if_no_row_follows);
   [[nodiscard]] std::size_t rows_before(FrameNumber end);
   void time_rows(std::size_t count, const Ruling& ruling);
-  void apply_limits(std::span<const Time> times, double period_seconds);
+  std::size_t apply_limits(std::span<const Time> times, double period_seconds);
 
   Limits limits_;
   Pacing pacing_;
@@ -58,6 +58,7 @@ class Pipeline {
   std::size_t booked_damage_ = 0;
   std::size_t used_stamps_ = 0;
   std::optional<Time> first_row_;
+  std::optional<double> period_before_outage_;
   bool is_done_ = false;
 };
 

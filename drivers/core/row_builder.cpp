@@ -52,7 +52,7 @@ RowBuilder::RowBuilder(const Setup& setup, const WireFormat& format)
       needs_picking_(columns_ != wire_columns_),
       readings_(setup.device->readings),
       max_count_(static_cast<std::uint16_t>(setup.device->max_count)),
-      quantities_per_count_(readings_ == Readings::counts ? columns_ / setup.distinct_lines().size() : 1) {
+      quantities_(columns_ / setup.distinct_lines().size()) {
   const auto index_in = [](const auto& all, auto one) {
     return static_cast<std::size_t>(std::find(all.begin(), all.end(), one) - all.begin());
   };
@@ -122,7 +122,12 @@ std::uint64_t RowBuilder::take(Rows& out) {
         value[column] = table[count[column]];
     }
   }
-  return count_clipped(out.counts, max_count_) / quantities_per_count_;
+  if (quantities_ == 1) return count_clipped(out.counts, max_count_);
+  // A line's first column speaks for the others.
+  std::uint64_t clipped = 0;
+  for (std::size_t at = 0; at < out.counts.size(); at += quantities_)
+    clipped += out.counts[at] == 0 || out.counts[at] == max_count_ ? 1U : 0U;
+  return clipped;
 }
 
 }  // namespace powermeter

@@ -36,7 +36,7 @@ class RowBuilder {
   bool needs_picking_;
   Readings readings_;
   std::uint16_t max_count_;
-  std::size_t quantities_per_count_;
+  std::size_t quantities_;
   std::vector<double> value_by_count_;  // A table for each column: a look-up is faster than a division.
   Rows rows_;                           // Held rows have cells but no time yet.
   Rows unpicked_;

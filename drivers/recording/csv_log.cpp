@@ -64,7 +64,7 @@ void CsvLog::prepare_append() {
   const auto [there, here] = std::mismatch(theirs.begin(), theirs.end(), ours.begin(), ours.end());
   throw InputError(
       fmt::format("cannot append to {}: its column {} is {}, but would now be {}; use the same --lines, "
-                  "--calibration, --raw and --sum, or a new file",
+                  "--quantities, --calibration, --raw and --sum, or a new file",
                   path, there - theirs.begin() + 1, there == theirs.end() ? "absent" : "'" + printable(*there) + "'",
                   here == ours.end() ? "absent" : "'" + printable(*here) + "'"));
 }

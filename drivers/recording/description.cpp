@@ -111,7 +111,9 @@ CaptureHeader parse_capture_header(std::string_view json, const std::string& sou
 }
 
 std::string describe_setup(const Setup& setup) {
-  const std::string object = dump(describe(setup, numbers_of(setup.distinct_lines()), setup.distinct_lines()));
+  Json json = describe(setup, numbers_of(setup.distinct_lines()), setup.distinct_lines());
+  if (!setup.warnings.empty()) json["warnings"] = setup.warnings;
+  const std::string object = dump(json);
   return object.substr(1, object.size() - 2);
 }
 

@@ -47,6 +47,8 @@ std::string add_event(std::string_view line, LoggedEvents& events) {
   std::string type = event.at("type").get<std::string>();
   if (type == "start") {
     if (count_in(event, "format_version") > 1) throw InputError("its format needs a newer powermeter");
+    for (const EventJson& warning : event.value("warnings", EventJson::array()))
+      events.warnings.insert(printable(warning.get<std::string>(), 400));
     for (const EventJson& row : event.value("calibration", EventJson::array())) {
       if (count_in(row, "line") < 65536) events.number_of_line[row.value("name", "")] = row.value("line", 0);
     }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ struct LoggedEvents {
   std::uint64_t rows = 0;  ///< At least this many were written.
   std::uint64_t clipped = 0;
   std::map<std::string, int> number_of_line;
+  std::set<std::string> warnings;  ///< About the sensors.
 };
 
 /// Adds to `events`. Notes for the user go to `sink`. Throws `InputError`, naming the line.

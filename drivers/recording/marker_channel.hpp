@@ -17,7 +17,7 @@ namespace powermeter {
 inline constexpr std::string_view marker_variable = "POWERMETER_MARKS";
 
 inline constexpr std::string_view no_hardware_marker =
-    "warning: a hardware marker was asked for, but no meter that is streaming has them";
+    "warning: a hardware marker was asked for, but this meter has none, or is not streaming";
 
 /// The channels that markers from this process go to: those in `marker_variable`, or the user's own.
 std::vector<std::string> marker_channels();

@@ -1,5 +1,8 @@
+#include "drivers/meters/devices.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
+#include "tests/support/model_bench.hpp"
+#include "tests/support/pipeline_run.hpp"
 #include "tests/support/simulated_meter.hpp"
 
 namespace powermeter::test {
@@ -23,6 +26,21 @@ TEST_CASE("quantities: an LMG500 gives them all in several blocks" * doctest::te
   }
   CHECK(run(program({"stream", capture, "--lines", "7", "--quantities", "A"})).out.ends_with(",1\n"));
   check_contains(run(program({"stream", capture, "--lines", "0"})).err, "holds only lines 2,7");
+}
+
+TEST_CASE("quantities: the blocks of two replies do not make a third") {
+  const Recording recording = Recording::of(find_device("lmg500"), 6, {{"blocks", "several"}});
+  // Eight floats come as blocks of 17 and 15 bytes. Only equal ones could be mistaken for each other.
+  std::string halves;
+  for (std::size_t reply = 0; reply < 6; ++reply) {
+    const std::string bytes = recording.wire.substr(47 * reply, 47);
+    const std::string payload = bytes.substr(7, 17) + bytes.substr(31, 15);
+    halves += "#500016" + payload.substr(0, 16) + "#500016" + payload.substr(16) + "\n";
+  }
+  PipelineRun run(recording.setup, 1.0);
+  run.feed(halves.erase(2 * 47 + 46, 1 + 23), [] { return 10; });
+  REQUIRE(run.times.size() == 4);
+  CHECK(run.values[16] == recording.truth.rows[4][1]);
 }
 
 TEST_CASE("quantities: what a meter cannot give is refused") {

@@ -42,6 +42,8 @@ TEST_CASE("ardupower2: a table names lines or overrides their calibration") {
   CHECK(Table::parse(named.out).header == "time,cpu_W,cpu_A");
   CHECK(named.out.ends_with(",37.500,3.125\n"));
   CHECK(rows_with("line,voltage,slope,offset\n2,6,-20.48,-25\n", {"--lines", "2,9"}).out.ends_with(",18.750,37.598\n"));
+  check_contains(named.err, "the sensors on 9 are left out");
+  check_contains(rows_with("line,voltage,slope,offset\n2,12,68.5,2.81\n", {}).err, "where its sensor has about -20.48");
   const Outcome absent = rows_with("line,name\n3,gpu\n", {});
   CHECK(absent.status == 2);
   check_contains(absent.err, "no sensor on line 3, only on 2,9");
@@ -49,9 +51,12 @@ TEST_CASE("ardupower2: a table names lines or overrides their calibration") {
 
 TEST_CASE("ardupower2: a mains probe is warned of and a board with no probe is refused") {
   const SimulatedMeter meter("ardupower2", {"--probes", "0:20:230,1:20:12"});
-  REQUIRE(run(meter.run({"--", "true"})).status == 0);
+  REQUIRE(run(meter.run({"-o", meter.log(), "--", "true"})).status == 0);
+  check_contains(run(program({"report", meter.log()})).err, "line 0 has a 230 V probe");
   check_contains(meter.results().text("warnings/0"), "line 0 has a 230 V probe");
-  CHECK_FALSE(contains(run(meter.stream({"--lines", "1", "--count", "1"})).err, "warning"));
+  const std::string capture = meter.dir() / "run.capture";
+  CHECK_FALSE(contains(run(meter.stream({"--lines", "1", "--count", "1", "--capture", capture})).err, "warning"));
+  check_contains(run(program({"stream", capture, "--lines", "0"})).err, "230 V probe");
 
   const SimulatedMeter bare("ardupower2", {"--probes", "none"});
   const Outcome empty = run(bare.stream());

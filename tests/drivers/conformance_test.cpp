@@ -50,7 +50,7 @@ TEST_CASE("conformance: any split of the bytes gives every frame") {
     const Recording recording = Recording::of(device, 500);
     for (const std::size_t largest_read : {1U, 7U, 300U, 60000U}) {
       sim::Random random(largest_read);
-      PipelineRun run(recording.setup, 1.0);
+      PipelineRun run(recording.setup, device.pacing == Pacing::by_stamps ? 0.0 : 1.0);
       run.feed(recording.wire, [&] { return 1 + random.below(largest_read); });
       CHECK(run.times.size() == recording.truth.rows.size());
       CHECK(true_rows(run, recording.truth) == recording.truth.rows.size());
@@ -127,7 +127,9 @@ TEST_CASE("conformance: doctor and bench read it") {
     check_contains(run(meter.command("doctor") + duration).out, "line0 reads 30.0 W");
     const Outcome bench = run(meter.command("bench") + duration + Arguments{"--json", "-"});
     REQUIRE_MESSAGE(bench.status == 0, bench.err);
-    CHECK(JsonObject::parse(bench.out).number("results/0/frames_per_second") > 0.9);
+    const Table truth = Recording::of(device, 2).truth;
+    const double frames_per_second = (gentle_pace(device).empty() ? 1 : 0.1) / (truth.rows[1][0] - truth.rows[0][0]);
+    CHECK(JsonObject::parse(bench.out).number("results/0/frames_per_second") > 0.7 * frames_per_second);
     check_contains(run(program({"devices"})).out, fmt::format("\n{} ", device.name));
   });
 }

@@ -37,7 +37,7 @@ void feed_in_real_time(PipelineRun& run, const Recording& recording, std::size_t
 TEST_CASE("powersensor3: the stamps give a short gap and the host's clock a long one") {
   for (const char* const board : {"f411", "f401"}) {
     const Recording recording = Recording::of(find_device("powersensor3"), 24000, {{"board", board}});
-    for (const std::size_t bytes_lost : {0U, 1U, 18U, 7U * 18, 25U * 18, 1000U, 4000U * 18, 40001U}) {
+    for (const std::size_t bytes_lost : {0U, 1U, 18U, 7U * 18, 20U * 18, 25U * 18, 1000U, 4000U * 18, 40001U}) {
       CAPTURE(std::string(board));
       CAPTURE(bytes_lost);
       PipelineRun run(recording.setup);
@@ -58,6 +58,30 @@ TEST_CASE("powersensor3: the stamps give a short gap and the host's clock a long
       CHECK(std::fabs(static_cast<double>(run.pipeline.totals().frames_lost) - skipped) <= 1 + skipped / 500);
     }
   }
+}
+
+TEST_CASE("powersensor3: a spliced frame is dropped unless nearly whole turns were lost") {
+  const Recording recording = Recording::of(find_device("powersensor3"), 200);
+  for (std::size_t lost = 1; lost <= 100; ++lost) {
+    PipelineRun run(recording.setup, 0.0);
+    run.feed(std::string(recording.wire).erase(50 * stamped_frame_bytes + 7, lost * stamped_frame_bytes),
+             [] { return 64; });
+    CHECK_MESSAGE((run.times.size() + lost + 1 == recording.truth.rows.size()) == (lost != 41 && lost != 82), lost);
+  }
+}
+
+TEST_CASE("powersensor3: jitter is no loss") {
+  Recording recording = Recording::of(find_device("powersensor3"), 2000);
+  sim::Random random(1);
+  for (std::size_t frame = 0; frame < 2000; ++frame) {
+    const std::size_t stamp = (50 * frame + random.below(frame < 1000 ? 4 : 12)) % 1024;
+    recording.wire.replace(frame * stamped_frame_bytes, 2,
+                           {static_cast<char>(0xF0 + stamp / 64), static_cast<char>(0x40 + stamp % 64)});
+  }
+  PipelineRun run(recording.setup, 0.0);
+  run.feed(recording.wire.substr(0, 2000 * stamped_frame_bytes), [] { return 64; });
+  CHECK(run.events.at(0).time > run.times[990]);
+  CHECK(run.events.size() <= 6);  // It had to learn that the jitter grew.
 }
 
 TEST_CASE("powersensor3: a file is timed by its stamps and may end in the stop sign") {
@@ -116,9 +140,11 @@ TEST_CASE("powersensor3: it is recovered from the middle of its records and show
     REQUIRE(write_all(port.get(), "R"));
     sleep_seconds(0.1);
   }
-  const Outcome outcome = run(meter.run({"--strict", "--", "sleep", "0.2"}));
+  const Outcome outcome =
+      run(meter.run({"--strict", "--", "sh", "-c", "$0 mark --hardware k; sleep 0.2", program({})[0]}));
   CHECK(outcome.status == 3);
   check_contains(outcome.err, "clipped samples on line0");
+  CHECK(meter.results().list("markers", "label") == Arguments{"k", "hardware"});
   CHECK(meter.final_state() == "stopped");
 }
 

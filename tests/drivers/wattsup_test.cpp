@@ -12,7 +12,7 @@ namespace {
 using namespace std::string_literals;
 
 std::string packet_of(std::string_view watts) {
-  return fmt::format("#d,-,18,{},1187,9,0,0,0,0,_,_,_,_,_,_,97,0,0,600,1;\r\n", watts);
+  return fmt::format("#d,-,18,{},1187,9,0.5,,0,0,_,_,_,_,_,_,97,0,0,600,1;\r\n", watts);
 }
 
 Setup plug_setup() {
@@ -43,11 +43,13 @@ TEST_CASE("wattsup: tenths and missing fields among replies and stray bytes") {
 
 TEST_CASE("wattsup: rows are timed by arrival and a missing one is a gap") {
   PipelineRun run(plug_setup());
-  for (const double seconds : {100.0, 101.2, 101.9, 104.9}) run.apply(Input::Kind::fresh, packet_of("1"), seconds);
-  // Two that lay waiting while we were stopped, and noise that took no time.
-  run.apply(Input::Kind::drained, packet_of("1") + packet_of("1"), 107.4);
-  run.apply(Input::Kind::fresh, std::string(70, 'x') + packet_of("1"), 107.9);
-  const std::vector<double> expected{100, 101.2, 101.9, 104.9, 105.9, 106.9, 107.9};
+  for (const double seconds : {100.0, 101.2, 101.9, 104.9, 105.9})
+    run.apply(Input::Kind::fresh, packet_of("1") + std::string(50, '\0'), seconds);
+  // Three that were held up and come one by one, and then noise that took no time.
+  for (const double seconds : {109.70, 109.71, 109.72}) run.apply(Input::Kind::fresh, packet_of("1"), seconds);
+  run.apply(Input::Kind::fresh, packet_of("1"), 109.9);
+  run.apply(Input::Kind::fresh, std::string(70, 'x') + packet_of("1"), 110.9);
+  const std::vector<double> expected{100, 101.2, 101.9, 104.9, 105.9, 106.9, 107.9, 108.9, 109.9, 110.9};
   REQUIRE(run.times.size() == expected.size());
   for (std::size_t row = 0; row < expected.size(); ++row)
     CHECK(seconds_between({}, run.times[row]) == near(expected[row], 1e-5));

@@ -69,9 +69,9 @@ class ProbeBoardDriver final : public Driver {
       inventory.lines.push_back({probe.line, {}, Calibration{probe.volts, counts_per_ampere, 512 / counts_per_ampere}});
       inventory.summary += fmt::format("{} line {} ({} A, {:g} V)", inventory.summary.empty() ? "probes:" : ",",
                                        probe.line, probe.range_amperes, probe.volts);
-      if (probe.volts != mains_volts || std::count(request_.lines.begin(), request_.lines.end(), probe.line) == 0)
-        continue;
-      inventory.warnings.push_back(
+      if (probe.volts != mains_volts) continue;
+      inventory.warnings.emplace(
+          probe.line,
           fmt::format("line {} has a 230 V probe, which gives the momentary alternating current; times a nominal "
                       "voltage, that is not real power",
                       probe.line));

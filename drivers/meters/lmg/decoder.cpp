@@ -47,6 +47,7 @@ FrameDecoder::FrameDecoder(std::size_t values) noexcept : values_(values) {}
 void FrameDecoder::reset() noexcept {
   terminator_size_ = 0;
   seen_header_ = false;
+  follows_line_end_ = true;
 }
 
 FrameDecoder::Verdict FrameDecoder::parse(Bytes bytes, Reply& reply) const {
@@ -82,6 +83,10 @@ FrameDecoder::Verdict FrameDecoder::parse(Bytes bytes, Reply& reply) const {
 FrameDecoder::Verdict FrameDecoder::confirm(Bytes bytes, const Reply& reply, InputEnd end) const {
   const Bytes header = bytes.first(reply.header_size);
   const Bytes after = bytes.subspan(reply.size);
+
+  // After damage, a later block could pass for the first, and values would land in the wrong columns.
+  const bool is_one_block = reply.size == reply.header_size + 4 * values_ + reply.terminator_size;
+  if (!is_one_block && !follows_line_end_) return Verdict::invalid;
 
   // Floats read out of step are mostly absurd. If the true terminator follows shortly, they were.
   // Weak where the shift is a multiple of four bytes.
@@ -123,6 +128,7 @@ Decoded FrameDecoder::decode(Bytes bytes, InputEnd end, FrameRoom room) noexcept
     if (verdict == Verdict::valid) {
       std::copy_n(reply.values.begin(), values_, room.values + result.frames * values_);
       terminator_size_ = reply.terminator_size;
+      follows_line_end_ = true;
       result.frame_bytes += reply.size;
       ++result.frames;
     } else if (result.frames > 0 || (verdict == Verdict::undecided && end <= InputEnd::quiet)) {
@@ -131,6 +137,7 @@ Decoded FrameDecoder::decode(Bytes bytes, InputEnd end, FrameRoom room) noexcept
       result.ignored += rest.size();
     } else {
       const auto next = std::find(rest.begin() + 1, rest.end(), '#');
+      follows_line_end_ = *(next - 1) == '\n';
       (seen_header_ ? result.discarded : result.ignored) += static_cast<std::size_t>(next - rest.begin());
     }
   }

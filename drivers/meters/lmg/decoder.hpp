@@ -30,6 +30,7 @@ class FrameDecoder final : public Decoder {
   std::size_t values_;
   std::size_t terminator_size_ = 0;  // Of the last valid frame.
   bool seen_header_ = false;
+  bool follows_line_end_ = true;
 };
 
 }  // namespace powermeter::lmg

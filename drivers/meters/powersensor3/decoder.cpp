@@ -9,6 +9,8 @@ namespace {
 using Bytes = std::span<const std::uint8_t>;
 
 constexpr std::uint16_t full_scale = 1023;
+constexpr int steps_to_learn = 32;
+constexpr int margin_micros = 4;
 constexpr unsigned marker_bit = 0x40;
 constexpr std::array<std::uint8_t, 4> stop_sign{0xFF, 0x3F, 0xFF, 0x3F};
 
@@ -41,36 +43,44 @@ std::uint16_t level_of(const std::uint8_t* word) {
 
 }  // namespace
 
+bool StepBand::holds(int step) const noexcept {
+  return seen_ < steps_to_learn ? is_near(step) : step >= least_ - margin_micros && step <= most_ + margin_micros;
+}
+
+void StepBand::learn(int step) noexcept {
+  if (is_near(step)) {
+    // A step outside the band may be jitter that the first ones did not show. If so, it will come again.
+    const int reach = seen_ < steps_to_learn ? wrap_micros : holds(step) ? 0 : 2;
+    least_ = std::min(least_, std::max(step, least_ - reach));
+    most_ = std::max(most_, std::min(step, most_ + reach));
+    seen_ = std::min(seen_ + 1, steps_to_learn);
+    odd_in_a_row_ = 0;
+    return;
+  }
+  // A firmware with another pace shows it by keeping to it.
+  odd_in_a_row_ = 8 * std::abs(step - odd_) <= step ? odd_in_a_row_ + 1 : 1;
+  odd_ = step;
+  if (odd_in_a_row_ < 16 || step > wrap_micros / 2) return;
+  *this = {};
+  usual_ = step;
+}
+
 FrameDecoder::FrameDecoder(std::span<const Pair> pairs) noexcept : pair_count_(pairs.size()) {
   std::copy(pairs.begin(), pairs.end(), pairs_.begin());
 }
 
 void FrameDecoder::reset() noexcept {
-  usual_step_ = usual_step_micros;
-  odd_steps_in_a_row_ = 0;
+  band_ = {};
   seen_frame_ = false;
 }
 
-/// A firmware with another pace shows it by keeping to it.
-bool FrameDecoder::is_usual(int step) noexcept {
-  if (2 * std::abs(step - usual_step_) <= usual_step_) {
-    odd_steps_in_a_row_ = 0;
-    return true;
-  }
-  odd_steps_in_a_row_ = step > 0 && 8 * std::abs(step - odd_step_) <= step ? odd_steps_in_a_row_ + 1 : 1;
-  odd_step_ = step;
-  if (odd_steps_in_a_row_ >= 16) usual_step_ = step;
-  return false;
-}
-
-FrameDecoder::Verdict FrameDecoder::judge(Bytes bytes, InputEnd end) noexcept {
+FrameDecoder::Verdict FrameDecoder::judge(Bytes bytes, InputEnd end, int& step) const noexcept {
   if (bytes.size() < frame_size) return fits_pattern(bytes) ? Verdict::undecided : Verdict::invalid;
   if (!fits_pattern(bytes.first(frame_size))) return Verdict::invalid;
-  seen_frame_ = true;
   const Bytes next = at_most(bytes.subspan(frame_size), 2);
   if (next.size() == 2 && fits_pattern(next)) {
-    return is_usual((level_of(next.data()) - level_of(bytes.data()) + wrap_micros) % wrap_micros) ? Verdict::valid
-                                                                                                  : Verdict::invalid;
+    step = (level_of(next.data()) - level_of(bytes.data()) + wrap_micros - 1) % wrap_micros + 1;
+    return band_.holds(step) ? Verdict::valid : Verdict::invalid;
   }
   const Bytes sign = at_most(bytes.subspan(frame_size), stop_sign.size());
   if (sign.size() == stop_sign.size() && begins_stop_sign(sign)) return Verdict::valid;
@@ -102,14 +112,14 @@ Decoded FrameDecoder::decode(Bytes bytes, InputEnd end, FrameRoom room) noexcept
   while (result.frames < room.frames && result.consumed() < bytes.size()) {
     const Bytes rest = bytes.subspan(result.consumed());
     const bool is_stop_sign = begins_stop_sign(rest) && rest.size() >= 2;
-    const Verdict verdict = is_stop_sign ? Verdict::undecided : judge(rest, end);
+    int step = 0;
+    const Verdict verdict = is_stop_sign ? Verdict::undecided : judge(rest, end, step);
+    if (verdict != Verdict::valid && result.frames > 0) break;
+    if (step > 0) band_.learn(step);
+    seen_frame_ = seen_frame_ || (rest.size() >= frame_size && fits_pattern(rest.first(frame_size)));
     if (verdict == Verdict::valid) {
       convert(rest.data(), room, result.frames++);
       result.frame_bytes += frame_size;
-    } else if (result.frames > 0) {
-      // The next call judges it again, and must not count its step twice.
-      if (verdict == Verdict::invalid && odd_steps_in_a_row_ > 0) --odd_steps_in_a_row_;
-      break;
     } else if (is_stop_sign && rest.size() >= stop_sign.size()) {
       result.ignored += stop_sign.size();
     } else if (verdict == Verdict::undecided && end <= InputEnd::quiet) {

@@ -23,6 +23,26 @@ struct Pair {
   Sensor voltage;
 };
 
+/// The steps from one stamp to the next that are no loss. A loss of nearly whole turns looks much like jitter, so the
+/// band is only as wide as this device needs.
+class StepBand {
+ public:
+  [[nodiscard]] bool holds(int step) const noexcept;
+  void learn(int step) noexcept;
+
+ private:
+  [[nodiscard]] bool is_near(int step) const noexcept {
+    return 2 * (step > usual_ ? step - usual_ : usual_ - step) <= usual_;
+  }
+
+  int usual_ = usual_step_micros;
+  int seen_ = 0;
+  int least_ = wrap_micros;
+  int most_ = 0;
+  int odd_ = 0;
+  int odd_in_a_row_ = 0;
+};
+
 /// A time word, then a word for each of eight sensors. It gives watts, volts and amperes for each pair.
 ///
 /// A frame counts once the next time word follows it, one step later. After a longer step, the frame could be the head
@@ -37,15 +57,13 @@ class FrameDecoder final : public Decoder {
  private:
   enum class Verdict { valid, invalid, undecided };
 
-  Verdict judge(std::span<const std::uint8_t> bytes, InputEnd end) noexcept;
-  bool is_usual(int step) noexcept;
+  /// `step` is set if the next time word decided.
+  [[nodiscard]] Verdict judge(std::span<const std::uint8_t> bytes, InputEnd end, int& step) const noexcept;
   void convert(const std::uint8_t* frame, FrameRoom room, std::size_t row) const noexcept;
 
   std::array<Pair, max_pairs> pairs_{};
   std::size_t pair_count_;
-  int usual_step_ = usual_step_micros;
-  int odd_step_ = 0;
-  int odd_steps_in_a_row_ = 0;
+  StepBand band_;
   bool seen_frame_ = false;
 };
 

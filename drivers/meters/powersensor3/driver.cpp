@@ -84,8 +84,9 @@ class SensorDriver final : public Driver {
       const Record voltage = Record::at(report_, 2 * index + 1);
       if (!current.is_in_use || !voltage.is_in_use) continue;
       if (!current.is_sound() || !voltage.is_sound()) {
-        inventory.warnings.push_back(fmt::format(
-            "line {} is left out, since the calibration that the device holds for it makes no sense", index));
+        inventory.warnings.emplace(
+            index, fmt::format("line {} is left out, since the calibration that the device holds for it makes no sense",
+                               index));
         continue;
       }
       inventory.lines.push_back({static_cast<int>(index), current.pair_name, std::nullopt});

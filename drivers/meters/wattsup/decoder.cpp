@@ -11,7 +11,7 @@ namespace powermeter::wattsup {
 namespace {
 
 constexpr std::size_t longest_packet = 400;
-constexpr std::size_t data_fields = 18;
+constexpr std::ptrdiff_t data_fields = 18;
 constexpr std::string_view data_start = "#d,-,18,";
 constexpr std::string_view padding("\0\r\n ", 4);
 
@@ -29,11 +29,16 @@ std::optional<double> parse_field(std::string_view text) {
 bool parse_data(std::string_view packet, double* values) {
   if (!packet.starts_with(data_start)) return false;
   packet.remove_prefix(data_start.size());
-  std::array<double, data_fields> fields{};
+  const auto is_text = [](char letter) {
+    return (letter >= ' ' && letter <= '~') || padding.find(letter) != std::string_view::npos;
+  };
+  if (std::count(packet.begin(), packet.end(), ',') != data_fields - 1 ||
+      !std::all_of(packet.begin(), packet.end(), is_text))
+    return false;
+  std::array<double, 2> fields{};
   for (double& field : fields) {
-    const std::size_t end = packet.find(&field == &fields.back() ? ';' : ',');
-    const std::optional<double> number =
-        end == std::string_view::npos ? std::nullopt : parse_field(std::string_view(packet.data(), end));
+    const std::size_t end = packet.find(',');
+    const std::optional<double> number = parse_field(std::string_view(packet.data(), end));
     if (!number) return false;
     field = *number;
     packet.remove_prefix(end + 1);

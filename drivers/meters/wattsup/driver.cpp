@@ -17,8 +17,7 @@ class PlugDriver final : public Driver {
     return {.lines = {0},
             .frame_bytes = 70,
             .nominal_period_seconds = 1,
-            .quantities = {quantities.begin(), quantities.end()},
-            .padding_bytes = 8};
+            .quantities = {quantities.begin(), quantities.end()}};
   }
 
   Decoder& decoder() override { return decoder_; }
