@@ -130,13 +130,14 @@ Setup setup_from_options(const Options& options, const std::vector<Line>& defaul
   setup.request.quantities = quantities_of(device, options.quantities);
   setup.request.report = report;
 
-  const std::vector<Line> own = inventory_of(setup).lines;
+  const Inventory inventory = inventory_of(setup);
+  const std::vector<Line>& own = inventory.lines;
   if (!options.lines.empty()) {
     setup.request.lines = parse_line_list(options.lines, lay_over(setup.table, own), device);
   } else if (!setup.table.empty() || !own.empty()) {
     setup.request.lines = numbers_of(setup.table.empty() ? own : setup.table);
   }
-  choose_columns(setup, inventory_of(setup), setup.request.lines, setup.request.quantities, options);
+  choose_columns(setup, inventory, setup.request.lines, setup.request.quantities, options);
   setup.limits = {options.count, options.duration};
   return setup;
 }

@@ -64,11 +64,13 @@ void tell_warnings(const Options& options, const Setup& setup) {
   for (const std::string& warning : setup.warnings) tell(options, "warning: " + warning);
 }
 
-/// The columns of some meters are known only once they have been asked.
-std::string inquire(const Options& options, const StreamExtras& extras) {
-  Options early = options;
-  early.lines.clear();  // It may hold names that only the meter knows.
-  const Setup setup = setup_from_options(early, extras.default_table, {});
+/// As far as it can be known without asking the meter.
+Setup setup_before_report(Options options, const std::vector<Line>& default_table) {
+  if (find_device(options.device).describes_itself()) options.lines.clear();  // It may hold names that only it knows.
+  return setup_from_options(options, default_table, {});
+}
+
+std::string inquire(const Setup& setup, const Options& options) {
   const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
   const HostClock clock;
   const Flag never;
@@ -78,6 +80,14 @@ std::string inquire(const Options& options, const StreamExtras& extras) {
   return report;
 }
 
+/// The columns of some meters are known only once they have been asked.
+Setup setup_of_live_meter(Options options, const StreamExtras& extras) {
+  Setup setup = setup_before_report(options, extras.default_table);
+  if (!setup.device->describes_itself()) return setup;
+  options.calibration.clear();  // The table has been read.
+  return setup_from_options(options, setup.table, inquire(setup, options));
+}
+
 OpenStream open_live(const Options& options, const StreamExtras& extras) {
   require(!options.rate, "--rate is for a file of bare bytes; a live meter's rate is measured");
   std::error_code error;
@@ -85,8 +95,7 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
       !std::filesystem::exists(options.port, error)) {
     throw InputError(fmt::format("there is no file or port {}", options.port));
   }
-  const bool inquires = find_device(options.device).describes_itself();
-  Setup setup = setup_from_options(options, extras.default_table, inquires ? inquire(options, extras) : "");
+  Setup setup = setup_of_live_meter(options, extras);
   LiveOptions live{options.port,      options.usb_serial, options.latency,     options.buffer,
                    options.reconnect, options.wait,       extras.make_recorder};
   if (!options.capture.empty()) {
@@ -149,9 +158,7 @@ OpenStream open_recorded(const Options& options, std::unique_ptr<InputStream> st
 Setup check_options(const Options& options) {
   check_ranges(options);
   if (options.port != "-") names_a_file(options.port);
-  Options known = options;
-  if (find_device(options.device).describes_itself()) known.lines.clear();
-  Setup setup = setup_from_options(known, {}, {});
+  Setup setup = setup_before_report(options, {});
   setup.device->make_driver(setup.request);
   return setup;
 }

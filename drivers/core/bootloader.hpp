@@ -26,7 +26,11 @@ class Bootloader {
   }
 
   /// If a wait was interrupted, nothing may be sent.
-  [[nodiscard]] bool may_be_running() const { return may_be_running_; }
+  void stop_board(Link& link, Bytes command) const {
+    if (may_be_running_) return;
+    link.send(command);
+    link.discard_until_quiet(std::chrono::milliseconds(20), std::chrono::milliseconds(300));
+  }
 
  private:
   bool may_be_running_ = false;

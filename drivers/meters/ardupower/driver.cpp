@@ -40,11 +40,7 @@ class BoardDriver final : public Driver {
         fmt::format("no Ardupower answers on {} at {} baud: {}", link.port().name(), request_.port.baud, problem));
   }
 
-  void stop(Link& link) override {
-    if (bootloader_.may_be_running()) return;
-    link.send(stop_command);
-    link.discard_until_quiet(20ms, 300ms);
-  }
+  void stop(Link& link) override { bootloader_.stop_board(link, stop_command); }
 
   [[nodiscard]] std::string explain_mismatch(Bytes sample) const override {
     const std::size_t size = Framing::usual_frame_size(sample);

@@ -100,11 +100,7 @@ class ProbeBoardDriver final : public Driver {
     link.send(start_command);  // The decoder skips the reply.
   }
 
-  void stop(Link& link) override {
-    if (bootloader_.may_be_running()) return;
-    link.send(stop_command);
-    link.discard_until_quiet(20ms, 300ms);
-  }
+  void stop(Link& link) override { bootloader_.stop_board(link, as_bytes(stop_command)); }
 
   [[nodiscard]] std::string explain_mismatch(Bytes sample) const override {
     const std::size_t size = Framing::usual_frame_size(sample);
