@@ -9,7 +9,9 @@
 
 #include "drivers/configuration/selection.hpp"
 #include "drivers/core/lines.hpp"
+#include "drivers/core/text.hpp"
 #include "drivers/transport/port_holder.hpp"
+#include "drivers/transport/tcp.hpp"
 #include "drivers/transport/terminal_port.hpp"
 #include "drivers/transport/usb_adapter.hpp"
 
@@ -53,6 +55,10 @@ void check_section(const Configuration& configuration, const Configuration::Sect
     for (const std::string& warning : selection.warnings) findings.push_back({Level::warning, warning, edit});
     Options options;
     apply_settings(selection.settings, options);
+    if (options.port.starts_with(http_scheme)) {
+      findings.push_back({Level::fine, about("a meter of the daemon at " + printable(options.port))});
+      return;
+    }
     check_presence(configuration, section, options, findings);
     const Setup setup = check_options(options);
     if (setup.device->describes_itself()) {

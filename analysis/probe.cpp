@@ -123,7 +123,8 @@ std::optional<ProbeResult> probe(const Options& options, const StreamExtras& ext
   OpenStream logged = open_stream(logging, extras);
   ProbeResult result = measure_logging(logged, plan);
 
-  if (plan.with_timing && !plan.stop.stop_requested()) {
+  // A daemon's rows come with no wire bytes to time.
+  if (plan.with_timing && !logged.source->clock_link() && !plan.stop.stop_requested()) {
     Options timing = logging;
     timing.duration = std::min<std::chrono::microseconds>(plan.duration / 2, 60s);
     timing.latency = 0s;

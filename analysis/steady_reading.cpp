@@ -65,7 +65,7 @@ SteadyReading read_steady(OpenStream& stream, const std::stop_token& stop) {
       const auto stretch = static_cast<std::size_t>((rows.times[cell / columns] - *first) * stretches / duration);
       sums[cell % columns].all.add(value);
       sums[cell % columns].by_stretch.at(stretch).add(value);
-      if (max_count > 0 && (rows.counts[cell] == 0 || rows.counts[cell] == max_count))
+      if (!rows.counts.empty() && (rows.counts[cell] == 0 || rows.counts[cell] == max_count))
         ++reading.lines[cell % columns].clipped;
     }
   }

@@ -151,7 +151,7 @@ void CalibrationSession::measure(std::vector<LineDraft>& drafts, KnownLoad load)
   options.lines = format_line_list(numbers);
   options.calibration.clear();
   const ResolvedSource source(options);
-  OpenStream stream = open_stream(source.options());
+  OpenStream stream = open_stream(source.options(), {.open_remote = source.extras().open_remote});
   show_status("measuring...");
   const SteadyReading reading = read_steady_until_signal(stream);
   show_status({});

@@ -53,6 +53,7 @@ Command mark_command();
 Command report_command();
 Command plot_command();
 Command watch_command();
+Command serve_command();
 Command devices_command();
 Command list_command();
 Command doctor_command();

@@ -66,7 +66,7 @@ class Doctor {
 
       for (const std::string& port : ports_of(options)) report(check_port(port));
       if (problems_ > problems_before) return;
-      if (options.device.empty()) {
+      if (options.device.empty() && !options.port.starts_with(http_scheme)) {
         report({{Level::warning, "the meter itself was not tried", "give --device"}});
         return;
       }
@@ -85,7 +85,7 @@ class Doctor {
 
   static std::vector<std::string> ports_of(const Options& options) {
     std::vector<std::string> ports;
-    if (options.usb_serial.empty() && is_meter_port(options.port) && !options.port.starts_with(tcp_scheme))
+    if (options.usb_serial.empty() && is_meter_port(options.port) && !is_network_port(options.port))
       ports.push_back(options.port);
     for (const UsbAdapter& adapter : list_usb_adapters()) {
       if (!options.usb_serial.empty() && adapter.serial == options.usb_serial) ports.push_back(adapter.device);

@@ -44,6 +44,7 @@ Experiment::Outcome Experiment::run() {
 
   outcome_.was_interrupted_by_key = runner_.was_interrupted_by_key();
   results.meters = meters_.names();
+  results.daemons = meters_.daemon_clocks();
   results.has_runs = !schedule_.is_single;
   for (Job& job : jobs_) {
     for (Measurement& run : job.series.runs) run.frames_lost = meters_.frames_lost(run.span);

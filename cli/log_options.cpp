@@ -3,6 +3,7 @@
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "drivers/transport/host_clock.hpp"
+#include "service/client/remote_log.hpp"
 
 namespace powermeter::cli {
 
@@ -12,7 +13,8 @@ Command::Group log_options(ReportRequest& request) {
   };
   return {"Logs",
           {
-              {"LOG", "LOG", "Logs or captures, or -. A rotated log goes by its name without .partNNNN",
+              {"LOG", "LOG",
+               "Logs, captures, http://host:port/NAME, or -. A rotated log goes by its name without .partNNNN",
                add_text(request.logs), true},
               {"--from", "TIME", "Unix seconds, ISO 8601, 10s after the first row, or -10s before the last",
                set_time(request.from)},
@@ -29,6 +31,7 @@ LogReport read_logs(ReportRequest request, const ResultFiles& files) {
   for (const std::string& log : request.logs)
     inputs.insert(inputs.end(), {{"LOG", log}, {"the events", events_path_of(log)}});
   files.check(inputs);
+  service::resolve_remote_logs(request);
 
   constexpr auto between_updates = std::chrono::milliseconds(100);
   request.on_progress = [next = boot_time() + between_updates, between_updates](double share) mutable {

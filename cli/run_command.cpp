@@ -59,10 +59,7 @@ std::string take_shared_lines(RunArguments& arguments) {
   if (arguments.meters.size() < 2) return {};
   Settings& flags = arguments.source.flags;
   std::string lines = flags.contains("lines") ? flags.extract("lines").mapped().value : "";
-  for (const auto& [key, setting] : flags) {
-    if (key != "latency")
-      throw InputError(fmt::format("with several meters, set `{}` for each in the configuration", key));
-  }
+  refuse_flags_for_several(flags);
   for (const std::string& name : arguments.meters) {
     if (std::count(arguments.meters.begin(), arguments.meters.end(), name) > 1) {
       throw InputError(fmt::format("--meter {} is given twice", printable(name)));
@@ -125,12 +122,7 @@ Command run_command() {
   PlanArguments& plan = arguments->plan;
   Schedule& schedule = arguments->schedule;
 
-  Command::Group meter = source_options(arguments->source);
-  meter.options.front().help = "A serial port, tcp://host:port, or sim";
-  *std::find_if(meter.options.begin(), meter.options.end(),
-                [](const auto& option) { return option.names.ends_with("--meter"); }) = {
-      "-m,--meter", "NAME", "A meter of the configuration; give it again for several", add_text(arguments->meters),
-      true};
+  const Command::Group meter = source_options(arguments->source, arguments->meters);
   Command::Group commands{
       "Commands",
       {

@@ -6,12 +6,16 @@
 
 #include <csignal>
 
+#include <fmt/core.h>
+
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/stop_signals.hpp"
 #include "drivers/core/lines.hpp"
 #include "drivers/meters/devices.hpp"
 #include "firmware_sim/simulator.hpp"
+#include "service/client/remote_source.hpp"
+#include "service/http/url.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -35,7 +39,8 @@ Command::Group source_options(MeterArguments& arguments) {
   Command::Group group{
       "Meter",
       {
-          {"[PORT]", "PORT", "A serial port, tcp://host:port, sim, a capture, a file of wire bytes, or -", set("port")},
+          {"[PORT]", "PORT", "A serial port, tcp://host:port, http://host:port/NAME, sim, a capture, wire bytes, or -",
+           set("port")},
           {"-d,--device", "NAME", "The kind of meter: " + device_names(), set("device")},
           {"-m,--meter", "NAME", "A meter of the configuration, in place of PORT and --device",
            set_text(arguments.meter)},
@@ -51,6 +56,22 @@ Command::Group source_options(MeterArguments& arguments) {
       }};
   add_meter_options(devices(), set, group);
   return group;
+}
+
+Command::Group source_options(MeterArguments& arguments, std::vector<std::string>& meters) {
+  Command::Group group = source_options(arguments);
+  group.options.front().help = "A serial port, tcp://host:port, http://host:port/NAME, or sim";
+  const auto is_meter = [](const Command::Option& option) { return option.names.ends_with("--meter"); };
+  *std::find_if(group.options.begin(), group.options.end(), is_meter) = {
+      "-m,--meter", "NAME", "A meter of the configuration; give it again for several", add_text(meters), true};
+  return group;
+}
+
+void refuse_flags_for_several(const Settings& flags) {
+  for (const auto& [key, setting] : flags) {
+    if (key != "latency")
+      throw InputError(fmt::format("with several meters, set `{}` for each in the configuration", key));
+  }
 }
 
 Command::Option config_option(std::string& path) {
@@ -76,6 +97,8 @@ SteadyReading read_steady_until_signal(OpenStream& stream) {
 }
 
 ResolvedSource::ResolvedSource(Options options, double simulator_speed) : options_(std::move(options)) {
+  extras_.open_remote = service::open_remote;
+  if (options_.port.starts_with("https://")) service::HttpUrl::parse(options_.port, 0);  // To say why not.
   if (options_.port != simulator_port) return;
   const Device& device = find_device(options_.device);
   const auto lines = static_cast<std::size_t>(device.line_count);

@@ -22,7 +22,12 @@ struct MeterArguments {
 
 /// The options of every command that reads a meter.
 Command::Group source_options(MeterArguments& arguments);
+/// The same for a command that takes only live meters, and any number of them.
+Command::Group source_options(MeterArguments& arguments, std::vector<std::string>& meters);
 Command::Option config_option(std::string& path);
+
+/// Throws `InputError` for flags that cannot be meant for several meters at once.
+void refuse_flags_for_several(const Settings& flags);
 
 /// Sets the options that the flags and the configuration decide, and says any warning.
 void configure(const MeterArguments& arguments, Options& options);
@@ -32,7 +37,7 @@ inline std::string port_label(const Options& options) {
   return options.port.empty() ? "usb:" + options.usb_serial : options.port;
 }
 
-/// The source that options name, with the port `sim` resolved to a simulator that lasts as long as this does.
+/// The source that options name, with a way to daemons, and `sim` resolved to a simulator that lasts as long as this.
 /// The simulator is a process of its own, so its work is not counted as the reader's. Make it before other threads.
 class ResolvedSource {
  public:

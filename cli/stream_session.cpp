@@ -71,7 +71,11 @@ int StreamSession::run() {
   try {
     if (stream_.is_live && !options_.events.empty()) {
       markers.emplace(
-          marker_channels().back(), [this](const Event& marker) { mailbox_.post(marker); },
+          marker_channels().back(),
+          [this](Event marker) {
+            marker.time = stream_.source->from_host_time(marker.time);
+            mailbox_.post(marker);
+          },
           [this] {
             if (!stream_.source->mark()) mailbox_.post({.message = std::string(no_hardware_marker)});
           });
@@ -101,7 +105,7 @@ void StreamSession::write_rows() noexcept {
       mailbox_.post({.message = log_->open(sync_.get())});
       if (!options_.events.empty()) {
         events_.emplace(options_.events, options_.log.if_exists, sync_.get());
-        events_->add_start(stream_.source->began(), stream_.setup, options_.port);
+        events_->add(format_start(stream_.source->began(), stream_.setup, options_.port, stream_.source->clock_link()));
       }
       {
         const std::lock_guard lock(mutex_);
@@ -139,7 +143,7 @@ void StreamSession::write_rows() noexcept {
 void StreamSession::write(const Batch& batch) {
   const std::uint64_t clipped = stream_.source->totals().clipped;
   // Only a file's totals are in step with its batches, and only there is the search worth saving.
-  const bool may_clip = std::exchange(clipped_, clipped) != clipped || (stream_.is_live && !batch.counts.empty());
+  const bool may_clip = (std::exchange(clipped_, clipped) != clipped || stream_.is_live) && !batch.counts.empty();
   for (const auto& finding : watch_->check(batch, may_clip)) mailbox_.post({.message = "warning: " + finding.text});
   {
     const std::lock_guard lock(mutex_);
@@ -206,8 +210,8 @@ void StreamSession::handle_events() {
     unlogged_.insert(unlogged_.end(), mail_.begin(), mail_.end());
     return;
   }
-  for (const Event& event : std::exchange(unlogged_, {})) events_->add(event);
-  for (const Event& event : mail_) events_->add(event);
+  for (const Event& event : std::exchange(unlogged_, {})) events_->add(format_event(event));
+  for (const Event& event : mail_) events_->add(format_event(event));
   try {
     events_->flush();
   } catch (const Error& error) {
@@ -222,13 +226,11 @@ int StreamSession::finish(bool has_writer_ended) {
   const std::uint64_t unwritten = totals.frames - totals.rows_dropped - written;
   // A reader that closes its pipe has had all that it wanted.
   if (unwritten > 0 && last.has_opened && !last.is_output_closed) {
-    totals.rows_dropped += unwritten;
-    ++totals.gaps;
-    mailbox_.post({.type = Event::Type::gap,
-                   .time = last.frames_written > 0 ? last.last_row : stream_.source->began(),
-                   .cause = Event::Cause::slow_consumer,
-                   .rows_dropped = unwritten,
-                   .message = has_writer_ended ? last.error : "the output was blocked when the stream was stopped"});
+    const Event gap =
+        unwritten_rows(last.frames_written > 0 ? last.last_row : stream_.source->began(), unwritten,
+                       has_writer_ended ? last.error : "the output was blocked when the stream was stopped");
+    count_loss(gap, totals);
+    mailbox_.post(gap);
   }
   handle_events();
 
@@ -238,7 +240,7 @@ int StreamSession::finish(bool has_writer_ended) {
   try {
     last = progress();
     if (last.has_opened && events_) {
-      events_->add_summary(stream_.source->now(), totals, log_->rows_written(), last.warnings, last.error);
+      events_->add(format_summary(stream_.source->now(), totals, log_->rows_written(), last.warnings, last.error));
       events_->flush();
     }
     status_if_cut_short_ = status();

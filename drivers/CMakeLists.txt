@@ -26,7 +26,8 @@ powermeter_layer(meters
 
 powermeter_layer(recording
   SOURCES recording/capture.cpp recording/compression.cpp recording/csv_formatter.cpp recording/csv_log.cpp
-          recording/decimal.cpp recording/description.cpp recording/disk_sync.cpp recording/event_log.cpp
+          recording/decimal.cpp recording/description.cpp recording/disk_sync.cpp recording/event_format.cpp
+          recording/event_log.cpp
           recording/event_reader.cpp recording/file_source.cpp recording/input_stream.cpp recording/log_paths.cpp
           recording/log_reader.cpp recording/log_tail.cpp recording/marker_channel.cpp recording/output_file.cpp
           recording/text_input.cpp

@@ -42,7 +42,9 @@ bool names_a_file(const std::string& port) {
     return false;
   }
   if (port.find("://") != std::string::npos) {
-    throw InputError(fmt::format("cannot read {}: the only kind of address is tcp://host:port", printable(port)));
+    throw InputError(
+        fmt::format("cannot read {}: an address is tcp://host:port or, on the command line, http://host:port/NAME",
+                    printable(port)));
   }
   if (port == "-") {
     require(::isatty(STDIN_FILENO) == 0, "standard input is a terminal; name the port, or pipe bytes in");
@@ -70,13 +72,13 @@ Setup setup_before_report(Options options, const std::vector<Line>& default_tabl
   return setup_from_options(options, default_table, {});
 }
 
-std::string inquire(const Setup& setup, const Options& options) {
+std::string inquire(const Setup& setup, const Options& options, const StreamExtras& extras) {
   const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
-  const HostClock clock;
   const Flag never;
-  Connector connector(options.port, options.usb_serial, setup.request.port, *driver, clock, options.on_event);
+  const Flag& stop = extras.stop != nullptr ? *extras.stop : never;
+  Connector connector(options.port, options.usb_serial, setup.request.port, *driver, extras.clock, options.on_event);
   std::string report;
-  connector.keep_trying([&] { report = connector.inquire(never); }, false, options.wait, never);
+  connector.keep_trying([&] { report = connector.inquire(stop); }, false, options.wait, stop);
   return report;
 }
 
@@ -85,7 +87,7 @@ Setup setup_of_live_meter(Options options, const StreamExtras& extras) {
   Setup setup = setup_before_report(options, extras.default_table);
   if (!setup.device->describes_itself()) return setup;
   options.calibration.clear();  // The table has been read.
-  return setup_from_options(options, setup.table, inquire(setup, options));
+  return setup_from_options(options, setup.table, inquire(setup, options, extras));
 }
 
 OpenStream open_live(const Options& options, const StreamExtras& extras) {
@@ -96,8 +98,8 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
     throw InputError(fmt::format("there is no file or port {}", options.port));
   }
   Setup setup = setup_of_live_meter(options, extras);
-  LiveOptions live{options.port,      options.usb_serial, options.latency,     options.buffer,
-                   options.reconnect, options.wait,       extras.make_recorder};
+  LiveOptions live{options.port,      options.usb_serial, options.latency,      options.buffer,
+                   options.reconnect, options.wait,       extras.make_recorder, extras.clock};
   if (!options.capture.empty()) {
     live.make_recorder = [path = options.capture, setup] { return std::make_unique<CaptureWriter>(path, setup); };
   }
@@ -165,6 +167,7 @@ Setup check_options(const Options& options) {
 
 OpenStream open_stream(const Options& options, const StreamExtras& extras) {
   check_ranges(options);
+  if (options.port.starts_with(http_scheme) && extras.open_remote) return extras.open_remote(options, extras);
   if (!names_a_file(options.port)) return open_live(options, extras);
   require(options.capture.empty(), "--capture records a live port, and this is a file already");
   return open_recorded(options, std::make_unique<InputStream>(options.port));

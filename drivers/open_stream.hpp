@@ -24,6 +24,11 @@ struct OpenStream {
 struct StreamExtras {
   std::vector<Line> default_table{};                                ///< Used if no table is named.
   std::function<std::unique_ptr<InputRecorder>()> make_recorder{};  ///< In place of a capture.
+  HostClock clock{};
+  const Flag* stop = nullptr;  ///< Cuts the opening short, with `Interrupted`.
+  /// Opens a port that begins with http://.
+  std::function<OpenStream(const Options&, const StreamExtras&)> open_remote{};
+  bool keeps_host_time = false;  ///< A daemon's rows are moved to `clock`, so that they line up with other meters'.
 };
 
 /// Checks the options and picks the kind of source. Throws `InputError`. It touches a live port only to ask a meter

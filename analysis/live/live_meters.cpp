@@ -23,7 +23,8 @@ Event edge_marker(Time time, const std::string& label, Event::Edge edge) {
 }  // namespace
 
 std::chrono::microseconds LiveMeters::LiveMeter::usual_delay() const {
-  return request.options.latency + std::chrono::microseconds(std::llround(3e6 * feed->stream().nominal_period_seconds));
+  return request.options.latency + feed->stream().source->extra_delay() +
+         std::chrono::microseconds(std::llround(3e6 * feed->stream().nominal_period_seconds));
 }
 
 LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::string_view lines) {
@@ -33,7 +34,8 @@ LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::strin
     LiveMeter& meter = meters_.emplace_back();
     meter.request = request;
     meter.request.options.on_event = [&meter](const Event& event) { meter.mailbox.post(event); };
-    const OpenStream& stream = streams.emplace_back(open_stream(meter.request.options, request.extras));
+    meter.request.extras.keeps_host_time = requests.size() > 1;
+    const OpenStream& stream = streams.emplace_back(open_stream(meter.request.options, meter.request.extras));
     if (!stream.is_live)
       throw InputError(request.port + " is a recording, and a command needs a live meter; see `powermeter report`");
     if (stream.setup.lines.front().quantity != Quantity::watts)
@@ -62,7 +64,11 @@ LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::strin
 
 void LiveMeters::start(const std::string& channel) {
   listener_.emplace(
-      channel, [this](const Event& marker) { marker_mail_.post(marker); },
+      channel,
+      [this](Event marker) {
+        marker.time = meters_.front().feed->stream().source->from_host_time(marker.time);
+        marker_mail_.post(marker);
+      },
       [this] {
         bool is_marked = false;
         for (const LiveMeter& meter : meters_) is_marked = meter.feed->stream().source->mark() || is_marked;
@@ -78,6 +84,14 @@ std::vector<MeterNames> LiveMeters::names() const {
   return names;
 }
 
+std::vector<DaemonClock> LiveMeters::daemon_clocks() const {
+  std::vector<DaemonClock> clocks;
+  for (const LiveMeter& meter : meters_) {
+    if (const auto link = meter.feed->stream().source->clock_link()) clocks.push_back({meter.request.port, *link});
+  }
+  return clocks;
+}
+
 std::vector<int> LiveMeters::mail_fds() const {
   std::vector<int> fds{marker_mail_.fd()};
   for (const LiveMeter& meter : meters_) fds.push_back(meter.mailbox.fd());
@@ -91,6 +105,8 @@ std::vector<Event> LiveMeters::handle_mail() {
   for (Event& marker : mail) follow(std::move(marker));
   for (LiveMeter& meter : meters_) {
     meter.mailbox.collect(mail);
+    // Those that others give to a daemon are no part of this run, and could close its sections in the log.
+    std::erase_if(mail, [](const Event& event) { return event.type == Event::Type::marker && !event.is_hardware; });
     for (const Event& event : mail) {
       if (event.type == Event::Type::gap || event.type == Event::Type::reconnect) losses_.push_back(Loss::of(event));
       const bool is_inside = open_ && event.time >= open_->span.from && event.time <= open_->span.to;
@@ -108,9 +124,11 @@ void LiveMeters::write_events(LiveMeter& meter) {
   try {
     if (!meter.events) {
       meter.events.emplace(events_path_of(meter.request.log->path), meter.request.log->if_exists, sync_.get());
-      meter.events->add_start(meter.feed->stream().source->began(), meter.feed->stream().setup, meter.request.port);
+      const OpenStream& stream = meter.feed->stream();
+      meter.events->add(
+          format_start(stream.source->began(), stream.setup, meter.request.port, stream.source->clock_link()));
     }
-    for (const Event& event : std::exchange(meter.unlogged, {})) meter.events->add(event);
+    for (const Event& event : std::exchange(meter.unlogged, {})) meter.events->add(format_event(event));
     meter.events->flush();
   } catch (const Error& error) {
     meter.has_failed_events = true;
@@ -260,15 +278,12 @@ std::string LiveMeters::finish() {
     if (!meter.events) continue;
     Totals totals = meter.feed->stream().source->totals();
     if (const std::uint64_t unwritten = state.rows - meter.feed->rows_logged()) {
-      meter.events->add({.type = Event::Type::gap,
-                         .time = state.last_logged.value_or(meter.feed->stream().source->began()),
-                         .cause = Event::Cause::slow_consumer,
-                         .rows_dropped = unwritten,
-                         .message = state.failure});
-      totals.rows_dropped += unwritten;
-      ++totals.gaps;
+      const Event gap =
+          unwritten_rows(state.last_logged.value_or(meter.feed->stream().source->began()), unwritten, state.failure);
+      count_loss(gap, totals);
+      meter.events->add(format_event(gap));
     }
-    meter.events->add_summary(now(), totals, meter.feed->rows_logged(), state.warnings, state.failure);
+    meter.events->add(format_summary(now(), totals, meter.feed->rows_logged(), state.warnings, state.failure));
     attempt([&] { meter.events.value().flush(); });
   }
   if (sync_) attempt([&] { sync_->close(); });

@@ -32,6 +32,7 @@ class LiveMeters {
   void start(const std::string& channel);
 
   [[nodiscard]] std::vector<MeterNames> names() const;
+  [[nodiscard]] std::vector<DaemonClock> daemon_clocks() const;
   [[nodiscard]] Time now() const { return meters_.front().feed->stream().source->now(); }
 
   /// When one is readable, call `handle_mail`.

@@ -8,7 +8,6 @@
 
 #include "analysis/energy/account.hpp"
 #include "analysis/energy/line_choice.hpp"
-#include "analysis/logs/log_source.hpp"
 #include "analysis/results/doubts.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/recording/event_reader.hpp"
@@ -69,7 +68,10 @@ class LogPass {
   LogReport run() {
     logs_ = group_logs(request_.logs, sink_);
     if (logs_.size() > most_meters) throw InputError("there are more than the limit of 256 logs, not counting parts");
-    join_consecutive_logs();
+    for (LogFiles& log : logs_) {
+      if (request_.remote.contains(log.name)) log.remote = request_.remote.at(log.name);
+    }
+    if (request_.remote.empty()) join_consecutive_logs();
     open_meters();
     choose_limits();
     choose_windows();
@@ -161,8 +163,12 @@ class LogPass {
     std::vector<LoggedEvents> events(logs_.size());
     for (std::size_t index = 0; index < logs_.size(); ++index) {
       sources.push_back(std::make_unique<LogSource>(logs_[index], request_.calibration, sink_));
-      for (const std::string& path : logs_[index].events)
-        read_events(std::make_unique<InputStream>(path), events[index], sink_);
+      for (const std::string& path : logs_[index].events) {
+        if (read_events(std::make_unique<InputStream>(path), events[index], sink_)) continue;
+        warn(path + " has no summary: the log is still being written, or its writer was killed");
+      }
+      if (const std::optional<RemoteLog>& remote = logs_[index].remote; remote && logs_[index].events.empty())
+        read_events(remote->events(), events[index], sink_);
       merge_markers(markers_, events[index].markers);
       offer.push_back({names[index], sources.back()->lines()});
       for (Line& line : offer.back().lines)

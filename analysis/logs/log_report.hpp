@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/logs/log_source.hpp"
 #include "analysis/logs/time_spec.hpp"
 #include "analysis/pictures/timeline.hpp"
 #include "analysis/results/results.hpp"
@@ -21,6 +22,7 @@ struct ReportRequest {
   std::optional<std::chrono::microseconds> idle{};  ///< This much of the start is the baseline.
   bool wants_traces = false;
   std::function<void(double)> on_progress{};  ///< With the share that has been read.
+  std::map<std::string, RemoteLog> remote{};  ///< For those of the `logs` that are addresses.
 };
 
 struct LogReport {

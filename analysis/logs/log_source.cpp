@@ -144,7 +144,7 @@ void LogSource::open(const std::string& path) {
     throw InputError(fmt::format("{} is not a file; log a meter with `powermeter stream -o` first",
                                  path == "-" ? "standard input" : path));
   }
-  auto stream = std::make_unique<InputStream>(path);
+  auto stream = files_.remote ? files_.remote->rows() : std::make_unique<InputStream>(path);
   input_ = stream.get();
   std::vector<Line> lines;
   if (powermeter::is_capture(*stream)) {

@@ -10,12 +10,19 @@
 
 namespace powermeter {
 
+/// Fetches a window of a daemon's meter in the form of a log, anew on each call.
+struct RemoteLog {
+  std::function<std::unique_ptr<InputStream>()> rows;
+  std::function<std::unique_ptr<InputStream>()> events;
+};
+
 /// The files that hold one meter's rows, in order.
 struct LogFiles {
   std::string name;                ///< As given, or without its part number.
   std::vector<std::string> paths;  ///< "-" is standard input.
   std::vector<std::string> events;
-  bool has_chosen_parts = false;  ///< Parts were named one by one, so others may be left out on purpose.
+  bool has_chosen_parts = false;      ///< Parts were named one by one, so others may be left out on purpose.
+  std::optional<RemoteLog> remote{};  ///< In place of files.
 };
 
 /// Gathers the parts of each rotated log, named whole or one by one, and finds the events. Throws `InputError`.

@@ -153,6 +153,11 @@ std::string results_json(const Results& results) {
     json["idle_seconds"] = json_number(results.idle->figures.seconds);
     json["idle_watts_error"] = json_number(std::sqrt(results.idle->of_watts.value));
   }
+  for (const DaemonClock& daemon : results.daemons) {
+    json["daemons"].push_back({{"port", daemon.port},
+                               {"clock_offset_seconds", to_seconds(daemon.link.offset)},
+                               {"round_trip_seconds", to_seconds(daemon.link.round_trip)}});
+  }
   Json& warnings = json["warnings"] = Json::array();
   for (const Warning& warning : results.warnings) warnings.push_back(warning.text);
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";

@@ -7,6 +7,7 @@
 
 #include "analysis/energy/figures.hpp"
 #include "analysis/energy/statistics.hpp"
+#include "drivers/core/source.hpp"
 
 // All that `run` and `report` find. A report is one series of one run, with no command.
 
@@ -51,12 +52,18 @@ struct Warning {
   bool fails_strict = false;
 };
 
+struct DaemonClock {
+  std::string port;
+  ClockLink link;
+};
+
 struct Results {
   std::vector<MeterNames> meters;
   std::vector<Series> series;  ///< Each has a run.
   std::optional<Baseline> idle;
   bool has_runs = false;  ///< Whether runs are listed, even if there is only one.
   std::vector<Warning> warnings;
+  std::vector<DaemonClock> daemons{};
 
   /// Gives every run and section its net joules.
   void subtract_idle();

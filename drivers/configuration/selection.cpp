@@ -21,7 +21,7 @@ std::string value_of(const Settings& settings, std::string_view key) {
 }
 
 bool is_same_port(const std::string& a, const std::string& b) {
-  if (a.empty() || b.empty() || a.starts_with(tcp_scheme) || b.starts_with(tcp_scheme))
+  if (a.empty() || b.empty() || is_network_port(a) || is_network_port(b))
     return !a.empty() && to_lower(a) == to_lower(b);
   std::error_code error;
   const auto resolved = [&](const std::string& port) { return fs::weakly_canonical(fs::absolute(port, error), error); };
@@ -30,7 +30,7 @@ bool is_same_port(const std::string& a, const std::string& b) {
 
 bool is_absent(const std::string& port) {
   std::error_code error;
-  return !port.starts_with(tcp_scheme) && !fs::exists(port, error);
+  return !is_network_port(port) && !fs::exists(port, error);
 }
 
 std::string serial_on(const std::string& port) {
@@ -79,7 +79,7 @@ void check_board_is_known(const Configuration& configuration, const Section& sec
       return value_of(other.settings, "usb_serial") == adapter->serial;
     const std::string its_port = value_of(other.settings, "port");
     const bool is_on_usb =
-        other.settings.contains("usb_serial") || (is_meter_port(its_port) && !its_port.starts_with(tcp_scheme));
+        other.settings.contains("usb_serial") || (is_meter_port(its_port) && !is_network_port(its_port));
     return is_on_usb && !is_same_port(its_port, port) &&
            to_lower(value_of(other.settings, "device")) == to_lower(value_of(section.settings, "device"));
   };
@@ -192,9 +192,9 @@ void remember_port(Configuration& configuration, const std::string& meter, const
   const std::optional<UsbAdapter> adapter = usb_adapter_of(port);
   const std::string stable = adapter ? stable_path_of(*adapter) : "";
   configuration.set(meter, "port",
-                    !stable.empty()                ? stable
-                    : port.starts_with(tcp_scheme) ? port
-                                                   : fs::absolute(port).lexically_normal().string());
+                    !stable.empty()         ? stable
+                    : is_network_port(port) ? port
+                                            : fs::absolute(port).lexically_normal().string());
   if (adapter && !adapter->serial.empty()) {
     configuration.set(meter, "usb_serial", adapter->serial);
   } else {

@@ -28,6 +28,7 @@ LiveSource::LiveSource(const Setup& setup, std::unique_ptr<Driver> driver, LiveO
       options_(std::move(options)),
       sink_(std::move(sink)),
       duration_(setup.limits.duration),
+      clock_(options_.clock),
       connector_(options_.port, options_.usb_serial, setup.request.port, *driver_, clock_, sink_),
       pipeline_(setup, *driver_, sink_),
       frame_bytes_(driver_->format().frame_bytes),

@@ -21,6 +21,7 @@ struct LiveOptions {
   bool wait = false;
   /// Called once the meter has started, so that a failed start leaves no file behind. May be empty.
   std::function<std::unique_ptr<InputRecorder>()> make_recorder{};
+  HostClock clock{};
 };
 
 /// Reads a port on a thread of its own, asleep most of the time, and reconnects when the link breaks.

@@ -6,7 +6,14 @@
 
 namespace powermeter {
 
-/// Where rows come from: a live port, a capture or a file of bare bytes. See `Meter` for what each call means.
+/// How a daemon's clock relates to this machine's.
+struct ClockLink {
+  std::chrono::microseconds offset{};      ///< The daemon's time less ours.
+  std::chrono::microseconds round_trip{};  ///< The offset is right to half of this.
+};
+
+/// Where rows come from: a live port, a daemon, a capture or a file of bare bytes. See `Meter` for what each call
+/// means.
 class Source {
  public:
   virtual ~Source() = default;
@@ -22,6 +29,13 @@ class Source {
   [[nodiscard]] virtual Time began() const = 0;
   /// The present, on the clock of the rows. Any thread may ask.
   [[nodiscard]] virtual Time now() const = 0;
+
+  // For rows that come from a daemon. Any thread may ask.
+  [[nodiscard]] virtual std::optional<ClockLink> clock_link() const { return std::nullopt; }
+  /// A time of this machine, on the clock of the rows.
+  [[nodiscard]] virtual Time from_host_time(Time time) const { return time; }
+  /// How much later than a local meter's the rows may still come.
+  [[nodiscard]] virtual std::chrono::microseconds extra_delay() const { return {}; }
 };
 
 }  // namespace powermeter

@@ -20,12 +20,6 @@ constexpr std::size_t record_header_bytes = 13;
 constexpr std::size_t largest_header_bytes = 65536;
 constexpr std::size_t largest_backlog_bytes = std::size_t{64} << 20U;
 
-std::uint64_t little_endian(Bytes bytes) {
-  std::uint64_t value = 0;
-  for (std::size_t byte = 0; byte < bytes.size(); ++byte) value |= std::uint64_t{bytes[byte]} << (8 * byte);
-  return value;
-}
-
 std::string take_line(InputStream& stream) {
   for (std::size_t known = 0;;) {
     const std::string_view text = as_text(stream.peek(known + 1));

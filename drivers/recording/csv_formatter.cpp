@@ -15,7 +15,9 @@ CsvFormatter::CsvFormatter(const Setup& setup, CsvOptions options)
   for (const Line& line : lines_)
     header_.append(",").append(csv_cell(line.name + std::string(options.raw ? "_raw" : name_of(line.quantity).suffix)));
   header_ += options.sum ? ",sum_W\n" : "\n";
-  if (!setup.device->sends_counts() || options.means || lines_.back().quantity != Quantity::watts) return;
+  if (!setup.device->sends_counts() || options.means || options.from_values ||
+      lines_.back().quantity != Quantity::watts)
+    return;
 
   cells_per_column_ = static_cast<std::size_t>(setup.device->max_count) + 1;
   cells_.reserve(lines_.size() * cells_per_column_);

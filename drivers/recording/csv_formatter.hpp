@@ -12,9 +12,10 @@
 namespace powermeter {
 
 struct CsvOptions {
-  bool raw = false;    ///< Counts in place of watts.
-  bool sum = false;    ///< A last column with the total watts.
-  bool means = false;  ///< Batches hold only `values`, which are means: of counts if `raw`, else of watts.
+  bool raw = false;          ///< Counts in place of watts.
+  bool sum = false;          ///< A last column with the total watts.
+  bool means = false;        ///< Batches hold only `values`, which are means: of counts if `raw`, else of watts.
+  bool from_values = false;  ///< Batches hold only `values`.
 };
 
 class CsvFormatter {

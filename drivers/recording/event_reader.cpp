@@ -1,5 +1,6 @@
 #include "drivers/recording/event_reader.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -8,6 +9,7 @@
 
 #include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/recording/event_format.hpp"
 #include "drivers/recording/text_input.hpp"
 
 namespace powermeter {
@@ -26,24 +28,40 @@ std::uint64_t count_in(const EventJson& event, const char* key) {
   return event[key].get<std::uint64_t>();
 }
 
-void add_marker(const EventJson& event, LoggedEvents& events) {
-  if (events.markers.size() == most_markers) throw InputError("there are more than the limit of 500,000 markers");
-  const std::string edge = event.value("edge", "");
-  events.markers.push_back({.type = Event::Type::marker,
-                            .time = Time(to_micros(event.at("time"))),
-                            .message = event.value("label", ""),
-                            .edge = edge == "begin" ? Event::Edge::begin
-                                    : edge == "end" ? Event::Edge::end
-                                                    : Event::Edge::none});
+EventJson parse_object(std::string_view line) {
+  return EventJson::parse(line, [](int depth, EventJson::parse_event_t /*event*/, EventJson& /*value*/) {
+    if (depth > 8) throw InputError("it is nested too deeply");
+    return true;
+  });
+}
+
+Event event_in(const EventJson& json, std::string_view type) {
+  Event event{.time = Time(to_micros(json.at("time")))};
+  if (type == "marker") {
+    const std::string edge = json.value("edge", "");
+    event.type = Event::Type::marker;
+    event.message = json.value("label", "");
+    event.edge = edge == "begin" ? Event::Edge::begin : edge == "end" ? Event::Edge::end : Event::Edge::none;
+    event.is_hardware = json.value("hardware", EventJson()) == true;
+    return event;
+  }
+  if (type == "gap") event.type = Event::Type::gap;
+  if (type == "reconnect") event.type = Event::Type::reconnect;
+  if (type == "clock_step") event.type = Event::Type::clock_step;
+  const auto* const cause = std::find(cause_names.begin(), cause_names.end(), json.value("cause", ""));
+  if (cause != cause_names.end()) event.cause = static_cast<Event::Cause>(cause - cause_names.begin());
+  event.duration = to_micros(json.value("seconds", EventJson(0)));
+  event.frames_lost = count_in(json, "frames_lost");
+  event.bytes_discarded = count_in(json, "bytes_discarded");
+  event.rows_dropped = count_in(json, "rows_dropped");
+  event.uncertainty = to_micros(json.value("uncertainty_seconds", EventJson(0)));
+  event.message = json.value("message", "");
+  return event;
 }
 
 /// Returns its type. Those that a later version may add are passed over.
-std::string add_event(std::string_view line, LoggedEvents& events) {
-  const EventJson event =
-      EventJson::parse(line, [](int depth, EventJson::parse_event_t /*event*/, EventJson& /*value*/) {
-        if (depth > 8) throw InputError("it is nested too deeply");
-        return true;
-      });
+std::string add_event(std::string_view line, LoggedEvents& events, std::uint64_t& clipped_so_far) {
+  const EventJson event = parse_object(line);
   std::string type = event.at("type").get<std::string>();
   if (type == "start") {
     if (count_in(event, "format_version") > 1) throw InputError("its format needs a newer powermeter");
@@ -53,21 +71,35 @@ std::string add_event(std::string_view line, LoggedEvents& events) {
       if (count_in(row, "line") < 65536) events.number_of_line[row.value("name", "")] = row.value("line", 0);
     }
   } else if (type == "marker") {
-    add_marker(event, events);
+    if (events.markers.size() == most_markers) throw InputError("there are more than the limit of 500,000 markers");
+    events.markers.push_back(event_in(event, type));
   } else if (type == "gap" || type == "reconnect") {
-    events.losses.push_back(Loss::of({.type = type == "gap" ? Event::Type::gap : Event::Type::reconnect,
-                                      .time = Time(to_micros(event.at("time"))),
-                                      .duration = to_micros(event.value("seconds", EventJson(0))),
-                                      .frames_lost = count_in(event, "frames_lost"),
-                                      .rows_dropped = count_in(event, "rows_dropped")}));
+    events.losses.push_back(Loss::of(event_in(event, type)));
+  } else if (type == "clipping") {
+    events.clipped += count_in(event, "clipped");
+    clipped_so_far += count_in(event, "clipped");
   } else if (type == "summary") {
     events.rows += count_in(event, "rows");
-    events.clipped += count_in(event, "clipped");
+    const std::uint64_t clipped = count_in(event, "clipped");
+    events.clipped += clipped - std::min(clipped, std::exchange(clipped_so_far, 0));
   }
   return type;
 }
 
+std::string describe_bad_event(std::string_view line, const std::exception& error) {
+  const bool is_ours = dynamic_cast<const InputError*>(&error) != nullptr;
+  return is_ours ? error.what() : "'" + printable(trim(line)) + "' is not an event";
+}
+
 }  // namespace
+
+LoggedEvent parse_event(std::string_view line) try {
+  const EventJson json = parse_object(line);
+  const std::string type = json.at("type").get<std::string>();
+  return {type, event_in(json, type), count_in(json, "clipped")};
+} catch (const std::exception& error) {
+  throw InputError(describe_bad_event(line, error));
+}
 
 Loss Loss::of(const Event& event) {
   const Time from = event.type == Event::Type::reconnect ? event.time - event.duration : event.time;
@@ -81,20 +113,20 @@ std::uint64_t Loss::frames_within(Time begin, Time end) const {
   return static_cast<std::uint64_t>(std::ceil(share * std::min(static_cast<double>(frames), 1e18)));
 }
 
-void read_events(std::unique_ptr<InputStream> stream, LoggedEvents& events, const EventSink& sink) {
+bool read_events(std::unique_ptr<InputStream> stream, LoggedEvents& events, const EventSink& sink) {
   TextInput input(std::move(stream));
   std::uint64_t number = 0;
+  std::uint64_t clipped_so_far = 0;
   bool is_unfinished = false;
   const auto add = [&](std::string_view line) {
     ++number;
     if (trim(line).empty()) return;
     try {
-      const std::string type = add_event(line, events);
+      const std::string type = add_event(line, events, clipped_so_far);
       is_unfinished = type == "start" || (is_unfinished && type != "summary");
     } catch (const std::exception& error) {
-      const bool is_ours = dynamic_cast<const InputError*>(&error) != nullptr;
       throw InputError(fmt::format("{}, line {}: {}; --events /dev/null goes on without the file", input.name(), number,
-                                   is_ours ? error.what() : "'" + printable(trim(line)) + "' is not an event"));
+                                   describe_bad_event(line, error)));
     }
   };
   for (std::string_view lines; !(lines = input.next_lines()).empty();) {
@@ -106,9 +138,7 @@ void read_events(std::unique_ptr<InputStream> stream, LoggedEvents& events, cons
   } else {
     sink({.message = fmt::format("{}, line {}: the last event is torn, and was dropped", input.name(), number + 1)});
   }
-  if (is_unfinished) {
-    sink({.message = input.name() + " has no summary: the log is still being written, or its writer was killed"});
-  }
+  return !is_unfinished;
 }
 
 }  // namespace powermeter

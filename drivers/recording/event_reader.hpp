@@ -27,6 +27,16 @@ struct Loss {
   [[nodiscard]] std::uint64_t frames_within(Time begin, Time end) const;
 };
 
+/// One line of an events file.
+struct LoggedEvent {
+  std::string type;
+  Event event;  ///< A notice, with only its times and message, for a type that `Event` lacks.
+  std::uint64_t clipped = 0;
+};
+
+/// Throws `InputError`.
+LoggedEvent parse_event(std::string_view line);
+
 /// What an events file tells about the rows of its log.
 struct LoggedEvents {
   std::vector<Event> markers;
@@ -38,6 +48,7 @@ struct LoggedEvents {
 };
 
 /// Adds to `events`. Notes for the user go to `sink`. Throws `InputError`, naming the line.
-void read_events(std::unique_ptr<InputStream> stream, LoggedEvents& events, const EventSink& sink);
+/// Returns false if a `start` lacks its `summary`.
+bool read_events(std::unique_ptr<InputStream> stream, LoggedEvents& events, const EventSink& sink);
 
 }  // namespace powermeter

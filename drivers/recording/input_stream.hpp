@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,8 @@ class InputStream {
   /// "-" is standard input.
   explicit InputStream(const std::string& path);
   InputStream(UniqueFd fd, std::string name);
+  /// From a function that waits for the next bytes, and gives none at the end.
+  InputStream(std::function<std::string()> next_piece, std::string name);
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] int fd() const { return fd_.get(); }
@@ -33,9 +36,11 @@ class InputStream {
   [[nodiscard]] bool is_stopped() const { return stop_.raised(); }
 
  private:
+  bool fill();
   [[nodiscard]] bool wait(Nanos patience) const;
 
   UniqueFd fd_;
+  std::function<std::string()> next_piece_;
   std::string name_;
   bool is_regular_;
   Flag stop_;

@@ -22,6 +22,12 @@ inline void append_little_endian(std::string& out, std::uint64_t value, std::siz
   for (std::size_t byte = 0; byte < size; ++byte) out += static_cast<char>(value >> (8 * byte));
 }
 
+inline std::uint64_t little_endian(Bytes bytes) {
+  std::uint64_t value = 0;
+  for (std::size_t byte = 0; byte < bytes.size(); ++byte) value |= std::uint64_t{bytes[byte]} << (8 * byte);
+  return value;
+}
+
 /// Owns a file descriptor.
 class UniqueFd {
  public:

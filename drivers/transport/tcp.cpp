@@ -31,13 +31,13 @@ class TcpPort final : public Port {
 
 using AddressList = std::unique_ptr<addrinfo, decltype(&::freeaddrinfo)>;
 
-AddressList resolve(const TcpAddress& address) {
+AddressList resolve(const TcpAddress& address, std::string_view name) {
   addrinfo hints{};
   hints.ai_socktype = SOCK_STREAM;
   hints.ai_flags = AI_NUMERICSERV;
   addrinfo* found = nullptr;
   const int status = ::getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
-  if (status != 0) throw PortAbsent(fmt::format("cannot find the host of {}: {}", address.url(), gai_strerror(status)));
+  if (status != 0) throw PortAbsent(fmt::format("cannot find the host of {}: {}", name, gai_strerror(status)));
   return {found, &::freeaddrinfo};
 }
 
@@ -81,32 +81,41 @@ TcpAddress TcpAddress::parse(std::string_view text) {
   return {std::string(host), port};
 }
 
-std::string TcpAddress::url() const {
+std::string TcpAddress::host_and_port() const {
   const bool is_v6 = host.find(':') != std::string::npos;
-  return fmt::format("{}{}:{}", tcp_scheme, is_v6 ? "[" + host + "]" : host, port);
+  return fmt::format("{}:{}", is_v6 ? "[" + host + "]" : host, port);
 }
 
-std::unique_ptr<Port> connect_tcp(const TcpAddress& address, const Flag& stop) {
-  const AddressList candidates = resolve(address);
+UniqueFd connect_socket(const TcpAddress& address, std::string_view name, const Flag& stop) {
+  const AddressList candidates = resolve(address, name);
   int error = 0;
   for (const addrinfo* candidate = candidates.get(); candidate != nullptr; candidate = candidate->ai_next) {
     UniqueFd socket = make_socket(*candidate);
     error = socket ? connect_within_timeout(socket, *candidate, stop) : errno;
     if (error != 0) continue;
     enable(socket, IPPROTO_TCP, TCP_NODELAY);
-    return std::make_unique<TcpPort>(address.url(), std::move(socket));
+    return socket;
   }
   errno = error;
-  throw PortAbsent(describe_errno("cannot connect to " + address.url()) +
-                   "; check the serial server's address and its raw TCP port");
+  throw PortAbsent(describe_errno(fmt::format("cannot connect to {}", name)));
+}
+
+std::unique_ptr<Port> connect_tcp(const TcpAddress& address, const Flag& stop) try {
+  return std::make_unique<TcpPort>(address.url(), connect_socket(address, address.url(), stop));
+} catch (const PortAbsent& error) {
+  throw PortAbsent(std::string(error.what()) + "; check the serial server's address and its raw TCP port");
 }
 
 UniqueFd listen_tcp(TcpAddress& address) {
-  const AddressList candidates = resolve(address);
-  UniqueFd socket = make_socket(*candidates);
+  const AddressList candidates = resolve(address, address.host_and_port());
+  // A name may have both kinds of address, and old clients know only IPv4.
+  const addrinfo* chosen = candidates.get();
+  while (chosen != nullptr && chosen->ai_family != AF_INET) chosen = chosen->ai_next;
+  if (chosen == nullptr) chosen = candidates.get();
+  UniqueFd socket = make_socket(*chosen);
   enable(socket, SOL_SOCKET, SO_REUSEADDR);
-  if (::bind(socket.get(), candidates->ai_addr, candidates->ai_addrlen) != 0 || ::listen(socket.get(), 4) != 0) {
-    throw_errno("cannot listen on " + address.url());
+  if (::bind(socket.get(), chosen->ai_addr, chosen->ai_addrlen) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
+    throw_errno("cannot listen on " + address.host_and_port());
   }
   sockaddr_in6 bound{};  // Large enough for both families, which keep the port in the same place.
   socklen_t size = sizeof bound;

@@ -10,6 +10,12 @@
 namespace powermeter {
 
 inline constexpr std::string_view tcp_scheme = "tcp://";
+inline constexpr std::string_view http_scheme = "http://";
+
+/// Whether a port is a serial server or a daemon, as opposed to a path.
+inline bool is_network_port(std::string_view port) {
+  return port.starts_with(tcp_scheme) || port.starts_with(http_scheme);
+}
 
 struct TcpAddress {
   std::string host;
@@ -17,10 +23,14 @@ struct TcpAddress {
 
   /// From "host:port" or "[v6 address]:port", with or without the scheme. Throws `InputError`.
   static TcpAddress parse(std::string_view text);
-  [[nodiscard]] std::string url() const;
+  [[nodiscard]] std::string host_and_port() const;
+  [[nodiscard]] std::string url() const { return std::string(tcp_scheme) + host_and_port(); }
 };
 
-/// Connects to a serial server. Throws `PortAbsent`, or `Interrupted` if `stop` is raised.
+/// A non-blocking socket. Throws `PortAbsent`, which calls the peer `name`, or `Interrupted` if `stop` is raised.
+UniqueFd connect_socket(const TcpAddress& address, std::string_view name, const Flag& stop);
+
+/// The same, to a serial server.
 std::unique_ptr<Port> connect_tcp(const TcpAddress& address, const Flag& stop);
 
 /// A non-blocking listener. Port 0 picks a free one, which is written back to `address`.

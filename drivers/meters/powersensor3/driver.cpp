@@ -37,8 +37,7 @@ struct Record {
       return printable(trim(field.substr(0, field.find('\0'))));
     };
     const auto float_at = [&](std::size_t offset) {
-      std::uint32_t bits = 0;
-      for (std::size_t byte = 4; byte-- > 0;) bits = bits << 8U | static_cast<unsigned char>(bytes[offset + byte]);
+      const auto bits = static_cast<std::uint32_t>(little_endian(as_bytes(bytes.substr(offset, 4))));
       return static_cast<double>(std::bit_cast<float>(bits));
     };
     return {text_at(0), text_at(name_size), float_at(32), float_at(36), bytes[40] != 0};

@@ -1,0 +1,265 @@
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <list>
+#include <memory>
+
+#include <fmt/core.h>
+
+#include "cli/console.hpp"
+#include "cli/setters.hpp"
+#include "cli/source_options.hpp"
+#include "cli/stop_signals.hpp"
+#include "drivers/core/text.hpp"
+#include "service/client/daemon_client.hpp"
+#include "service/daemon.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using service::MeterPlan;
+
+struct ServeArguments {
+  MeterArguments source;
+  std::vector<std::string> meters;
+  std::string name;
+  std::string token_file;
+  std::string influx_token_file;
+  std::set<std::string> given;  ///< Of the options that depend on another.
+  service::DaemonOptions daemon;
+};
+
+/// The host is left empty where only a port is given.
+TcpAddress to_address(const std::string& text, int default_port) {
+  const std::string_view port = std::string_view(text).substr(text.starts_with(':') ? 1 : 0);
+  if (port.find_first_not_of("0123456789") == std::string_view::npos)
+    return {{}, static_cast<int>(to_whole_number(port, 0, 65535))};
+  const bool has_scheme = text.find("://") != std::string::npos;
+  const service::HttpUrl url =
+      service::HttpUrl::parse(has_scheme ? text : std::string(http_scheme) + text, default_port);
+  if (url.target != "/") throw InputError("expected HOST:PORT, or only a port");
+  return url.address;
+}
+
+std::string short_host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  const std::string_view whole = name.data();
+  return whole.empty() ? "localhost" : std::string(whole.substr(0, whole.find('.')));
+}
+
+void settle_daemon(ServeArguments& arguments) {
+  service::DaemonOptions& daemon = arguments.daemon;
+  const auto require_for = [&](const std::string& option, bool is_there, std::string_view needed) {
+    if (arguments.given.contains(option) && !is_there) throw InputError(fmt::format("{} needs {}", option, needed));
+  };
+  require_for("--keep", !daemon.store.empty(), "--store");
+  require_for("--keep-size", !daemon.store.empty(), "--store");
+  require_for("--pmlib-watts", daemon.pmlib.has_value(), "--pmlib");
+  require_for("--graphite-every", daemon.graphite.has_value(), "--graphite");
+  require_for("--influx-every", daemon.influx.has_value(), "--influx");
+  require_for("--influx-token-file", daemon.influx.has_value(), "--influx");
+
+  if (!daemon.http && !daemon.pmlib) daemon.http = TcpAddress{{}, service::default_http_port};
+  const auto is_v6 = [](const service::Network& network) { return !network.address.is_v4(); };
+  const bool allows_v6 = std::any_of(daemon.allowed.begin(), daemon.allowed.end(), is_v6);
+  for (std::optional<TcpAddress>* const address : {&daemon.http, &daemon.pmlib}) {
+    if (*address && (*address)->host.empty())
+      (*address)->host = daemon.allowed.empty() ? "127.0.0.1" : allows_v6 ? "::" : "0.0.0.0";
+  }
+  if (daemon.graphite && daemon.graphite->host.empty()) daemon.graphite->host = "127.0.0.1";
+  if (daemon.host.empty()) daemon.host = short_host_name();
+  daemon.token = service::load_token(arguments.token_file, service::token_variable);
+  if (daemon.influx) daemon.influx_token = service::load_token(arguments.influx_token_file, "POWERMETER_INFLUX_TOKEN");
+}
+
+std::vector<std::string> configured_meters(const Configuration& configuration) {
+  std::vector<std::string> names;
+  for (const Configuration::Section& section : configuration.sections()) {
+    const auto port = section.settings.find("port");
+    // It may well be this very daemon.
+    if (port == section.settings.end() || !port->second.value.starts_with(http_scheme)) names.push_back(section.name);
+  }
+  if (names.empty()) {
+    throw InputError(
+        fmt::format("{} has no meter to serve; add one, or give --device and a PORT", configuration.path()));
+  }
+  return names;
+}
+
+void plan_meters(ServeArguments& arguments, std::list<ResolvedSource>& sources) {
+  const Configuration configuration = Configuration::load(arguments.source.config);
+  std::vector<std::string> names = arguments.meters;
+  if (names.empty())
+    names = arguments.source.name_a_meter() ? std::vector<std::string>(1) : configured_meters(configuration);
+  if (names.size() > service::most_served_meters)
+    throw InputError("that is over the limit of 64 meters; choose with --meter");
+  if (names.size() > 1) refuse_flags_for_several(arguments.source.flags);
+  if (names.size() > 1 && !arguments.name.empty())
+    throw InputError("--name is for one meter; several have their sections' names");
+
+  for (const std::string& name : names) {
+    const Configuration::Section* const section = configuration.find(name);
+    MeterPlan& plan = arguments.daemon.meters.emplace_back(MeterPlan{section != nullptr ? section->name : name, {}});
+    try {
+      const Selection selection = select_meter(configuration, name, arguments.source.flags);
+      for (const std::string& warning : selection.warnings) say("warning: " + warning);
+      apply_settings(selection.settings, plan.options);
+      plan.port = port_label(plan.options);
+      plan.name = !arguments.name.empty()              ? arguments.name
+                  : !selection.meter.empty()           ? selection.meter
+                  : plan.port.starts_with(http_scheme) ? service::MeterAddress::parse(plan.port).meter
+                                                       : plan.options.device;
+      const ResolvedSource& source = sources.emplace_back(plan.options);
+      plan.options = source.options();
+      plan.extras = source.extras();
+    } catch (const InputError& error) {
+      if (names.size() == 1 || section == nullptr) throw;
+      plan.fault = error.what();
+    }
+  }
+}
+
+void announce(const service::Daemon& daemon, const service::DaemonOptions& options) {
+  std::string addresses;
+  if (daemon.http() != nullptr) addresses += fmt::format("http://{}/\n", daemon.http()->address().host_and_port());
+  if (daemon.pmlib() != nullptr) addresses += fmt::format("pmlib {}\n", daemon.pmlib()->address().host_and_port());
+  [[maybe_unused]] const bool is_anyone_reading = write_all(STDOUT_FILENO, addresses);
+  for (const service::Listener* const listener : {daemon.http(), daemon.pmlib()}) {
+    if (listener == nullptr || listener->is_on_loopback() == options.allowed.empty()) continue;
+    say(fmt::format("warning: other hosts cannot use {}, since {}", listener->address().host_and_port(),
+                    options.allowed.empty() ? "no --allow names them" : "it is on loopback; give only its port"));
+  }
+  if (daemon.pmlib() != nullptr && !options.token.empty() && !options.allowed.empty())
+    say("warning: the token guards only HTTP; pmlib's protocol is open to every allowed host");
+  if (options.store.empty()) say("with no --store, only the last minutes are kept");
+}
+
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+int run_serve(ServeArguments& arguments) {
+  exit_on_stop_signals();
+  settle_daemon(arguments);
+  std::list<ResolvedSource> sources;
+  plan_meters(arguments, sources);
+  raise_descriptor_limit();
+  service::Daemon daemon(arguments.daemon);
+
+  Flag stop;
+  Flag is_over;
+  const StopSignals signals([&] {
+    stop.raise();
+    // A hung disk or name server must not keep us. The store is mended at the next start.
+    if (is_over.sleep(15s)) std::_Exit(failure);
+  });
+  announce(daemon, arguments.daemon);
+  daemon.run(stop, say);
+  is_over.raise();
+  return success;
+}
+
+Setter set_interval(std::chrono::microseconds& target, std::chrono::microseconds unit, std::string_view expected) {
+  return [&target, unit, expected](const std::string& text) {
+    target = to_duration(text);
+    if (target < unit || target > 24h || target % unit != 0us)
+      throw InputError(fmt::format("expected {}, up to a day", expected));
+  };
+}
+
+Command::Group access_options(ServeArguments& arguments) {
+  service::DaemonOptions& daemon = arguments.daemon;
+  return {"Clients",
+          {
+              {"--http", "HOST:PORT", "Serve HTTP here (default, unless --pmlib is given: port 6527)",
+               [&](const std::string& text) { daemon.http = to_address(text, service::default_http_port); }},
+              {"--pmlib", "HOST:PORT", "Serve pmlib's protocol here; its usual port is 6526",
+               [&](const std::string& text) { daemon.pmlib = to_address(text, service::default_pmlib_port); }},
+              {"--pmlib-watts", "TYPE", "double (default) or float, as the fork of its client expects",
+               [&](const std::string& text) {
+                 if (text != "double" && text != "float") throw InputError("expected double or float");
+                 daemon.has_pmlib_floats = text == "float";
+               }},
+              {"--allow", "CIDR", "Let this network in too, such as 10.1.0.0/16; give it again for more",
+               [&](const std::string& list) {
+                 for (const std::string_view text : split(list, ','))
+                   daemon.allowed.push_back(service::Network::parse(text));
+               },
+               true},
+              {"--token-file", "FILE", "HTTP needs the bearer token in this file (default: $POWERMETER_TOKEN)",
+               set_text(arguments.token_file)},
+          }};
+}
+
+Command::Group store_options(service::DaemonOptions& daemon) {
+  return {"Store",
+          {
+              {"--store", "DIR", "Keep every row here", set_text(daemon.store)},
+              {"--keep", "TIME", "Remove rows that are older (default 30d)",
+               [&](const std::string& text) {
+                 daemon.keep = to_duration(text);
+                 if (parse_number(text) || daemon.keep < 1s)
+                   throw InputError("expected a time with its unit, such as 30d");
+               }},
+              {"--keep-size", "SIZE", "Remove the oldest rows to stay within this (default 10GB)",
+               [&](const std::string& text) {
+                 daemon.keep_bytes = to_bytes(text).value_or(0);
+                 if (daemon.keep_bytes < 100000) throw InputError("expected a size such as 50GB, of at least 100kB");
+               }},
+          }};
+}
+
+Command::Group push_options(ServeArguments& arguments) {
+  service::DaemonOptions& daemon = arguments.daemon;
+  return {"Push",
+          {
+              {"--graphite", "HOST:PORT", "Push means to carbon's plaintext port, usually 2003",
+               [&](const std::string& text) { daemon.graphite = to_address(text, 2003); }},
+              {"--graphite-every", "TIME", "The finest step of its storage schema (default 60s)",
+               set_interval(daemon.graphite_every, 1s, "whole seconds")},
+              {"--influx", "URL", "Push line protocol, such as to http://db:8086/write?db=power",
+               [&](const std::string& text) { daemon.influx = service::HttpUrl::parse(text, 80); }},
+              {"--influx-every", "TIME", "Push means over this interval (default: every row)",
+               set_interval(daemon.influx_every, 1ms, "whole milliseconds")},
+              {"--influx-token-file", "FILE", "Its token (default: $POWERMETER_INFLUX_TOKEN)",
+               set_text(arguments.influx_token_file)},
+              {"--host-name", "NAME", "What to call this machine there (default: its short name)",
+               [&](const std::string& text) {
+                 if (printable(text, 255) != text) throw InputError("expected one line of UTF-8, of up to 255 bytes");
+                 daemon.host = text;
+               }},
+          }};
+}
+
+}  // namespace
+
+Command serve_command() {
+  const auto arguments = std::make_shared<ServeArguments>();
+  Command::Group meter = source_options(arguments->source, arguments->meters);
+  meter.title = "Meters (default: all of the configuration)";
+  meter.options.push_back({"--name", "NAME", "What clients call the meter (default: its section, or its device)",
+                           set_text(arguments->name)});
+  std::vector groups{meter, access_options(*arguments), store_options(arguments->daemon), push_options(*arguments)};
+  for (Command::Group& group : groups) {
+    for (Command::Option& option : group.options) {
+      option.set = [&given = arguments->given, name = option.names, set = option.set](const std::string& text) {
+        given.insert(name);
+        set(text);
+      };
+    }
+  }
+  return {"serve", "Read meters for a whole cluster: HTTP, pmlib, Prometheus, Graphite and InfluxDB", groups,
+          "  powermeter serve --device ardupower sim --name demo\n"
+          "  powermeter serve --store /var/lib/powermeter --http 6527 --pmlib 6526 --allow 10.1.0.0/16\n"
+          "  powermeter serve --meter rack --graphite carbon:2003 --influx 'http://db:8086/write?db=power'",
+          [arguments] { return run_serve(*arguments); }};
+}
+
+}  // namespace powermeter::cli

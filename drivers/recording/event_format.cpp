@@ -1,0 +1,103 @@
+#include "drivers/recording/event_format.hpp"
+
+#include <fmt/core.h>
+
+#include "drivers/recording/decimal.hpp"
+#include "drivers/recording/description.hpp"
+
+namespace powermeter {
+namespace {
+
+constexpr int format_version = 1;
+
+std::string seconds_member(std::string_view key, std::chrono::microseconds value) {
+  return value.count() == 0 ? "" : fmt::format(R"(,"{}":{})", key, format_seconds(value));
+}
+
+std::string marker_members(const Event& marker) {
+  std::string members = R"(,"label":)" + json_string(marker.message);
+  if (marker.edge != Event::Edge::none)
+    members += fmt::format(R"(,"edge":"{}")", marker.edge == Event::Edge::begin ? "begin" : "end");
+  return marker.is_hardware ? members + R"(,"hardware":true)" : members;
+}
+
+}  // namespace
+
+std::string format_seconds(std::chrono::microseconds value) {
+  std::array<char, longest_decimal> digits{};
+  return {digits.data(), write_seconds(digits.data(), value)};
+}
+
+std::string format_event(std::string_view type, Time time, std::string_view members) {
+  return fmt::format(R"({{"type":"{}","time":{}{}}})", type, format_seconds(time), members) + '\n';
+}
+
+std::string format_start(Time time, const Setup& setup, const std::string& port, const std::optional<ClockLink>& link) {
+  std::string members = fmt::format(R"(,"format_version":{},"version":"{}","port":{},{})", format_version,
+                                    POWERMETER_VERSION, json_string(port), describe_setup(setup));
+  if (link) {
+    members += fmt::format(R"(,"clock_offset_seconds":{},"round_trip_seconds":{})", format_seconds(link->offset),
+                           format_seconds(link->round_trip));
+  }
+  return format_event("start", time, members);
+}
+
+std::string format_event(const Event& event) {
+  const auto with_length = [&](std::string_view type, const std::string& members) {
+    const std::string message = event.message.empty() ? "" : R"(,"message":)" + json_string(event.message);
+    return format_event(type, event.time, members + seconds_member("seconds", event.duration) + message);
+  };
+  switch (event.type) {
+    case Event::Type::gap:
+      return with_length(
+          "gap",
+          fmt::format(R"(,"cause":"{}","frames_lost":{},"bytes_discarded":{},"rows_dropped":{}{})",
+                      cause_names.at(static_cast<std::size_t>(event.cause)), event.frames_lost, event.bytes_discarded,
+                      event.rows_dropped, seconds_member("uncertainty_seconds", event.uncertainty)));
+    case Event::Type::reconnect:
+      return with_length("reconnect", fmt::format(R"(,"frames_lost":{})", event.frames_lost));
+    case Event::Type::clock_step:
+      return with_length("clock_step", {});
+    case Event::Type::marker:
+      return format_event("marker", event.time, marker_members(event));
+    case Event::Type::notice:
+      break;
+  }
+  return {};
+}
+
+std::string format_totals(const Totals& totals) {
+  return fmt::format(R"("frames":{},"frames_lost":{},"bytes_discarded":{},"resyncs":{},"rows_dropped":{},"clipped":{})"
+                     R"(,"gaps":{},"reconnects":{})",
+                     totals.frames, totals.frames_lost, totals.bytes_discarded, totals.resyncs, totals.rows_dropped,
+                     totals.clipped, totals.gaps, totals.reconnects);
+}
+
+std::string format_summary(Time time, const Totals& totals, std::uint64_t rows,
+                           const std::map<std::string, int>& warnings, const std::string& error) {
+  std::string kinds;
+  for (const auto& [kind, lines] : warnings)
+    kinds += fmt::format(R"({}"{}":{})", kinds.empty() ? "" : ",", kind, lines);
+  return format_event("summary", time,
+                      fmt::format(R"(,{},"rows":{},"warnings":{{{}}}{})", format_totals(totals), rows, kinds,
+                                  error.empty() ? "" : R"(,"error":)" + json_string(error)));
+}
+
+Event unwritten_rows(Time after, std::uint64_t rows, std::string reason) {
+  return {.type = Event::Type::gap,
+          .time = after,
+          .cause = Event::Cause::slow_consumer,
+          .rows_dropped = rows,
+          .message = std::move(reason)};
+}
+
+void count_loss(const Event& event, Totals& totals) {
+  totals.frames_lost += event.frames_lost;
+  totals.bytes_discarded += event.bytes_discarded;
+  totals.rows_dropped += event.rows_dropped;
+  totals.resyncs += event.cause == Event::Cause::damage ? 1 : 0;
+  totals.gaps += event.type == Event::Type::gap ? 1 : 0;
+  totals.reconnects += event.type == Event::Type::reconnect ? 1 : 0;
+}
+
+}  // namespace powermeter

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <string>
+
+#include "drivers/core/setup.hpp"
+#include "drivers/core/source.hpp"
+
+// Each event as a line of JSON, with its end. docs/formats.md is the reference.
+
+namespace powermeter {
+
+/// In the order of `Event::Cause`.
+inline constexpr std::array<std::string_view, 5> cause_names{"unknown", "damage", "missing_bytes", "slow_consumer",
+                                                             "disconnected"};
+
+/// With six decimals.
+std::string format_seconds(std::chrono::microseconds value);
+inline std::string format_seconds(Time time) {
+  return format_seconds(time.time_since_epoch());
+}
+
+/// `members` come without braces, each after a comma.
+std::string format_event(std::string_view type, Time time, std::string_view members);
+
+std::string format_start(Time time, const Setup& setup, const std::string& port,
+                         const std::optional<ClockLink>& link = {});
+
+/// Empty for a notice.
+std::string format_event(const Event& event);
+
+/// The counters, as members with no braces.
+std::string format_totals(const Totals& totals);
+
+/// `rows` went into the log. `warnings` counts the lines that each kind was given for.
+std::string format_summary(Time time, const Totals& totals, std::uint64_t rows,
+                           const std::map<std::string, int>& warnings, const std::string& error);
+
+/// The gap for valid rows that never reached a log, after the last that did.
+Event unwritten_rows(Time after, std::uint64_t rows, std::string reason);
+
+/// Adds what a gap or a reconnection tells to the totals, apart from their `frames`.
+void count_loss(const Event& event, Totals& totals);
+
+}  // namespace powermeter

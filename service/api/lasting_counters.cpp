@@ -1,0 +1,75 @@
+#include "service/api/lasting_counters.hpp"
+
+#include <fmt/core.h>
+
+#include "drivers/core/text.hpp"
+#include "drivers/transport/directory.hpp"
+#include "service/history/summary.hpp"
+#include "service/http/url.hpp"
+
+namespace powermeter::service {
+namespace {
+
+std::string boot_id() {
+  return first_line_of("/proc/sys/kernel/random/boot_id");
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string, LastingCounters::Counts>> LastingCounters::read(Time time) {
+  const std::lock_guard lock(mutex_);
+  const std::optional<Span> extent = meter_.history().extent();
+  if (extent) time = std::max(time_, std::min(time, extent->to));
+  const std::optional<EnergyCounters> counters = meter_.history().counters_at(time);
+  if (!counters) return {};
+  if (!std::exchange(has_resumed_, true)) resume();
+  time_ = time;
+
+  std::vector<std::pair<std::string, Counts>> counts;
+  for (const EnergyCounter& counter : counters->lines()) {
+    const std::string& name = counters->layout()->line(counts.size()).name;
+    auto& [carried, published] = lines_[name];
+    published = {std::max(published.joules, carried.joules + counter.joules),
+                 std::max(published.negative_joules, carried.negative_joules + counter.negative_joules),
+                 std::max(published.seconds, carried.seconds + counter.seconds)};
+    counts.emplace_back(name, published);
+  }
+  save();
+  return counts;
+}
+
+/// The state is one line of words: the boot, the time, and for each line its name and three counts.
+void LastingCounters::resume() {
+  const Store* const store = meter_.history().store();
+  if (store == nullptr) return;
+  path_ = store->folder() + "/counters";
+  const std::string state = first_line_of(path_);
+  const std::vector<std::string_view> words = split(state, ' ');
+  if (words.size() % 4 != 2 || words.front() != boot_id()) return;
+  const auto number = [&](std::size_t word) { return std::clamp(parse_number(words[word]).value_or(0), 0.0, 1e18); };
+  const Time saved{std::chrono::microseconds(std::llround(number(1)))};
+  const Time ended = meter_.health().resumed_after.value_or(saved);
+
+  std::vector<powermeter::Line> lines;
+  for (std::size_t word = 2; word < words.size(); word += 4) lines.push_back({0, percent_decode(words[word]), {}});
+  const Block since = sum_window(meter_.history(), {saved, std::max(saved, ended)}, lines);
+  for (std::size_t line = 0; line < lines.size(); ++line) {
+    const std::size_t word = 2 + 4 * line;
+    const LineSum& sum = since.lines[line];
+    const Counts counts{number(word + 1) + std::max(sum.joules, 0.0), number(word + 2) + std::max(-sum.joules, 0.0),
+                        number(word + 3) + sum.seconds};
+    lines_[lines[line].name] = {counts, counts};
+  }
+}
+
+void LastingCounters::save() const {
+  if (path_.empty()) return;
+  std::string state = fmt::format("{} {}", boot_id(), time_.time_since_epoch().count());
+  for (const auto& [name, line] : lines_) {
+    state += fmt::format(" {} {} {} {}", percent_encode(name), line.published.joules, line.published.negative_joules,
+                         line.published.seconds);
+  }
+  write_state(path_, state);
+}
+
+}  // namespace powermeter::service

@@ -1,0 +1,135 @@
+#include "service/client/daemon_client.hpp"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "drivers/core/input.hpp"
+#include "drivers/core/text.hpp"
+#include "drivers/recording/event_format.hpp"
+
+namespace powermeter::service {
+namespace {
+
+using Answer = nlohmann::json;
+
+std::string bearer() {
+  const std::string token = load_token({}, token_variable);
+  return token.empty() ? "" : "Bearer " + token;
+}
+
+std::chrono::microseconds micros_in(const Answer& json, const char* key) {
+  return std::chrono::microseconds(std::llround(std::clamp(json.at(key).get<double>(), 0.0, 1e11) * 1e6));
+}
+
+/// Gives `read` the parsed text, and words any surprise in it.
+template <typename Read>
+auto read_answer(const std::string& text, const std::string& url, Read read) try {
+  return read(
+      Answer::parse(text, [](int depth, Answer::parse_event_t /*event*/, Answer& /*value*/) { return depth < 8; }));
+} catch (const Answer::exception&) {
+  throw Error(fmt::format("{} does not answer as `powermeter serve` does; is that its HTTP port?", url));
+}
+
+}  // namespace
+
+MeterAddress MeterAddress::parse(std::string_view text) {
+  const HttpUrl url = HttpUrl::parse(text, default_http_port);
+  std::string_view name = std::string_view(url.target).substr(1);
+  if (name.ends_with('/')) name.remove_suffix(1);
+  if (name.empty()) {
+    throw InputError(
+        fmt::format("{0} names no meter; write {0}/NAME. Its page in a browser shows the names", url.origin()));
+  }
+  return {url.address, percent_decode(name)};
+}
+
+std::string MeterAddress::url() const {
+  return fmt::format("{}{}/{}", http_scheme, daemon.host_and_port(), printable(meter, 100));
+}
+
+DaemonClient::DaemonClient(MeterAddress address, const Flag& stop, Nanos patience)
+    : url_(address.url()),
+      meter_path_("/api/v1/meters/" + percent_encode(address.meter)),
+      patience_(patience),
+      http_(std::move(address.daemon), bearer(), stop) {}
+
+void DaemonClient::fail(const Error& error) const {
+  if (dynamic_cast<const PortAbsent*>(&error) == nullptr) throw PortAbsent(fmt::format("{}: {}", url_, error.what()));
+  throw PortAbsent(fmt::format("{}; is `powermeter serve` running there? Other hosts need its --allow", error.what()));
+}
+
+void DaemonClient::ask(std::string_view method, const std::string& target, std::string_view body) {
+  int status = 0;
+  try {
+    status = http_.ask(method, target, body, patience_);
+  } catch (const Error& error) {
+    fail(error);
+  }
+  if (status / 100 == 2) return;
+  if (status == 401) throw Error(fmt::format("{} needs its token; put it in ${}", url_, token_variable));
+  const std::string text = read_all();
+  if (status == 502 || status == 504) throw PortAbsent(fmt::format("{}: {}", url_, reason_phrase(status)));
+  const std::string message = read_answer(text, url_, [&](const Answer& json) {
+    return fmt::format("{}: {}", url_, printable(json.at("error").get<std::string>(), 600));
+  });
+  if (status == 400 || status == 404) throw InputError(message);
+  if (status == 503) throw PortAbsent(message);
+  throw Error(message);
+}
+
+std::string DaemonClient::read_all() try { return http_.read_all(patience_); } catch (const Error& error) {
+  fail(error);
+}
+
+std::string DaemonClient::read(Nanos patience) try { return http_.read(patience); } catch (const Error& error) {
+  fail(error);
+}
+
+void DaemonClient::open(const std::string& route) {
+  ask("GET", meter_path_ + "/" + route);
+}
+
+MeterInfo DaemonClient::info() {
+  ask("GET", meter_path_);
+  return read_answer(read_all(), url_, [&](const Answer& json) {
+    MeterInfo info{.layout = {}, .error = {}, .rows = {}, .delay = micros_in(json, "delay_seconds")};
+    if (!json.at("setup").is_null()) info.layout = Layout::parse(json["setup"].dump(), url_);
+    if (!json.at("error").is_null()) info.error = printable(json["error"].get<std::string>(), 600);
+    if (!json.at("last_row").is_null())
+      info.rows = {Time(micros_in(json, "first_row")), Time(micros_in(json, "last_row"))};
+    return info;
+  });
+}
+
+ClockLink DaemonClient::measure_clock(const HostClock& clock, int round_trips) {
+  ClockLink best{.round_trip = std::chrono::microseconds::max()};
+  for (int trip = 0; trip < round_trips; ++trip) {
+    const Time asked = to_time(clock.now());
+    ask("GET", "/api/v1/clock");
+    const std::string text = read_all();
+    const auto round_trip = to_time(clock.now()) - asked;
+    const Time theirs(read_answer(text, url_, [](const Answer& json) { return micros_in(json, "time"); }));
+    if (round_trip < best.round_trip) best = {theirs - (asked + round_trip / 2), round_trip};
+  }
+  return best;
+}
+
+bool DaemonClient::post_markers(std::span<const Event> markers) {
+  bool is_marked = false;
+  while (!markers.empty()) {
+    std::string body;
+    for (; !markers.empty() && body.size() < HttpParser::largest_request_body_bytes - 2048;
+         markers = markers.subspan(1))
+      body += format_event(markers.front());
+    ask("POST", meter_path_ + "/markers", body);
+    is_marked =
+        read_answer(read_all(), url_, [](const Answer& json) { return json.at("hardware") == true; }) || is_marked;
+  }
+  return is_marked;
+}
+
+std::string window_query(const Span& window) {
+  return fmt::format("from={}&to={}", format_seconds(window.from), format_seconds(window.to));
+}
+
+}  // namespace powermeter::service

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "analysis/energy/figures.hpp"
+#include "drivers/core/source.hpp"
+#include "service/http/client.hpp"
+#include "service/layout.hpp"
+
+namespace powermeter::service {
+
+inline constexpr const char* token_variable = "POWERMETER_TOKEN";
+
+/// One meter of a daemon.
+struct MeterAddress {
+  TcpAddress daemon;
+  std::string meter;
+
+  /// From "http://host:port/NAME". Throws `InputError`.
+  static MeterAddress parse(std::string_view text);
+  [[nodiscard]] std::string url() const;
+};
+
+struct MeterInfo {
+  LayoutPtr layout;   ///< Null if the daemon has not been able to open it.
+  std::string error;  ///< Why it is down, if it is.
+  std::optional<Span> rows;
+  std::chrono::microseconds delay{};
+};
+
+/// The client's side of docs/http.md, for one thread. Everything throws `PortAbsent` if the daemon cannot be reached
+/// or is not ready, another `Error` if it refuses, and `Interrupted` after `stop`.
+class DaemonClient {
+ public:
+  /// Just over the daemon's own longest wait, which is for a meter that is starting.
+  static constexpr Nanos usual_patience = std::chrono::seconds(15);
+
+  DaemonClient(MeterAddress address, const Flag& stop, Nanos patience = usual_patience);
+
+  [[nodiscard]] const std::string& url() const { return url_; }
+
+  MeterInfo info();
+
+  /// From the quickest of some round trips.
+  ClockLink measure_clock(const HostClock& clock, int round_trips);
+
+  /// Asks for a route of the meter, such as "energy?from=-10s". `read` then gives the answer.
+  void open(const std::string& route);
+  /// The next piece. Empty at the end.
+  std::string read(Nanos patience);
+
+  /// Those that are `is_hardware` ask the meter to mark a frame. Returns whether it did.
+  bool post_markers(std::span<const Event> markers);
+
+ private:
+  void ask(std::string_view method, const std::string& target, std::string_view body = {});
+  std::string read_all();
+  [[noreturn]] void fail(const Error& error) const;
+
+  std::string url_;
+  std::string meter_path_;
+  Nanos patience_;
+  HttpClient http_;
+};
+
+/// "from=...&to=...".
+std::string window_query(const Span& window);
+
+}  // namespace powermeter::service

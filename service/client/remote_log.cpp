@@ -1,0 +1,67 @@
+#include "service/client/remote_log.hpp"
+
+#include <fmt/core.h>
+
+#include "service/client/daemon_client.hpp"
+
+namespace powermeter::service {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// One answer, which fails unless it is whole.
+std::unique_ptr<InputStream> fetch(const MeterAddress& address, const std::string& route) {
+  struct Download {
+    explicit Download(const MeterAddress& address) : client(address, never, 90s) {}
+    Flag never;
+    DaemonClient client;
+  };
+  const auto download = std::make_shared<Download>(address);
+  download->client.open(route);
+  return std::make_unique<InputStream>([download] { return download->client.read(90s); }, address.url());
+}
+
+void make_absolute(std::optional<TimeSpec>& spec, const Span& rows, bool has_files) {
+  if (!spec || spec->base == TimeSpec::Base::epoch) return;
+  if (has_files) throw InputError("for files together with a daemon, give --from and --to as dates or Unix times");
+  const Time base = spec->base == TimeSpec::Base::first_row ? rows.from : rows.to;
+  spec = {TimeSpec::Base::epoch, base.time_since_epoch() + spec->offset};
+}
+
+}  // namespace
+
+void resolve_remote_logs(ReportRequest& request) {
+  const Flag never;
+  std::map<std::string, MeterInfo> meters;
+  Span rows{Time::max(), Time::min()};
+  for (const std::string& log : request.logs) {
+    if (!log.starts_with(http_scheme) && !log.starts_with("https://")) continue;
+    const MeterInfo& info = meters[log] = DaemonClient(MeterAddress::parse(log), never).info();
+    if (!info.rows) throw Error(fmt::format("{} has no rows yet{}{}", log, info.error.empty() ? "" : ": ", info.error));
+    rows = {std::min(rows.from, info.rows->from), std::max(rows.to, info.rows->to)};
+  }
+  if (meters.empty()) return;
+  if (request.idle) throw InputError("--idle takes the start of a log, and a daemon's has none; use `run --idle`");
+  const auto is_file = [&](const std::string& log) { return !meters.contains(log); };
+  const bool has_files = std::any_of(request.logs.begin(), request.logs.end(), is_file);
+  make_absolute(request.from, rows, has_files);
+  make_absolute(request.to, rows, has_files);
+
+  for (const auto& [log, info] : meters) {
+    // The values that the edges cut lie a little outside.
+    const auto margin = (info.layout ? info.layout->reach() : 3min) + 1us;
+    const Span all = info.rows.value();
+    const Span window{std::max(request.from ? Time(request.from->offset) - margin : Time{}, all.from - 1us),
+                      request.to ? std::min(Time(request.to->offset) + margin, all.to + 2 * margin) : all.to};
+    if (window.from >= window.to || window.from >= all.to) {
+      throw InputError(fmt::format("--from and --to leave nothing: the rows of {} run from {} to {}", log,
+                                   format_time(all.from), format_time(all.to)));
+    }
+    const MeterAddress address = MeterAddress::parse(log);
+    const std::string query = window_query(window);
+    request.remote[log] = {[=] { return fetch(address, "samples?" + query); },
+                           [=] { return fetch(address, "events?" + query); }};
+  }
+}
+
+}  // namespace powermeter::service

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "service/history/energy_counters.hpp"
+#include "service/history/store.hpp"
+
+namespace powermeter::service {
+
+/// Rows as they came from the meter.
+struct Chunk {
+  Rows rows;
+  Time follows;           ///< The meter's row before them.
+  EnergyCounters before;  ///< As of that row, with these rows' layout.
+
+  [[nodiscard]] const LayoutPtr& layout() const { return before.layout(); }
+  [[nodiscard]] Batch batch() const { return rows.view(layout()->width()); }
+  [[nodiscard]] std::size_t bytes() const;
+};
+
+/// All that is known of one meter: the recent past in memory, and perhaps a store. One thread adds rows, and never
+/// waits for those that read.
+class History {
+ public:
+  /// What a reader finds after some time.
+  struct Next {
+    std::shared_ptr<const Chunk> chunk;  ///< The first in memory with a later row.
+    bool is_on_disk = false;             ///< There are rows before that which only the store can have.
+  };
+
+  /// `store` may be null.
+  History(std::unique_ptr<Store> store, std::size_t memory_bytes);
+
+  /// Loads the store.
+  void open(Time now);
+  /// No more rows come, so nobody waits.
+  void close();
+
+  void add(const LayoutPtr& layout, const Batch& batch);
+  /// For readers at once, and for the store with the next `store_notes`. It never waits for the disk.
+  void add(const Note& note);
+  /// Returns whether they are all on disk, or need not be.
+  bool store_notes();
+
+  [[nodiscard]] Next find_after(Time time) const;
+  /// Waits for a row later than `time`, or for note number `note`. Returns whether there is such a row.
+  bool wait(Time time, Nanos patience, std::uint64_t note = ~std::uint64_t{0}) const;
+  [[nodiscard]] bool is_closed() const;
+
+  /// The first and the last row.
+  [[nodiscard]] std::optional<Span> extent() const;
+  /// Those of the rows in a window, oldest first.
+  [[nodiscard]] std::vector<LayoutPtr> layouts(const Span& window) const;
+
+  /// Since the daemon started. Nothing before the first row.
+  [[nodiscard]] std::optional<EnergyCounters> counters_at(Time time) const;
+  /// Over the last second or so, or else the nominal one. Zero before the first row.
+  [[nodiscard]] double period_seconds() const;
+
+  void for_each_note(const Span& window, const NoteSink& visit) const;
+  /// The number that the next note gets.
+  [[nodiscard]] std::uint64_t note_count() const;
+  /// Those from number `next` on that are still in memory. `next` moves past them.
+  std::vector<Note> take_notes(std::uint64_t& next) const;
+
+  [[nodiscard]] Store* store() const { return store_.get(); }
+
+ private:
+  [[nodiscard]] std::shared_ptr<const Chunk> first_chunk_after(Time time) const;
+
+  std::unique_ptr<Store> store_;
+  std::size_t memory_bytes_;
+  std::optional<EnergyCounters> counters_;  // The writer's own.
+  std::mutex storing_notes_;
+
+  mutable std::mutex mutex_;
+  mutable std::condition_variable changed_;
+  std::deque<std::shared_ptr<const Chunk>> chunks_;
+  std::size_t chunk_bytes_ = 0;
+  std::optional<Time> last_row_;
+  double period_seconds_ = 0;
+  std::deque<Note> notes_;
+  std::uint64_t note_count_ = 0;
+  std::uint64_t stored_notes_ = 0;
+  bool is_closed_ = false;
+};
+
+}  // namespace powermeter::service

@@ -1,0 +1,191 @@
+#include "service/push/pusher.hpp"
+
+#include <charconv>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "drivers/transport/directory.hpp"
+#include "service/net/listener.hpp"
+
+namespace powermeter::service {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t batch_bytes = std::size_t{1} << 20U;
+constexpr Nanos between_pushes = 1s;
+constexpr Nanos slowest_retry = 8s;
+// More than any value stands for, so that the first one's interval is known.
+constexpr auto lead_in = 3min;
+
+std::optional<Time> saved_position(const std::string& path) {
+  const std::string text = path.empty() ? "" : first_line_of(path);
+  std::uint64_t micros = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), micros);
+  if (error != std::errc() || end != text.data() + text.size() || micros >> 60U != 0) return std::nullopt;
+  return Time(std::chrono::microseconds(micros));
+}
+
+}  // namespace
+
+std::vector<std::string> distinct_names(const Layout& layout, std::string (*clean)(std::string_view)) {
+  std::vector<std::string> names;
+  for (const Line& line : layout.setup.distinct_lines()) names.push_back(clean(line.name));
+  for (bool has_renamed = true; std::exchange(has_renamed, false);) {
+    const std::multiset<std::string> taken(names.begin(), names.end());
+    for (std::size_t line = 0; line < names.size(); ++line) {
+      if (taken.count(names[line]) == 1) continue;
+      names[line] += fmt::format("_{}", layout.line(line).number);
+      has_renamed = true;
+    }
+  }
+  return names;
+}
+
+Pusher::Pusher(std::unique_ptr<Sink> sink, std::chrono::microseconds every, Meters& meters, EventSink messages)
+    : sink_(std::move(sink)), messages_(std::move(messages)) {
+  for (const ServedMeter& meter : meters) {
+    const Store* const store = meter.history().store();
+    const std::string path = store != nullptr ? fmt::format("{}/{}.position", store->folder(), kind()) : "";
+    const std::optional<Time> saved = saved_position(path);
+    const Time from = std::min(saved.value_or(Time::max()), meter.now());
+    if (!path.empty()) write_state(path, std::to_string(from.time_since_epoch().count()));
+    feeds_.push_back(
+        {meter, path, from, from, false, Cursor(meter.history(), from - lead_in), IntervalSums(every, from)});
+    health_.caught_up = meter.now();
+  }
+}
+
+Pusher::~Pusher() {
+  finishing_.raise();
+  stop_.raise();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Pusher::start() {
+  thread_ = std::thread([this] {
+    give_way_to_meters();
+    try {
+      run();
+    } catch (const Interrupted&) {
+      // It took too long to finish.
+    }
+    const bool has_store = !feeds_.front().state_path.empty();
+    if (!unsent_.empty() && !has_store)
+      tell("warning: the last points were not delivered, and with no --store are lost");
+    has_finished_.raise();
+  });
+}
+
+void Pusher::finish() {
+  finishing_.raise();
+  static_cast<void>(has_finished_.sleep(1500ms));
+}
+
+void Pusher::run() {
+  Nanos pause = between_pushes;
+  for (Nanos next_try{};;) {
+    const bool is_last = finishing_.raised();
+    const bool has_more = gather();
+    bool is_delivered = false;
+    if (is_last || boot_time() >= next_try) {
+      is_delivered = deliver();
+      next_try = is_delivered ? 0ns : boot_time() + pause;
+      pause = is_delivered ? between_pushes : std::min(2 * pause, slowest_retry);
+    }
+    if (is_delivered && has_more) continue;
+    if (is_delivered) {
+      const std::lock_guard lock(mutex_);
+      health_.caught_up = feeds_.front().meter.now();
+    }
+    if (is_last) return;
+    static_cast<void>(finishing_.sleep(between_pushes));
+  }
+}
+
+/// Returns whether the batch is full.
+bool Pusher::gather() {
+  for (bool has_more = true; unsent_.size() < batch_bytes;) {
+    if (stop_.raised()) throw Interrupted{};
+    if (!std::exchange(has_more, false)) return false;
+    for (Feed& feed : feeds_) {
+      try {
+        has_more = gather(feed) || has_more;
+      } catch (const Error& error) {
+        report(error.what());
+      }
+    }
+  }
+  return true;
+}
+
+/// Returns whether there were rows.
+bool Pusher::gather(Feed& feed) {
+  const std::optional<Cursor::Piece> piece = feed.cursor.next();
+  if (!piece) return false;
+  const std::optional<Time> resumed_after = feed.meter.health().resumed_after;
+  const Time lost_from = std::max(piece->lost_after.value_or(Time::max()), feed.gathered);
+  const Time lost_to =
+      std::min(piece->batch.times.front(), feed.expects_rows ? Time::max() : resumed_after.value_or(Time{}));
+  feed.expects_rows = true;
+  if (lost_from < lost_to) {
+    tell(fmt::format("warning: {:.1f} s of {} were gone before they could be sent; --store and --keep hold them longer",
+                     seconds_between(lost_from, lost_to), feed.meter.name()));
+    const std::lock_guard lock(mutex_);
+    health_.skipped_seconds += seconds_between(lost_from, lost_to);
+  }
+
+  const IntervalSums::Emit emit = [&](const Block& block) {
+    sink_->append(feed.series, block, unsent_);
+    feed.gathered = block.span.to;
+  };
+  if (std::exchange(feed.layout, piece->layout) != piece->layout) {
+    std::vector<std::string> series = sink_->name_series(feed.meter.name(), *piece->layout);
+    if (series != feed.series) feed.sums.emit_all(emit);
+    feed.series = std::move(series);
+  }
+  feed.sums.add(piece->layout, piece->batch, emit);
+  return true;
+}
+
+bool Pusher::deliver() {
+  try {
+    if (!unsent_.empty()) {
+      sink_->deliver(unsent_, stop_);
+      report({});
+    }
+  } catch (const PointsRejected& error) {
+    std::unique_lock lock(mutex_);
+    const std::uint64_t count = ++health_.rejected_batches;
+    lock.unlock();
+    if ((count & (count - 1)) == 0) tell(fmt::format("warning: some points are lost, since {}", error.what()));
+  } catch (const Error& error) {
+    report(error.what());
+    return false;
+  }
+  unsent_.clear();
+  for (Feed& feed : feeds_) {
+    if (std::exchange(feed.delivered, feed.gathered) == feed.gathered || feed.state_path.empty()) continue;
+    write_state(feed.state_path, std::to_string(feed.delivered.time_since_epoch().count()));
+  }
+  return true;
+}
+
+void Pusher::report(const std::string& failure) {
+  std::unique_lock lock(mutex_);
+  const bool is_news = std::exchange(health_.failure, failure).empty() != failure.empty();
+  lock.unlock();
+  if (is_news) tell(failure.empty() ? "delivering again" : "warning: points wait, and will be sent later: " + failure);
+}
+
+void Pusher::tell(const std::string& message) const {
+  messages_({.message = fmt::format("{}: {}", kind(), message)});
+}
+
+Pusher::Health Pusher::health() const {
+  const std::lock_guard lock(mutex_);
+  return health_;
+}
+
+}  // namespace powermeter::service

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "service/history/cursor.hpp"
+#include "service/push/interval_sums.hpp"
+#include "service/push/sink.hpp"
+#include "service/served_meter.hpp"
+
+namespace powermeter::service {
+
+/// Feeds one sink from all meters, on a thread of its own. It holds one batch of points. The rest wait in the
+/// histories, and how far it has got is kept in the stores.
+class Pusher {
+ public:
+  struct Health {
+    std::string failure;
+    Time caught_up{};            ///< When it last had nothing left to send.
+    double skipped_seconds = 0;  ///< Of some meter's data, that were gone before they could be sent.
+    std::uint64_t rejected_batches = 0;
+  };
+
+  /// `every` is zero for the full rate. Messages for the admin go to `messages`.
+  Pusher(std::unique_ptr<Sink> sink, std::chrono::microseconds every, Meters& meters, EventSink messages);
+  ~Pusher();
+
+  void start();
+  /// Tries for a moment to send what is left.
+  void finish();
+
+  [[nodiscard]] std::string_view kind() const { return sink_->kind(); }
+  [[nodiscard]] Health health() const;
+
+ private:
+  struct Feed {
+    const ServedMeter& meter;
+    std::string state_path;  // Empty with no store.
+    Time gathered;
+    Time delivered;
+    bool expects_rows = false;  // From `gathered` on, so that a later beginning is a loss.
+    Cursor cursor;
+    IntervalSums sums;
+    LayoutPtr layout{};
+    std::vector<std::string> series{};
+  };
+
+  void run();
+  bool gather();
+  bool gather(Feed& feed);
+  bool deliver();
+  void report(const std::string& failure);
+  void tell(const std::string& message) const;
+
+  std::unique_ptr<Sink> sink_;
+  EventSink messages_;
+  std::list<Feed> feeds_;
+  std::string unsent_;
+  Flag finishing_;
+  Flag has_finished_;
+  Flag stop_;
+  mutable std::mutex mutex_;
+  Health health_;
+  std::thread thread_;
+};
+
+}  // namespace powermeter::service

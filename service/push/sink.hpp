@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "drivers/transport/tcp.hpp"
+#include "service/history/integrator.hpp"
+#include "service/http/url.hpp"
+
+namespace powermeter::service {
+
+/// The server has understood the points, and does not want them: sending them again cannot help.
+class PointsRejected : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A time-series system's format, and the way to its server.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  /// One word, for labels and file names.
+  [[nodiscard]] virtual std::string_view kind() const = 0;
+
+  /// What `append` needs to know of each line, escaped once and for all.
+  [[nodiscard]] virtual std::vector<std::string> name_series(const std::string& meter, const Layout& layout) const = 0;
+  virtual void append(const std::vector<std::string>& series, const Block& block, std::string& out) const = 0;
+
+  /// Returns once the server has it all. Throws `Error`, or `Interrupted` after `stop`.
+  virtual void deliver(std::string_view text, const Flag& stop) = 0;
+};
+
+std::unique_ptr<Sink> make_graphite_sink(TcpAddress address, const std::string& host);
+
+/// `token` may be empty. With `has_means`, points also say how much of their interval they cover.
+std::unique_ptr<Sink> make_influx_sink(HttpUrl url, const std::string& token, const std::string& host, bool has_means);
+
+/// Each name as `clean` gives it, with its line's number added while that is another's too.
+std::vector<std::string> distinct_names(const Layout& layout, std::string (*clean)(std::string_view));
+
+/// One step of a path: other characters than letters, digits, - and _ become _.
+std::string graphite_name(std::string_view name);
+
+}  // namespace powermeter::service

@@ -1,0 +1,255 @@
+#include "service/served_meter.hpp"
+
+#include <fmt/core.h>
+
+#include "analysis/signal_watch.hpp"
+#include "drivers/configuration/selection.hpp"
+#include "drivers/core/text.hpp"
+#include "drivers/meters/devices.hpp"
+#include "drivers/transport/tcp.hpp"
+
+namespace powermeter::service {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A clock that is behind the store by up to this is waited for.
+constexpr auto longest_overlap = 10s;
+// A board that resets on opening needs this long.
+constexpr Nanos longest_start = 10s;
+
+void require_live(const MeterPlan& plan) {
+  if (!plan.fault.empty()) throw InputError(plan.fault);
+  if (plan.options.usb_serial.empty() && !plan.options.port.empty() && !is_meter_port(plan.options.port))
+    throw InputError(plan.port + " is a recording, and the daemon needs a live meter");
+}
+
+void require_watts(const Setup& setup, const std::string& port) {
+  if (setup.lines.front().quantity != Quantity::watts) throw InputError("--quantities must include W");
+  if (setup.has_watts()) return;
+  throw InputError(port + " has no calibration, and watts need one; run `powermeter calibrate`, or give --calibration");
+}
+
+}  // namespace
+
+void MeterPlan::check() const {
+  require_live(*this);
+  if (options.port.starts_with(http_scheme)) return;
+  if (find_device(options.device).describes_itself()) {
+    check_options(options);
+  } else {
+    require_watts(open_stream(options, extras).setup, port);
+  }
+}
+
+ServedMeter::ServedMeter(MeterPlan plan, std::unique_ptr<Store> store, std::size_t memory_bytes, EventSink sink)
+    : plan_(std::move(plan)), sink_(std::move(sink)), history_(std::move(store), memory_bytes) {
+  plan_.options.on_event = [this](const Event& event) { follow(event); };
+  plan_.extras.stop = &stop_;
+  plan_.extras.keeps_host_time = true;
+}
+
+void ServedMeter::start() {
+  thread_ = std::thread([this] { run(); });
+}
+
+void ServedMeter::stop() {
+  stop_.raise();
+  const std::lock_guard lock(source_mutex_);
+  if (source_ != nullptr) source_->stop();
+}
+
+void ServedMeter::join() {
+  stop();
+  if (thread_.joinable()) thread_.join();
+}
+
+void ServedMeter::run() {
+  history_.open(now() + longest_overlap);
+  const std::optional<Span> stored = history_.extent();
+  {
+    const std::lock_guard lock(mutex_);
+    health_.has_history = true;
+    if (stored) health_.resumed_after = stored->to;
+  }
+  for (Nanos pause = stored && stored->to > now() ? stored->to - now() : 0us; stop_.sleep(pause);
+       pause = std::clamp<Nanos>(2 * pause, 100ms, 5s)) {
+    try {
+      read();
+    } catch (const Interrupted&) {
+      break;
+    } catch (const std::exception& error) {
+      set_state(State::down, error.what());
+    }
+  }
+  history_.close();
+}
+
+void ServedMeter::read() {
+  require_live(plan_);
+  const OpenStream stream = open_stream(plan_.options, plan_.extras);
+  require_watts(stream.setup, plan_.port);
+  LayoutPtr layout = Layout::of(stream.setup);
+  {
+    const std::lock_guard lock(mutex_);
+    if (health_.layout && health_.layout->description == layout->description) layout = health_.layout;
+    health_.layout = layout;
+    health_.warnings = stream.setup.warnings;
+  }
+  const auto share = [this](Source* source) {
+    const std::lock_guard lock(source_mutex_);
+    source_ = source;
+  };
+  share(stream.source.get());
+  const std::shared_ptr<void> unshare(nullptr, [&](void* /*nothing*/) { share(nullptr); });
+  if (stop_.raised()) return;
+
+  SignalWatch watch(stream.setup);
+  std::uint64_t clipped = 0;
+  bool is_first = true;
+  for (Rows rows; stream.source->read(rows); is_first = false) {
+    const Batch batch = rows.view(layout->width());
+    const std::uint64_t clipped_before = std::exchange(clipped, stream.source->totals().clipped);
+    note_clipping(batch, clipped - clipped_before);
+    for (const SignalWatch::Finding& finding : watch.check(batch, clipped > clipped_before && !batch.counts.empty())) {
+      tell("warning: " + finding.text);
+      const std::lock_guard lock(mutex_);
+      health_.warnings.push_back(finding.text);
+    }
+    keep(layout, batch, is_first);
+  }
+}
+
+void ServedMeter::keep(const LayoutPtr& layout, const Batch& batch, bool is_first) {
+  if (const std::optional<Span> before = is_first ? history_.extent() : std::nullopt) {
+    const auto absence = batch.times.front() - before->to;
+    if (absence <= 0us) throw Error("its rows are not later than the last that is stored");
+    history_.add(
+        Note::of({.type = Event::Type::gap,
+                  .time = before->to,
+                  .cause = Event::Cause::disconnected,
+                  .duration = absence,
+                  .frames_lost = static_cast<std::uint64_t>(std::max<std::int64_t>(absence / layout->period, 1) - 1),
+                  .message = "the daemon was not reading the meter"}));
+  }
+  history_.store_notes();
+  history_.add(layout, batch);
+  {
+    const std::lock_guard lock(mutex_);
+    health_.totals.frames += batch.rows();
+  }
+  // Rows that were queued before a break are no sign of life; the reconnection's event is.
+  if (is_first) set_state(State::streaming, {});
+}
+
+void ServedMeter::note_clipping(const Batch& batch, std::uint64_t readings) {
+  if (readings > 0) {
+    clipping_ = {unnoted_clipping_ == 0 ? batch.times.front() : clipping_.from, batch.times.back()};
+    unnoted_clipping_ += readings;
+    const std::lock_guard lock(mutex_);
+    health_.totals.clipped += readings;
+  }
+  if (unnoted_clipping_ == 0 || batch.times.back() - clipping_noted_ < 1s) return;
+  clipping_noted_ = batch.times.back();
+  history_.add(Note::of_clipping(clipping_, std::exchange(unnoted_clipping_, 0)));
+}
+
+/// On the thread that reads the port.
+void ServedMeter::follow(const Event& event) {
+  if (event.type == Event::Type::notice) {
+    tell(event.message);
+    return;
+  }
+  history_.add(Note::of(event));
+  std::unique_lock lock(mutex_);
+  count_loss(event, health_.totals);
+  health_.totals.frames += event.rows_dropped;
+  const std::uint64_t gaps = health_.totals.gaps;
+  lock.unlock();
+
+  if (event.type == Event::Type::reconnect) {
+    set_state(State::streaming, {});
+  } else if (event.type == Event::Type::clock_step) {
+    tell(fmt::format(
+        "warning: the wall clock was stepped by {:+.3f} s; the daemon keeps to the old one until it is restarted",
+        to_seconds(event.duration)));
+  } else if (event.cause == Event::Cause::disconnected && event.duration == 0us) {
+    set_state(State::down, event.message);
+  } else if (event.type == Event::Type::gap && (gaps & (gaps - 1)) == 0) {  // Ever more rarely.
+    tell(fmt::format("warning: frames were lost ({}); that makes {}",
+                     cause_names.at(static_cast<std::size_t>(event.cause)), count_of(gaps, "gap")));
+  }
+}
+
+void ServedMeter::set_state(State state, const std::string& message) {
+  std::unique_lock lock(mutex_);
+  const bool is_news = health_.state != state || health_.message != message;
+  health_.state = state;
+  health_.message = message;
+  lock.unlock();
+  if (is_news) tell(state == State::down ? "warning: down, and will be tried again: " + message : "streaming");
+}
+
+void ServedMeter::tell(const std::string& message) const {
+  sink_({.message = message});
+}
+
+ServedMeter::Health ServedMeter::health() const {
+  const std::lock_guard lock(mutex_);
+  return health_;
+}
+
+std::chrono::microseconds ServedMeter::usual_delay() const {
+  const std::lock_guard lock(mutex_);
+  return plan_.options.latency + (health_.layout ? 2 * health_.layout->period : 0us);
+}
+
+ServedMeter::Health ServedMeter::await_start() const {
+  const Nanos deadline = boot_time() + longest_start;
+  while (health().state == State::starting && boot_time() < deadline && stop_.sleep(20ms)) {
+  }
+  return health();
+}
+
+void ServedMeter::await(Time time, Nanos patience) const {
+  time = std::min(time, now() + usual_delay());
+  // The clock may hold rows for 2 s.
+  const Time deadline = std::min(time + usual_delay() + 2500ms, now() + to_time(patience).time_since_epoch());
+  while (health().state != State::down && !history_.is_closed() && now() < deadline) {
+    if (history_.wait(time - 1us, std::min<Nanos>(deadline - now(), 250ms))) return;
+  }
+}
+
+std::vector<double> ServedMeter::recent_watts(Time time) const {
+  const std::optional<Span> extent = history_.extent();
+  if (health().state != State::streaming || !extent || extent->to < time - usual_delay() - 3s) return {};
+  time = std::min(time, extent->to);
+  const std::optional<EnergyCounters> before = history_.counters_at(time - 1s);
+  const std::optional<EnergyCounters> after = history_.counters_at(time);
+  std::vector<double> watts;
+  if (!before || !after || before->layout() != after->layout()) return watts;
+  for (std::size_t line = 0; line < after->lines().size(); ++line) {
+    const EnergyCounter& from = before->lines()[line];
+    const EnergyCounter& to = after->lines()[line];
+    watts.push_back(LineSum{to.net_joules() - from.net_joules(), to.seconds - from.seconds}.mean_watts());
+  }
+  return watts;
+}
+
+bool ServedMeter::mark() {
+  const std::lock_guard lock(source_mutex_);
+  return source_ != nullptr && source_->mark();
+}
+
+std::string_view name_of(ServedMeter::State state) {
+  constexpr std::array names{"starting", "streaming", "down"};
+  return names.at(static_cast<std::size_t>(state));
+}
+
+ServedMeter* find_meter(Meters& meters, std::string_view name) {
+  const auto is_it = [wanted = to_lower(name)](const ServedMeter& meter) { return to_lower(meter.name()) == wanted; };
+  const auto found = std::find_if(meters.begin(), meters.end(), is_it);
+  return found == meters.end() ? nullptr : &*found;
+}
+
+}  // namespace powermeter::service
