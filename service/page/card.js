@@ -164,9 +164,11 @@ export class Card {
   /** @param {?number} time */
   showReadout(time) {
     const piece = time === null ? undefined : this.outline.pieces.find((any) => any.from <= time && time <= any.to);
-    this.set('.readout', time === null ? 'Drag across a plot to zoom. The band reaches from the least to the peak watts; red is a gap.' :
-      !piece ? `${moment(time)}: no data` :
-      `${moment(time)}: ${amount(sumOf(piece.watts), 'W')}, from ${amount(piece.least_watts, 'W')} to ${amount(piece.peak_watts, 'W')}`);
+    const figures = piece ?
+      `${amount(sumOf(piece.watts), 'W')}, from ${amount(piece.least_watts, 'W')} to ${amount(piece.peak_watts, 'W')}` :
+      'no data';
+    const hint = 'Drag across a plot to zoom. The band reaches from the least to the peak watts; red is a gap.';
+    this.set('.readout', time === null ? hint : `${moment(time)}: ${figures}`);
   }
 
   /**
