@@ -30,12 +30,18 @@ add_executable(tests
   drivers/fitted_clock_test.cpp drivers/lines_test.cpp drivers/lmg_decoder_test.cpp drivers/meter_test.cpp
   drivers/configuration_test.cpp drivers/pmlib_settings_test.cpp drivers/ring_test.cpp
   drivers/ardupower2_test.cpp drivers/conformance_test.cpp drivers/powersensor3_test.cpp drivers/wattsup_test.cpp
-  cli/quantities_test.cpp firmware_sim/model_test.cpp udev/rules_test.cpp)
-target_link_libraries(tests PRIVATE test_main powermeter::powermeter powermeter_analysis powermeter_firmware_sim)
+  cli/quantities_test.cpp firmware_sim/model_test.cpp udev/rules_test.cpp
+  service/history_test.cpp service/http_test.cpp service/monitoring_test.cpp service/page_test.cpp
+  service/pmlib_test.cpp service/remote_test.cpp service/serve_test.cpp)
+target_link_libraries(tests PRIVATE test_main powermeter::powermeter powermeter_service powermeter_firmware_sim)
 target_compile_definitions(tests PRIVATE
   POWERMETER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" POWERMETER_PYTHON="${POWERMETER_PYTHON}"
+  POWERMETER_SERVERS="${PROJECT_SOURCE_DIR}/build/servers"
   POWERMETER_SHIM="$<TARGET_FILE:shim>" POWERMETER_EXAMPLE="$<TARGET_FILE:example>")
 add_dependencies(tests shim example)
+# They wait far more than they compute, so compiling them is most of their cost.
+set_target_properties(tests PROPERTIES UNITY_BUILD ON)
+target_compile_options(tests PRIVATE -O0)
 
 # A test's suite is its label: "threads" also run under ThreadSanitizer, and "plain" under no sanitizer.
 doctest_discover_tests(tests ADD_LABELS 1 PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION SKIPPED:)

@@ -17,6 +17,11 @@ powermeter --version | grep '^powermeter [0-9]'
 [[ $(powermeter stream --device ardupower sim --count 3 | grep -c ,) == 4 ]]
 cmp root/usr/lib/udev/rules.d/70-powermeter.rules "$source/udev/70-powermeter.rules"
 
+cmp root/usr/share/powermeter/grafana.json "$source/service/grafana.json"
+unit=root/usr/lib/systemd/system/powermeter.service
+[[ -x root$(sed -n 's/^ExecStart=\([^ ]*\).*/\1/p' $unit) ]]
+[[ -f root$(sed -n 's/^Documentation=.*file://p' $unit) ]]
+
 groff -man -Tascii -ww -P-cbou root/usr/share/man/man1/powermeter.1 >manual 2>warnings
 [[ ! -s warnings ]]
 grep -- '--rotate TIME|SIZE' manual

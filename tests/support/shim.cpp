@@ -2,6 +2,7 @@
 //   calls   receives a line for each change of DTR or BREAK and each sync
 //   serial  if it exists, makes pseudo-terminals pass for serial ports with libserialport
 //   step    if it exists, moves the wall clock an hour on
+//   skew    if it exists, holds the whole seconds by which the wall clock is ahead
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -9,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdarg>
 #include <cstdlib>
 #include <ctime>
@@ -23,6 +25,15 @@ std::string path_of(const char* name) {
 
 bool is_on(const char* name) {
   return ::access(path_of(name).c_str(), F_OK) == 0;
+}
+
+long number_in(const char* name) {
+  std::array<char, 24> text{};
+  const int fd = ::open(path_of(name).c_str(), O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return 0;
+  const bool is_read = ::read(fd, text.data(), text.size() - 1) > 0;
+  ::close(fd);
+  return is_read ? std::strtol(text.data(), nullptr, 10) : 0;
 }
 
 int note(std::string_view line) {
@@ -92,6 +103,7 @@ int fdatasync(int fd) {
 int clock_gettime(clockid_t clock, timespec* now) noexcept {
   const auto result = static_cast<int>(::syscall(SYS_clock_gettime, clock, now));
   if (clock == CLOCK_REALTIME && is_on("step")) now->tv_sec += 3600;
+  if (clock == CLOCK_REALTIME) now->tv_sec += number_in("skew");
   return result;
 }
 }

@@ -1,0 +1,37 @@
+// A log of the store, its events and its index, as a power cut may leave them. A NUL and an E separate the three.
+
+#include "service/history/cursor.hpp"
+#include "service/history/summary.hpp"
+#include "tests/fuzz/fuzz.hpp"
+#include "tests/support/files.hpp"
+
+namespace powermeter::fuzz {
+
+void run(std::string_view input) {
+  using namespace service;
+  const test::TempDir dir;
+  for (const char* const suffix : {"", ".events.jsonl", ".index"}) {
+    const std::size_t border = std::min(input.find(std::string_view("\0E", 2)), input.size());
+    dir.write(std::string("20261225T143553.924103Z.csv") + suffix, input.substr(0, border));
+    input.remove_prefix(std::min(border + 2, input.size()));
+  }
+  History history(std::make_unique<Store>(dir.path(), "port", SegmentLimits{}, [](const Event& /*message*/) {}), 1000);
+  history.open(Time(std::chrono::seconds(1'800'000'000)));
+  const std::optional<Span> extent = history.extent();
+  if (!extent) return;
+
+  Time last{};
+  for (Cursor cursor(history, last); const std::optional<Cursor::Piece> piece = cursor.next();) {
+    for (const Time time : piece->batch.times) ensure(std::exchange(last, time) < time);
+    std::string stream;
+    piece->layout->append_json_rows(first_rows(piece->batch, 1), stream);
+    Rows again;
+    ensure(piece->layout->parse_row(std::string_view(stream).substr(1, stream.size() - 3), again));
+  }
+  const Span window{extent->from - std::chrono::seconds(5), extent->to};
+  const std::vector<Line> lines = merge_columns(history.layouts(window));
+  ensure(sum_window(history, window, lines).lines.size() == lines.size());
+  history.for_each_note(window, [](const Note& note) { ensure(note.json.ends_with('\n')); });
+}
+
+}  // namespace powermeter::fuzz

@@ -1,0 +1,334 @@
+// A meter's history in this process, with made-up times.
+
+#include "service/history/history.hpp"
+
+#include <cmath>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "drivers/core/input.hpp"
+#include "drivers/transport/directory.hpp"
+#include "firmware_sim/random.hpp"
+#include "service/history/cursor.hpp"
+#include "service/history/summary.hpp"
+#include "service/push/interval_sums.hpp"
+#include "tests/support/checks.hpp"
+#include "tests/support/logs.hpp"
+#include "tests/support/wire.hpp"
+
+namespace powermeter::test {
+namespace {
+
+using namespace std::chrono_literals;
+using service::Block;
+using service::Cursor;
+using service::History;
+
+Time moment(double seconds) {
+  return Time(std::chrono::microseconds(std::llround(log_epoch * 1e6) + std::llround(seconds * 1e6)));
+}
+
+/// An LMG's history, with a copy of every row that it was given. Its period is 50 ms.
+class Past {
+ public:
+  explicit Past(bool has_store, std::size_t memory_bytes = 20000) : has_store_(has_store), memory_bytes_(memory_bytes) {
+    reopen();
+  }
+
+  /// As after SIGKILL, unless `history().close()` came first.
+  void reopen(Time now = Time::max()) {
+    history_.reset();
+    const EventSink tell = [this](const Event& event) { messages += event.message + '\n'; };
+    history_.emplace(
+        has_store_ ? std::make_unique<service::Store>(dir.path(), "port", service::SegmentLimits{100s}, tell) : nullptr,
+        memory_bytes_);
+    history_->open(now);
+  }
+
+  /// With `is_rough`, some values are missing, and some intervals are gaps or holes.
+  void add(int batches, bool is_rough) {
+    for (int batch = 0; batch < batches; ++batch) {
+      Rows rows;
+      for (std::size_t left = 1 + random_.below(20); left > 0; --left) {
+        const bool is_late = is_rough && random_.below(300) == 0;
+        seconds += 0.05 * static_cast<double>(is_late ? 2 + random_.below(40) : 1);
+        rows.times.push_back(moment(seconds));
+        std::vector<double>& row = table.rows.emplace_back(1, seconds);
+        if (is_rough && random_.below(400) == 0) missing_rows_ = 1 + random_.below(40);
+        for (std::size_t line = 0; line < layout->width(); ++line) {
+          const bool is_missing = line == 1 && missing_rows_ > 0 && missing_rows_-- > 0;
+          rows.values.push_back(row.emplace_back(is_missing ? NAN : static_cast<double>(random_.below(800)) / 8 - 5));
+        }
+      }
+      history().add(layout, rows.view(layout->width()));
+    }
+  }
+
+  History& history() { return history_.value(); }
+
+  Block sum(double from, double to) { return sum_window(history(), {moment(from), moment(to)}, layout->setup.lines); }
+
+  std::vector<std::string> logs() {
+    std::vector<std::string> paths;
+    for (const service::Segment& segment : history().store()->segments({}, Time::max())) paths.push_back(segment.log);
+    return paths;
+  }
+
+  void check_windows(int windows) {
+    for (int round = 0; round < windows; ++round) {
+      const double from = static_cast<double>(random_.below(static_cast<std::size_t>(seconds * 1000))) / 1000 - 1;
+      const double to = from + static_cast<double>(1 + random_.below(round % 2 == 0 ? 3000 : 400000)) / 1000;
+      CAPTURE(from);
+      CAPTURE(to);
+      CHECK(std::fabs(joules_of(sum(from, to)) - joules_between(table, from, to)) < 1e-6);
+    }
+  }
+
+  static double joules_of(const Block& block) {
+    double joules = 0;
+    for (const service::LineSum& line : block.lines) joules += line.joules;
+    return joules;
+  }
+
+  TempDir dir;
+  service::LayoutPtr layout = service::Layout::of(setup_of("lmg450", 3));
+  Table table;
+  double seconds = 0;
+  std::string messages;
+
+ private:
+  bool has_store_;
+  std::size_t memory_bytes_;
+  sim::Random random_{8};
+  std::size_t missing_rows_ = 0;
+  std::optional<History> history_;
+};
+
+struct Reading {
+  std::size_t rows = 0;
+  std::vector<Time> losses{};
+};
+
+Reading read_on(Cursor& cursor) {
+  Reading reading;
+  while (const std::optional<Cursor::Piece> piece = cursor.next()) {
+    reading.rows += piece->batch.rows();
+    if (piece->lost_after) reading.losses.push_back(*piece->lost_after);
+  }
+  return reading;
+}
+
+}  // namespace
+
+TEST_CASE("history: any window follows the energy rule across holes and logs") {
+  for (const bool has_store : {true, false}) {
+    Past past(has_store, has_store ? 20000 : 20000000);
+    past.add(800, true);
+    past.check_windows(60);
+  }
+}
+
+TEST_CASE("history: the index and report agree on the store's logs") {
+  Past past(true);
+  past.add(800, true);
+  past.history().close();
+  REQUIRE(past.logs().size() > 3);
+  const JsonObject report = report_of(past.logs() + Arguments{"--from", "1772366410.013", "--to", "1772366790.2"});
+  const Block sum = past.sum(10.013, 390.2);
+  for (std::size_t line = 0; line < 3; ++line) {
+    CHECK(sum.lines[line].joules == near(report.number(fmt::format("lines/{}/joules", line))));
+    CHECK(sum.lines[line].seconds / 380.187 == near(report.number(fmt::format("lines/{}/coverage", line)), 1e-6));
+  }
+  CHECK(sum.lines[1].seconds < sum.lines[0].seconds);
+  CHECK(sum.lines[0].seconds < 380);
+}
+
+TEST_CASE("history: counters and pushed intervals hold every joule once") {
+  Past past(false, 20000000);
+  past.add(300, true);
+  const double truth = joules_between(past.table, -1, past.seconds);
+  double counted = 0;
+  const service::EnergyCounters counters = past.history().counters_at(Time::max()).value();
+  for (const service::EnergyCounter& line : counters.lines()) counted += line.net_joules();
+  CHECK(counted == near(truth));
+
+  for (const std::chrono::microseconds every : {0ms, 7ms, 10000ms}) {
+    double pushed = 0;
+    Time last{};
+    const auto add = [&](const Block& block) {
+      pushed += Past::joules_of(block);
+      REQUIRE(std::exchange(last, block.span.to) < block.span.to);
+    };
+    service::IntervalSums sums(every, {});
+    Cursor cursor(past.history(), {});
+    while (const std::optional<Cursor::Piece> piece = cursor.next()) sums.add(piece->layout, piece->batch, add);
+    sums.emit_all(add);
+    CHECK(pushed == near(truth));
+  }
+}
+
+TEST_CASE("history: a counter never falls and noise about zero adds nothing") {
+  service::EnergyCounter counter;
+  for (int step = 0; step < 1000; ++step) counter.add(step % 2 == 0 ? -0.25 : 0.25, 1);
+  CHECK(counter.joules == 0);
+  counter.add(5, 1);
+  counter.add(-3, 1);
+  CHECK(counter.joules == 5);
+  CHECK(counter.negative_joules == 2);
+  CHECK(counter.net_joules() == 2);
+}
+
+TEST_CASE("history: an outline keeps the energy and the peak") {
+  Past past(true);
+  past.add(800, false);
+  double peak = 0;
+  for (const std::vector<double>& row : past.table.rows) peak = std::max(peak, row[1] + row[2] + row[3]);
+  for (const std::size_t points : {3U, 500U}) {
+    const std::vector<Block> pieces =
+        outline_window(past.history(), {moment(0), moment(past.seconds)}, past.layout->setup.lines, points);
+    CHECK(pieces.size() <= points + 1);
+    CHECK(pieces.size() >= points * 2 / 3);
+    Block all = pieces.front();
+    for (const Block& piece : std::span(pieces).subspan(1)) all.merge(piece);
+    CHECK(Past::joules_of(all) == near(joules_between(past.table, 0, past.seconds)));
+    CHECK(all.whole_rows.most_watts == peak);
+  }
+}
+
+TEST_CASE("history: a reader that falls behind misses nothing or is told") {
+  for (const bool has_store : {true, false}) {
+    Past past(has_store);
+    past.add(1, false);
+    Cursor cursor(past.history(), moment(0));
+    const std::size_t early_rows = read_on(cursor).rows;
+    const Time paused = cursor.position();
+    past.add(500, false);
+    const Reading late = read_on(cursor);
+    CHECK((early_rows + late.rows == past.table.rows.size()) == has_store);
+    CHECK(late.losses == (has_store ? std::vector<Time>() : std::vector{paused}));
+    CHECK(cursor.position() == moment(past.seconds));
+  }
+}
+
+TEST_CASE("store: what a crash leaves is mended") {
+  Past past(true);
+  past.add(500, true);
+  const std::vector<std::string> logs = past.logs();
+  const auto append = [&](const std::string& path, const std::string& text) {
+    past.dir.write(std::filesystem::path(path).filename().string(), slurp(path) + text);
+  };
+  SUBCASE("nothing but the missing summary") {}
+  SUBCASE("a torn row") {
+    append(logs.back(), "1772399999.000000,1,2,3");
+  }
+  SUBCASE("zeros") {
+    for (const char* const suffix : {"", ".index", ".events.jsonl"}) append(logs.back() + suffix, std::string(4096, 0));
+  }
+  SUBCASE("no index") {
+    for (const std::string& log : logs) std::filesystem::remove(log + ".index");
+  }
+  SUBCASE("half an index") {
+    for (const std::string& log : logs)
+      std::filesystem::resize_file(log + ".index", std::filesystem::file_size(log + ".index") / 2);
+  }
+  SUBCASE("an empty log") {
+    past.dir.write("20260301T130000.000000Z.csv", "");
+  }
+  past.reopen();
+  CHECK(past.messages.empty());
+  CHECK(past.logs() == logs);
+  past.add(100, true);
+  past.check_windows(20);
+  Cursor cursor(past.history(), moment(0));
+  CHECK(read_on(cursor).rows == past.table.rows.size());
+  CHECK(report_of(past.logs()).number("joules") == near(joules_between(past.table, -1, past.seconds)));
+}
+
+TEST_CASE("store: a damaged row is left out and its neighbours are kept") {
+  Past past(true);
+  past.add(500, false);
+  std::string text = slurp(past.logs().front());
+  text[text.find("1772366450.000000,") + 18] = 'x';
+  past.dir.write(std::filesystem::path(past.logs().front()).filename().string(), text);
+  Cursor cursor(past.history(), moment(0));
+  const Reading reading = read_on(cursor);
+  CHECK(reading.rows == past.table.rows.size() - 1);
+  CHECK(reading.losses == std::vector{moment(49.95)});
+}
+
+TEST_CASE("store: files that are not its own are left as they are") {
+  Past past(true);
+  past.add(500, false);
+  past.history().close();
+  const std::vector<std::string> logs = past.logs();
+  const std::string notes = past.dir.write("notes.csv", "mine");
+  std::filesystem::remove(logs[1] + ".events.jsonl");
+  past.reopen();
+  check_contains(past.messages, "left as it is");
+  CHECK(past.logs().size() == logs.size() - 1);
+  apply_retention(std::array{past.history().store()}, Time::max(), 0);
+  CHECK(past.logs().empty());
+  CHECK(slurp(notes) == "mine");
+  CHECK(std::filesystem::exists(logs[1]));
+}
+
+TEST_CASE("store: logs from a clock that was ahead are set aside") {
+  Past past(true);
+  past.add(500, false);
+  const std::size_t logs = past.logs().size();
+  past.reopen(moment(150));
+  check_contains(past.messages, "the clock is behind the store");
+  CHECK(past.logs().size() == 1);
+  CHECK(list_directory(past.dir / "ahead").size() == 3 * (logs - 1));
+}
+
+TEST_CASE("store: retention takes the oldest logs of all meters") {
+  Past old(true);
+  Past young(true);
+  young.seconds = 1000;
+  old.add(800, false);
+  young.add(800, false);
+  const std::array stores{old.history().store(), young.history().store()};
+  const auto bytes_on_disk = [&] {
+    std::uint64_t bytes = 0;
+    for (const Past* const past : {&old, &young}) {
+      for (const std::filesystem::path& path : list_directory(past->dir.path())) bytes += file_size(path);
+    }
+    return bytes;
+  };
+  const std::size_t logs = young.logs().size();
+  REQUIRE(old.logs().size() == 5);
+  apply_retention(stores, moment(250), ~std::uint64_t{0});
+  CHECK(old.logs().size() == 3);
+  CHECK(stores[0]->health().bytes + stores[1]->health().bytes == bytes_on_disk());
+
+  const std::uint64_t limit = bytes_on_disk() - 1;
+  apply_retention(stores, {}, limit);
+  CHECK(old.logs().size() == 2);
+  CHECK(young.logs().size() == logs);
+  CHECK(bytes_on_disk() <= limit);
+
+  apply_retention(stores, Time::max(), 0);
+  CHECK(old.logs().size() == 1);
+  CHECK(young.logs().size() == 1);
+}
+
+TEST_CASE("store: a window across a change of lines has both by name") {
+  Past past(true);
+  past.add(50, false);
+  const double changed = past.seconds;
+  const Table before = std::exchange(past.table, {});
+  const service::LayoutPtr three = std::exchange(past.layout, service::Layout::of(setup_of("lmg450", 1)));
+  past.reopen();
+  past.add(50, false);
+  const Span all{moment(0), moment(past.seconds)};
+  const std::vector<Line> lines = service::merge_columns(past.history().layouts(all));
+  REQUIRE(lines.size() == 3);
+  const Block sum = sum_window(past.history(), all, lines);
+  CHECK(Past::joules_of(sum) == near(joules_between(before, 0, changed) + joules_between(past.table, 0, 1e6)));
+  CHECK(sum.lines[0].seconds == near(past.seconds));
+  CHECK(sum.lines[2].seconds == near(changed));
+}
+
+}  // namespace powermeter::test
