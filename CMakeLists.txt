@@ -33,9 +33,13 @@ find_package(fmt 8 REQUIRED)
 
 # A library that may use only the layers and packages named. With the tests, each is also linked whole against
 # nothing else, so a call into a layer that it must not know fails the build.
+# UNITY compiles several files at a time, which halves the build. It is for layers that are only ever linked whole.
 function(powermeter_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "UNITY" "" "SOURCES;USES")
   add_library(powermeter_${name} STATIC ${layer_SOURCES})
+  if(layer_UNITY)
+    set_target_properties(powermeter_${name} PROPERTIES UNITY_BUILD ON)
+  endif()
   target_link_libraries(powermeter_${name} PUBLIC ${layer_USES})
   if(POWERMETER_TESTS)
     add_executable(layer_${name} $<TARGET_OBJECTS:empty_main> $<TARGET_OBJECTS:powermeter_${name}>)

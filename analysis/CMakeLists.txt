@@ -1,6 +1,6 @@
 find_package(Boost 1.71 CONFIG REQUIRED)
 
-powermeter_layer(analysis
+powermeter_layer(analysis UNITY
   SOURCES averager.cpp calibration_work.cpp diagnosis.cpp probe.cpp sensor_fit.cpp signal_watch.cpp steady_reading.cpp
           energy/account.cpp energy/distribution.cpp energy/figures.cpp energy/line_choice.cpp energy/sections.cpp
           energy/statistics.cpp

@@ -11,3 +11,6 @@ target_link_libraries(bench_processes PRIVATE test_support)
 target_compile_definitions(bench_processes PRIVATE PRINTF_LOOP="$<TARGET_FILE:printf_loop>"
   POWERMETER_PYTHON="${POWERMETER_PYTHON}")
 add_dependencies(bench_processes printf_loop)
+
+add_executable(bench_daemon daemon.cpp made_store.cpp)
+target_link_libraries(bench_daemon PRIVATE test_support powermeter_service)

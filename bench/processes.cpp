@@ -11,6 +11,7 @@
 #include <fmt/core.h>
 
 #include "analysis/percentile.hpp"
+#include "bench/choose.hpp"
 #include "drivers/transport/host_clock.hpp"
 #include "tests/support/simulated_meter.hpp"
 #include "tests/support/wire.hpp"
@@ -135,6 +136,9 @@ void print_cost() {
   });
   measure("`stream --latency 0`", [](const SimulatedMeter& meter) { return meter.stream_to_log({"--latency", "0"}); });
   measure("`run -- sleep`", [](const SimulatedMeter& meter) { return meter.run({"--", "sleep", "60"}); });
+  measure("`serve --store`", [](const SimulatedMeter& meter) {
+    return meter.command("serve") + Arguments{"--store", meter.dir() / "store", "--http", "0"};
+  });
 }
 
 void print_fast_cost() {
@@ -243,20 +247,11 @@ void print_time() {
 }  // namespace
 }  // namespace powermeter::bench
 
-int main(int argc, char** argv) try {
+int main(int argc, char** argv) {
   using namespace powermeter::bench;
-  const std::vector<std::string_view> chosen(argv + 1, argv + argc);
-  for (const auto& [name, print] : {std::pair{"replay", &print_replay},
-                                    {"report", &print_report},
-                                    {"cost", &print_cost},
-                                    {"fast", &print_fast_cost},
-                                    {"time", &print_time}}) {
-    if (!chosen.empty() && std::count(chosen.begin(), chosen.end(), name) == 0) continue;
-    static_cast<void>(std::putchar('\n'));
-    print();
-  }
-  return 0;
-} catch (const std::exception& error) {
-  static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));
-  return 1;
+  return print_chosen({argv + 1, argv + argc}, {{"replay", print_replay},
+                                                {"report", print_report},
+                                                {"cost", print_cost},
+                                                {"fast", print_fast_cost},
+                                                {"time", print_time}});
 }

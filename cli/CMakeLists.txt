@@ -1,6 +1,6 @@
 find_package(CLI11 2.1 REQUIRED)
 
-powermeter_layer(cli
+powermeter_layer(cli UNITY
   SOURCES bench_command.cpp bench_report.cpp calibrate_command.cpp calibration_guide.cpp calibration_session.cpp
           command.cpp command_runner.cpp config_command.cpp console.cpp devices_command.cpp doctor_command.cpp
           experiment.cpp import_command.cpp list_command.cpp log_options.cpp mark_command.cpp plot_command.cpp

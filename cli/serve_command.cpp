@@ -220,7 +220,7 @@ Command::Group push_options(ServeArguments& arguments) {
   service::DaemonOptions& daemon = arguments.daemon;
   return {"Push",
           {
-              {"--graphite", "HOST:PORT", "Push means to carbon's plaintext port, usually 2003",
+              {"--graphite", "HOST:PORT", "Push means to carbon's plaintext port (default 2003)",
                [&](const std::string& text) { daemon.graphite = to_address(text, 2003); }},
               {"--graphite-every", "TIME", "The finest step of its storage schema (default 60s)",
                set_interval(daemon.graphite_every, 1s, "whole seconds")},

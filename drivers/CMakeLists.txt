@@ -37,7 +37,7 @@ powermeter_layer(drivers SOURCES make_setup.cpp open_stream.cpp USES powermeter_
 
 if(POWERMETER_PROGRAM)
   find_package(Boost 1.71 CONFIG REQUIRED COMPONENTS program_options)
-  powermeter_layer(configuration
+  powermeter_layer(configuration UNITY
     SOURCES configuration/configuration.cpp configuration/pmlib_settings.cpp configuration/port_survey.cpp
             configuration/python_statements.cpp configuration/selection.cpp
     USES powermeter_meters nlohmann_json::nlohmann_json Boost::program_options)

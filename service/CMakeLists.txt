@@ -18,7 +18,7 @@ foreach(path IN LISTS page_files)
 endforeach()
 configure_file(page/files.cpp.in page_files.cpp @ONLY)
 
-powermeter_layer(service
+powermeter_layer(service UNITY
   SOURCES api/api.cpp api/health.cpp api/lasting_counters.cpp api/markers.cpp api/metrics.cpp api/stream.cpp
           api/windows.cpp client/remote_log.cpp daemon.cpp
           history/cursor.cpp history/history.cpp history/index.cpp history/integrator.cpp history/note.cpp

@@ -7,6 +7,7 @@ find_program(POWERMETER_PYTHON python3 HINTS /usr/bin REQUIRED)
 add_library(empty_main OBJECT empty_main.cpp)
 add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest test_support)
+target_compile_options(test_main PRIVATE -O0)
 target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
 add_library(shim MODULE support/shim.cpp)
@@ -32,7 +33,7 @@ add_executable(tests
   drivers/ardupower2_test.cpp drivers/conformance_test.cpp drivers/powersensor3_test.cpp drivers/wattsup_test.cpp
   cli/quantities_test.cpp firmware_sim/model_test.cpp udev/rules_test.cpp
   service/history_test.cpp service/http_test.cpp service/monitoring_test.cpp service/page_test.cpp
-  service/pmlib_test.cpp service/remote_test.cpp service/serve_test.cpp)
+  service/pmlib_test.cpp service/push_test.cpp service/remote_test.cpp service/serve_test.cpp)
 target_link_libraries(tests PRIVATE test_main powermeter::powermeter powermeter_service powermeter_firmware_sim)
 target_compile_definitions(tests PRIVATE
   POWERMETER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" POWERMETER_PYTHON="${POWERMETER_PYTHON}"

@@ -70,6 +70,7 @@ class LogPass {
     if (logs_.size() > most_meters) throw InputError("there are more than the limit of 256 logs, not counting parts");
     for (LogFiles& log : logs_) {
       if (request_.remote.contains(log.name)) log.remote = request_.remote.at(log.name);
+      if (log.remote && !log.remote->warning.empty()) warn(log.remote->warning);
     }
     if (request_.remote.empty()) join_consecutive_logs();
     open_meters();

@@ -14,6 +14,7 @@ namespace powermeter {
 struct RemoteLog {
   std::function<std::unique_ptr<InputStream>()> rows;
   std::function<std::unique_ptr<InputStream>()> events;
+  std::string warning{};
 };
 
 /// The files that hold one meter's rows, in order.

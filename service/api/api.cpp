@@ -20,7 +20,7 @@ constexpr std::array<MeterRoute, 5> meter_routes{{
     {"samples", "from, to, lines, sum, every", answer_samples},
     {"energy", "from, to, lines", answer_energy},
     {"outline", "from, to, lines, points", answer_outline},
-    {"events", "from, to", answer_events},
+    {"events", "from, to, sections", answer_events},
 }};
 
 void require_method(const HttpMessage& request, std::string_view method, Reply& reply) {

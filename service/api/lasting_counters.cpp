@@ -1,5 +1,7 @@
 #include "service/api/lasting_counters.hpp"
 
+#include <unistd.h>
+
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
@@ -69,7 +71,8 @@ void LastingCounters::save() const {
     state += fmt::format(" {} {} {} {}", percent_encode(name), line.published.joules, line.published.negative_joules,
                          line.published.seconds);
   }
-  write_state(path_, state);
+  // An older state would make the counters fall after a restart.
+  if (!write_state(path_, state)) ::unlink(path_.c_str());
 }
 
 }  // namespace powermeter::service

@@ -127,6 +127,8 @@ Flaws flaws_in(const History& history, const Span& window) {
 
 std::vector<std::string> doubts_about(const Call& call, const Span& window, double coverage, const Flaws& flaws) {
   std::vector<std::string> doubts;
+  if (!call.parameter("to") && call.meter.health().state == ServedMeter::State::down)
+    doubts.push_back("the meter is down, so the window ends at its last row, " + format_time(window.to));
   if (coverage < 1) {
     const std::optional<Span> extent = call.meter.history().extent();
     doubts.push_back(fmt::format("values cover only {:.1f}% of the window, and the joules of the rest are not counted",
@@ -140,6 +142,23 @@ std::vector<std::string> doubts_about(const Call& call, const Span& window, doub
                                  count_of(flaws.clipped, "reading")));
   }
   return doubts;
+}
+
+/// The markers that began the sections which are open just before `time`.
+std::deque<Note> open_sections(const History& history, Time time) {
+  constexpr auto longest_section = std::chrono::days(7);
+  constexpr std::size_t most_open = 1000;
+  std::deque<Note> open;
+  history.for_each_note({time - longest_section, time - 1us}, [&](const Note& note) {
+    if (note.event.edge == Event::Edge::begin) open.push_back(note);
+    if (open.size() > most_open) open.pop_front();
+    if (note.event.edge != Event::Edge::end) return;
+    const auto ended = std::find_if(open.rbegin(), open.rend(), [&](const Note& begun) {
+      return note.event.message.empty() || begun.event.message == note.event.message;
+    });
+    if (ended != open.rend()) open.erase(ended.base() - 1);
+  });
+  return open;
 }
 
 }  // namespace
@@ -158,7 +177,8 @@ std::optional<Time> Call::time(std::string_view name) const try {
   if (!rows) throw HttpError(503, meter.name() + " has sent no rows yet");
   return (spec.base == TimeSpec::Base::first_row ? rows->from : rows->to) + spec.offset;
 } catch (const InputError& error) {
-  throw InputError(fmt::format("{}: {}", name, error.what()));
+  const bool may_lack_plus = parameter(name).value_or("").find(' ') != std::string::npos;
+  throw InputError(fmt::format("{}: {}{}", name, error.what(), may_lack_plus ? "; in an address, + is %2B" : ""));
 }
 
 void answer_samples(const Call& call) {
@@ -183,7 +203,11 @@ void answer_samples(const Call& call) {
 
 void answer_energy(const Call& call) {
   const Span window = window_of(call);
-  if (window.from == window.to) throw InputError("the window is empty: from is not before the last row, or to");
+  if (window.from == window.to) {
+    throw InputError(call.parameter("to") ? "the window is empty"
+                                          : fmt::format("the meter is {}, and has no row after {}",
+                                                        name_of(call.meter.health().state), format_time(window.from)));
+  }
   const std::vector<LayoutPtr> layouts = layouts_of(call, window);
   const std::vector<Line> lines = chosen_lines(call, layouts);
   const Block block = sum_window(call.meter.history(), window, lines);
@@ -243,6 +267,10 @@ void answer_events(const Call& call) {
   for (const LayoutPtr& layout : layouts_of(call, window))
     text += format_start(window.from, layout->setup, call.meter.port());
   call.meter.history().store_notes();
+  if (call.parameter("sections").value_or("open") != "open") throw InputError("sections: expected open");
+  if (call.parameter("sections")) {
+    for (const Note& note : open_sections(call.meter.history(), window.from)) text += note.json;
+  }
   if (!call.reply.begin(json_lines_type)) return;
   call.meter.history().for_each_note(window, [&](const Note& note) {
     if ((text += note.json).size() >= reply_piece_bytes) call.reply.write(std::exchange(text, {}));

@@ -66,7 +66,10 @@ void DaemonClient::ask(std::string_view method, const std::string& target, std::
     fail(error);
   }
   if (status / 100 == 2) return;
-  if (status == 401) throw Error(fmt::format("{} needs its token; put it in ${}", url_, token_variable));
+  if (status == 401) {
+    throw Error(fmt::format("{} {} ${}", url_, bearer().empty() ? "needs its token; put it in" : "refuses the token in",
+                            token_variable));
+  }
   const std::string text = read_all();
   if (status == 502 || status == 504) throw PortAbsent(fmt::format("{}: {}", url_, reason_phrase(status)));
   const std::string message = read_answer(text, url_, [&](const Answer& json) {

@@ -59,8 +59,10 @@ void resolve_remote_logs(ReportRequest& request) {
     }
     const MeterAddress address = MeterAddress::parse(log);
     const std::string query = window_query(window);
-    request.remote[log] = {[=] { return fetch(address, "samples?" + query); },
-                           [=] { return fetch(address, "events?" + query); }};
+    request.remote[log] = {
+        [=] { return fetch(address, "samples?" + query); },
+        [=] { return fetch(address, "events?sections=open&" + query); },
+        info.error.empty() ? "" : fmt::format("{} is down, and its rows end at {}", log, format_time(all.to))};
   }
 }
 

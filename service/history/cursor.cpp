@@ -7,7 +7,7 @@ std::optional<Cursor::Piece> Cursor::next() {
     const History::Next found = history_.find_after(after_);
     if (found.is_on_disk) {
       const Time before = after_;
-      if (std::optional<Piece> piece = read_store()) return piece;
+      if (std::optional<Piece> piece = read_store(found.chunk ? found.chunk->follows : Time::max())) return piece;
       if (after_ != before) continue;
     }
     reader_.reset();
@@ -21,10 +21,10 @@ std::optional<Cursor::Piece> Cursor::next() {
 }
 
 /// Moves on even if it gives nothing, unless the store has nothing later.
-std::optional<Cursor::Piece> Cursor::read_store() {
+std::optional<Cursor::Piece> Cursor::read_store(Time memory_follows) {
   if (!reader_ || after_ >= segment_.last) {
     const std::vector<Segment> later = history_.store()->segments(after_, Time::min());
-    if (later.empty()) return std::nullopt;
+    if (later.empty() || later.front().follows > memory_follows) return std::nullopt;
     segment_ = later.front();
     if (segment_.follows > after_ && !lost_after_) lost_after_ = after_;
     reader_.emplace(segment_, after_ < segment_.first ? 0 : IndexReader(segment_).offset_for(after_), after_);

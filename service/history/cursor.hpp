@@ -25,7 +25,7 @@ class Cursor {
   [[nodiscard]] Time position() const { return after_; }
 
  private:
-  std::optional<Piece> read_store();
+  std::optional<Piece> read_store(Time memory_follows);
   Piece give(const LayoutPtr& layout, const Batch& batch);
 
   const History& history_;

@@ -29,7 +29,8 @@ class EnergyCounters {
  public:
   /// Lines go on from those of `before` that have their names.
   EnergyCounters(LayoutPtr layout, Time previous, const EnergyCounters* before)
-      : integrator_(std::move(layout), previous), lines_(this->layout()->watts.size()) {
+      : integrator_(std::move(layout), previous, before != nullptr ? before->layout().get() : nullptr),
+        lines_(this->layout()->watts.size()) {
     if (before == nullptr) return;
     const std::vector<Line> old_lines = before->layout()->setup.distinct_lines();
     for (std::size_t line = 0; line < lines_.size(); ++line) {

@@ -9,6 +9,8 @@ using namespace std::chrono_literals;
 constexpr auto kept_beside_store = 5s;
 constexpr std::size_t fewest_chunks = 3;
 constexpr std::size_t most_notes = 5000;
+// Twice an hour's markers, so that only a disk that hangs can reach it.
+constexpr std::uint64_t most_unstored_notes = 200000;
 
 /// The mean of the intervals that are no gaps, blended into `known`.
 double refine_period(double known, Time previous, std::span<const Time> times) {
@@ -89,7 +91,8 @@ void History::add(const Note& note) {
     const std::lock_guard lock(mutex_);
     notes_.push_back(note);
     ++note_count_;
-    if (notes_.size() > most_notes) notes_.pop_front();
+    const std::uint64_t unstored = store_ ? std::min(note_count_ - stored_notes_, most_unstored_notes) : 0;
+    while (notes_.size() > std::max<std::uint64_t>(most_notes, unstored)) notes_.pop_front();
   }
   changed_.notify_all();
 }
@@ -97,9 +100,8 @@ void History::add(const Note& note) {
 bool History::store_notes() {
   if (!store_) return true;
   const std::lock_guard storing(storing_notes_);
-  bool is_all_stored = true;
-  for (const Note& note : take_notes(stored_notes_)) is_all_stored = store_->add(note) && is_all_stored;
-  return is_all_stored;
+  for (const Note& note : take_notes(stored_notes_)) store_->add(note);
+  return store_->health().unwritten_notes == 0;
 }
 
 std::shared_ptr<const Chunk> History::first_chunk_after(Time time) const {

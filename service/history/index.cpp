@@ -148,9 +148,11 @@ std::optional<std::pair<Time, std::uint64_t>> complete_index(const Segment& segm
     if (record.block.span.to < done - segment.layout->reach()) offset = record.log_end;
   });
 
-  BlockBuilder builder(segment.layout, segment.follows);
+  BlockBuilder builder(segment.layout, segment.follows, segment.layout_before.get());
   std::optional<IndexWriter> writer;
-  SegmentReader reader(segment, offset, {});
+  Segment unbounded = segment;
+  unbounded.last = Time::max();
+  SegmentReader reader(unbounded, offset, {});
   Time last{};
   for (Rows piece; reader.read(piece); last = piece.times.back()) {
     const Batch batch = piece.view(segment.layout->width());

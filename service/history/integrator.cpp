@@ -2,6 +2,13 @@
 
 namespace powermeter::service {
 
+Integrator::Integrator(LayoutPtr layout, Time previous, const Layout* before) : layout_(std::move(layout)) {
+  for (const Line& line : layout_->setup.distinct_lines()) {
+    const bool is_new = before != nullptr && find_column(before->setup.lines, line) == no_column;
+    previous_.push_back(is_new ? Time{} : previous);
+  }
+}
+
 void Block::merge(const Block& next) {
   span.to = next.span.to;
   rows += next.rows;
@@ -9,8 +16,8 @@ void Block::merge(const Block& next) {
   whole_rows.merge(next.whole_rows);
 }
 
-BlockBuilder::BlockBuilder(LayoutPtr layout, Time previous, Span window)
-    : integrator_(std::move(layout), previous), window_(window), last_row_(previous) {
+BlockBuilder::BlockBuilder(LayoutPtr layout, Time previous, const Layout* before, Span window)
+    : integrator_(std::move(layout), previous, before), window_(window), last_row_(previous) {
   begin_next_block();
 }
 

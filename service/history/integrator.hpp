@@ -14,9 +14,8 @@ namespace powermeter::service {
 /// The energy rule, row by row, for a meter whose period is known beforehand.
 class Integrator {
  public:
-  /// `previous` is the time of the row before the first, or long before it.
-  Integrator(LayoutPtr layout, Time previous)
-      : layout_(std::move(layout)), previous_(layout_->watts.size(), previous) {}
+  /// `previous` is the time of the row before the first, or long before it, and `before` its layout, if that is known.
+  Integrator(LayoutPtr layout, Time previous, const Layout* before);
 
   [[nodiscard]] const LayoutPtr& layout() const { return layout_; }
 
@@ -78,7 +77,7 @@ struct Block {
 /// Adds rows up, as far as their values reach into a window.
 class BlockBuilder {
  public:
-  BlockBuilder(LayoutPtr layout, Time previous, Span window = {Time::min(), Time::max()});
+  BlockBuilder(LayoutPtr layout, Time previous, const Layout* before, Span window = {Time::min(), Time::max()});
 
   void add(const Batch& batch, std::size_t row);
   /// For a row that only shows where the next values begin.

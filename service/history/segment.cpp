@@ -58,6 +58,17 @@ void SegmentReader::skip_header() {
   if (!is_ours) file_.reset();
 }
 
+/// One wrong digit in a time must not hide the rows up to then, so a leap is held against the row that follows.
+bool SegmentReader::is_in_order(Time time, std::uint64_t row_end) const {
+  if (time <= after_) return !has_given_;
+  if (time - after_ < 2 * segment_.layout->period) return true;
+  if (time > segment_.last && after_ < segment_.last) return false;
+  const std::string text = read_at(file_.get(), row_end, read_bytes, segment_.log);
+  Rows next;
+  return !segment_.layout->parse_row(std::string_view(text).substr(0, text.find('\n')), next) ||
+         next.times.back() > time || next.times.back() < segment_.first || (has_given_ && next.times.back() <= after_);
+}
+
 bool SegmentReader::read(Rows& out) {
   out.clear();
   row_ends_.clear();
@@ -70,7 +81,8 @@ bool SegmentReader::read(Rows& out) {
     while (!text.empty()) {
       const std::string_view row = text.substr(0, text.find('\n'));
       const std::size_t rows = out.size();
-      const bool is_row = segment_.layout->parse_row(row, out);
+      const std::size_t size = std::min(row.size() + 1, text.size());
+      const bool is_row = segment_.layout->parse_row(row, out) && is_in_order(out.times.back(), offset_ + size);
       const bool is_next = is_row && out.times.back() > after_;
       if (!is_next) {
         out.times.resize(rows);
@@ -78,11 +90,11 @@ bool SegmentReader::read(Rows& out) {
         if (rows > 0) break;
         has_skipped_damage_ = !is_row;
       }
-      const std::size_t size = std::min(row.size() + 1, text.size());
       text.remove_prefix(size);
       offset_ += size;
       if (!is_next) continue;
       after_ = out.times.back();
+      has_given_ = true;
       row_ends_.push_back(offset_);
     }
   }

@@ -17,6 +17,7 @@ struct Segment {
   Time last{};
   Time follows{};           ///< The meter's row before `first`, whether or not that is stored.
   std::uint64_t bytes = 0;  ///< Of the three files.
+  LayoutPtr layout_before{};
 
   [[nodiscard]] std::string events() const { return events_path_of(log); }
   [[nodiscard]] std::string index() const { return log + ".index"; }
@@ -44,12 +45,14 @@ class SegmentReader {
 
  private:
   void skip_header();
+  [[nodiscard]] bool is_in_order(Time time, std::uint64_t row_end) const;
 
   Segment segment_;
   UniqueFd file_;
   std::uint64_t offset_;
   Time after_;
   std::vector<std::uint64_t> row_ends_;
+  bool has_given_ = false;
   bool has_skipped_damage_ = false;
 };
 

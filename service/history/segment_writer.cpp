@@ -3,12 +3,26 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <filesystem>
 
+#include "drivers/core/text.hpp"
 #include "drivers/recording/log_tail.hpp"
 
 namespace powermeter::service {
 namespace {
+
+constexpr std::string_view follows_member = R"(,"follows":)";
+
+/// The row before the segment's first, as its `start` event has it.
+std::optional<Time> follows_in(std::string_view start, Time first) {
+  const std::size_t at = start.rfind(follows_member);
+  if (at == std::string_view::npos) return std::nullopt;
+  start.remove_prefix(at + follows_member.size());
+  const double seconds = parse_number(start.substr(0, start.find_first_of(",}"))).value_or(0);
+  if (seconds <= 0 || seconds >= seconds_between({}, first)) return std::nullopt;
+  return Time(std::chrono::microseconds(std::llround(seconds * 1e6)));
+}
 
 void count_note(const Note& note, Totals& totals) {
   count_loss(note.event, totals);
@@ -58,13 +72,15 @@ SegmentWriter::SegmentWriter(const Segment& segment, const std::string& port, Bl
       log_(open_output(segment.log, O_EXCL), segment.log, Compression::none),
       ticket_(sync.watch(log_.fd(), segment.log)),
       index_(segment, 0, std::move(builder)) {
-  events_.add(format_start(segment.first, segment.layout->setup, port));
+  std::string start = format_start(segment.first, segment.layout->setup, port);
+  events_.add(start.insert(start.rfind('}'), std::string(follows_member) + format_seconds(segment.follows)));
   events_.flush();
   log_.write(formatter_.header());
   segment_.bytes = bytes_of(segment_);
 }
 
 void SegmentWriter::add(const Batch& batch) {
+  if (::access(segment_.log.c_str(), F_OK) != 0) throw Error(segment_.log + " was removed while it was being written");
   const std::string_view text = formatter_.format(batch);
   row_ends_.clear();
   for (std::size_t end = 0; end < text.size();) {
@@ -105,7 +121,7 @@ bool load_segment(Segment& segment, const std::optional<Time>& follows, std::map
     throw Error(segment.events() + " does not begin with a `start` event of a format that this version knows");
   const LayoutPtr layout = Layout::parse(start, segment.events());
   segment.layout = known.emplace(layout->description, layout).first->second;
-  segment.follows = follows.value_or(segment.first - layout->period);
+  segment.follows = std::max(follows, follows_in(start, segment.first)).value_or(segment.first - layout->period);
 
   const bool is_finished = has_summary(segment);
   const IndexReader index(segment);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -29,16 +30,23 @@ void remove_files(const Segment& segment) {
 
 Store::Store(std::string folder, std::string port, SegmentLimits limits, EventSink sink)
     : folder_(std::move(folder)), port_(std::move(port)), limits_(limits), sink_(std::move(sink)) {
+  take_folder();
+}
+
+void Store::take_folder() {
   std::error_code error;
   fs::create_directories(folder_, error);
   if (error) throw Error(fmt::format("cannot make {}: {}; check --store", folder_, error.message()));
   const std::string lock = folder_ + "/lock";
-  lock_file_ = open_output(lock, 0);
-  if (::flock(lock_file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+  if (lock_file_ && fs::exists(lock, error)) return;
+  lock_file_.reset();
+  UniqueFd file = open_output(lock, 0);
+  if (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     const std::optional<Process> holder = find_holder(lock);
     throw Error(fmt::format("{} is being written by {}; stop that, or give another --store", folder_,
                             holder ? holder->describe() : "another daemon"));
   }
+  lock_file_ = std::move(file);
 }
 
 void Store::load(Time now) {
@@ -50,6 +58,7 @@ void Store::load(Time now) {
     const std::optional<Time> first = Segment::time_in(path.filename().string());
     if (!first) continue;
     Segment segment{.log = path, .layout = {}, .first = *first};
+    if (!loaded.empty()) segment.layout_before = loaded.back().layout;
     try {
       const std::optional<Time> follows = loaded.empty() ? std::nullopt : std::optional(loaded.back().last);
       if (follows >= first) throw Error(segment.log + " begins before the log before it ends");
@@ -97,7 +106,11 @@ void Store::add(const LayoutPtr& layout, const Batch& batch, Time follows) {
         write(Note::of_unstored({unstored_after_, first}, unstored_rows_, health().failure));
         sink_({.message = "storing again, without " + count_of(std::exchange(unstored_rows_, 0), "row")});
       }
-      for (const Note& note : std::exchange(unwritten_notes_, {})) write(note);
+      while (!unwritten_notes_.empty()) {
+        write(unwritten_notes_.front());
+        const std::lock_guard lock(mutex_);
+        unwritten_notes_.pop_front();
+      }
       const std::lock_guard lock(mutex_);
       health_.failure.clear();
       return;
@@ -116,16 +129,19 @@ void Store::add(const LayoutPtr& layout, const Batch& batch, Time follows) {
 }
 
 void Store::begin_segment(const LayoutPtr& layout, Time first, Time follows) {
-  BlockBuilder builder(layout, follows);
+  const std::optional<Segment> before = newest();
+  const Segment segment{folder_ + "/" + Segment::name_for(first), layout, first, first, follows, 0,
+                        before ? before->layout : nullptr};
+  BlockBuilder builder(layout, follows, segment.layout_before.get());
   if (writer_) {
     const BlockBuilder old = writer_->finish({});
     if (old.layout() == layout) builder = old;
     publish();
     writer_.reset();
   }
+  take_folder();
   if (!sync_) sync_ = std::make_unique<DiskSync>();
-  writer_.emplace(Segment{folder_ + "/" + Segment::name_for(first), layout, first, first, follows}, port_,
-                  std::move(builder), *sync_);
+  writer_.emplace(segment, port_, std::move(builder), *sync_);
 }
 
 void Store::publish() {
@@ -155,14 +171,13 @@ void Store::fail(const std::string& reason) {
   health_.failure = reason;
 }
 
-bool Store::add(const Note& note) {
+void Store::add(const Note& note) {
   const std::lock_guard writing(writing_);
   try {
     write(note);
-    return true;
   } catch (const Error&) {
+    const std::lock_guard lock(mutex_);
     if (unwritten_notes_.size() < most_unwritten_notes) unwritten_notes_.push_back(note);
-    return false;
   }
 }
 
@@ -222,6 +237,7 @@ std::optional<Segment> Store::newest() const {
 
 void Store::for_each_note(const Span& window, const NoteSink& visit) const {
   std::vector<std::string> paths;
+  std::set<std::string> unwritten;
   {
     // A segment has the events up to the next one's first row, and those that were told of a little late.
     const std::lock_guard lock(mutex_);
@@ -232,12 +248,16 @@ void Store::for_each_note(const Span& window, const NoteSink& visit) const {
       paths.push_back(segment->events());
       is_past = segment->first > window.to;
     }
+    for (const Note& note : unwritten_notes_) {
+      if (note.touches(window)) unwritten.insert(note.json);
+    }
   }
   for (const std::string& path : paths) {
     read_notes(path, [&](const Note& note) {
-      if (note.touches(window)) visit(note);
+      if (note.touches(window) && !unwritten.contains(note.json)) visit(note);
     });
   }
+  for (const std::string& json : unwritten) visit({parse_event(json), json});
 }
 
 bool Store::remove_oldest() {
@@ -255,7 +275,9 @@ bool Store::remove_oldest() {
 
 Store::Health Store::health() const {
   const std::lock_guard lock(mutex_);
-  return health_;
+  Health health = health_;
+  health.unwritten_notes = unwritten_notes_.size();
+  return health;
 }
 
 void apply_retention(std::span<Store* const> stores, Time oldest, std::uint64_t most_bytes) {
@@ -278,9 +300,7 @@ void apply_retention(std::span<Store* const> stores, Time oldest, std::uint64_t 
 
 bool write_state(const std::string& path, const std::string& line) {
   const UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
-  if (file && write_all(file.get(), line + '\n') && ::ftruncate(file.get(), std::ssize(line) + 1) == 0) return true;
-  ::unlink(path.c_str());
-  return false;
+  return file && write_all(file.get(), line + '\n') && ::ftruncate(file.get(), std::ssize(line) + 1) == 0;
 }
 
 }  // namespace powermeter::service

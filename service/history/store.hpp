@@ -21,6 +21,7 @@ class Store {
     std::string failure;
     std::uint64_t bytes = 0;
     std::uint64_t rows_unstored = 0;
+    std::size_t unwritten_notes = 0;
   };
 
   /// Makes and locks the folder, or throws `Error`.
@@ -31,8 +32,8 @@ class Store {
 
   /// `follows` is the meter's row before these.
   void add(const LayoutPtr& layout, const Batch& batch, Time follows);
-  /// Returns whether it is on disk. If not, it is written once that is possible.
-  bool add(const Note& note);
+  /// One that cannot be written waits in memory.
+  void add(const Note& note);
   /// Finishes the newest segment, and syncs.
   void close();
 
@@ -49,6 +50,7 @@ class Store {
   [[nodiscard]] const std::string& folder() const { return folder_; }
 
  private:
+  void take_folder();
   void begin_segment(const LayoutPtr& layout, Time first, Time follows);
   void write(const Note& note);
   void publish();
@@ -64,13 +66,13 @@ class Store {
   std::mutex writing_;  // Held across the disk's delays, so readers do not take it.
   std::unique_ptr<DiskSync> sync_;
   std::optional<SegmentWriter> writer_;
-  std::vector<Note> unwritten_notes_;
   std::uint64_t unstored_rows_ = 0;
   Time unstored_after_{};
   Time retry_at_{};
 
   mutable std::mutex mutex_;
   std::deque<Segment> segments_;
+  std::deque<Note> unwritten_notes_;  // Changed under both locks.
   Health health_;
 };
 

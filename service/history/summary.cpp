@@ -54,7 +54,7 @@ class WindowWalk {
       if (!piece) break;
       if (!builder || builder->layout() != piece->layout) {
         end_block();
-        builder.emplace(piece->layout, previous, window_);
+        builder = BlockBuilder(piece->layout, previous, builder ? builder->layout().get() : nullptr, window_);
       }
       for (std::size_t row = 0; row < piece->batch.rows(); ++row) {
         previous = piece->batch.times[row];
@@ -102,8 +102,8 @@ class WindowWalk {
 
 std::vector<Line> merge_columns(const std::vector<LayoutPtr>& layouts) {
   std::vector<Line> columns;
-  for (auto layout = layouts.rbegin(); layout != layouts.rend(); ++layout) {
-    for (const Line& column : (*layout)->setup.lines) {
+  for (std::size_t left = layouts.size(); left > 0; --left) {
+    for (const Line& column : layouts[left - 1]->setup.lines) {
       if (find_column(columns, column) == no_column) columns.push_back(column);
     }
   }

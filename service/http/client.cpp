@@ -33,7 +33,12 @@ int HttpClient::exchange(std::string_view request, Nanos patience) {
   unparsed_.clear();
   Channel(socket_.get(), stop_).write(request, patience);
   const Nanos deadline = boot_time() + patience;
-  while (!answer_->has_head()) receive(deadline - boot_time());
+  try {
+    while (!answer_->has_head()) receive(deadline - boot_time());
+  } catch (const ConnectionLost& error) {
+    if (unparsed_.empty()) throw;
+    throw ConnectionLost(std::string(error.what()) + "; is that an HTTP port?");
+  }
   return answer_->message.status;
 }
 

@@ -23,6 +23,10 @@ void Decimator::add(std::span<const double> frame, const Emit& emit) {
   if (++frames_ == stride_) flush(emit);
 }
 
+void Decimator::spoil() {
+  for (LineSum& sum : sums_) sum.add(std::nan(""), 1);
+}
+
 void Decimator::flush(const Emit& emit) {
   if (std::exchange(frames_, 0) == 0) return;
   for (std::size_t column = 0; column < sums_.size(); ++column)
@@ -43,6 +47,7 @@ void Counter::drop_sets() {
   sets_.clear();
   decimator_ = Decimator(choice_.lines.size(), choice_.stride);
   offsets_ = {0};
+  shortfalls_.clear();
   spool_ = Spool(series(), spool_folder_);
   failure_.clear();
   has_frames_ = false;
@@ -99,15 +104,22 @@ void Counter::add_frame(Time time, std::span<const double> frame, const Layout& 
 void Counter::fill(Time until, double frames_short, std::span<const double> frame) {
   const double seconds = seconds_between(std::max(last_row_, sets_.front().from), until);
   for (auto left = std::llround(seconds / period_seconds_ - frames_short); left > 0 && failure_.empty(); --left) {
+    if (frame.data() == no_values_.data()) {
+      decimator_.spoil();
+      has_hole_ = true;
+    }
     decimator_.add(frame, keep_);
     has_frames_ = true;
-    has_hole_ = has_hole_ || frame.data() == no_values_.data();
   }
 }
 
 void Counter::finish_set() {
+  const double shortfall = decimator_.shortfall();
   decimator_.flush(keep_);
-  if (failure_.empty()) offsets_.push_back(spool_.samples());
+  if (failure_.empty()) {
+    offsets_.push_back(spool_.samples());
+    shortfalls_.push_back(shortfall);
+  }
   sets_.pop_front();
   has_frames_ = false;
 }
@@ -121,6 +133,23 @@ void Counter::keep(std::span<const double> sample) {
   } catch (const Error& error) {
     failure_ = error.what();
   }
+}
+
+void Counter::for_each_value(const std::function<void(double)>& visit) const {
+  std::uint64_t sample = 0;
+  std::size_t set = 0;
+  double previous = 0;
+  spool_.for_each_piece([&](std::span<const double> piece) {
+    for (const double watts : piece) {
+      if (sample == offsets_.back()) sample = set = 0;
+      while (sample == offsets_[set + 1]) ++set;
+      // Each sample of a set gives up an equal part of the last one's shortfall, and so begins within the one before.
+      const double lack = shortfalls_[set] / static_cast<double>(offsets_[set + 1] - offsets_[set]);
+      const double overlap = static_cast<double>(sample++ - offsets_[set]) * lack / (1 - lack);
+      visit(overlap > 0 ? watts + (previous - watts) * overlap : watts);
+      previous = watts;
+    }
+  });
 }
 
 void Counter::complete() {

@@ -19,6 +19,12 @@ class Decimator {
   Decimator(std::size_t columns, std::size_t stride) : sums_(columns), sample_(columns), stride_(stride) {}
 
   void add(std::span<const double> frame, const Emit& emit);
+  /// Makes the sample that is being gathered NaN.
+  void spoil();
+  /// The share of its frames that the sample being gathered lacks; 0 if it has none.
+  [[nodiscard]] double shortfall() const {
+    return frames_ == 0 ? 0 : 1 - static_cast<double>(frames_) / static_cast<double>(stride_);
+  }
   /// Emits what is left, however few frames it has.
   void flush(const Emit& emit);
 
@@ -56,7 +62,8 @@ class Counter {
   [[nodiscard]] std::size_t series() const { return choice_.aggregates ? 1 : choice_.lines.size(); }
   /// 0, then the samples so far after each set.
   [[nodiscard]] const std::vector<std::uint64_t>& offsets() const { return offsets_; }
-  [[nodiscard]] const Spool& samples() const { return spool_; }
+  /// By series, then set, then time. The samples of a set stand for equal times, so their mean is the set's.
+  void for_each_value(const std::function<void(double)>& visit) const;
 
  private:
   void add_frame(Time time, std::span<const double> frame, const Layout& layout);
@@ -78,6 +85,7 @@ class Counter {
   bool has_frames_ = false;
   bool has_hole_ = false;
   std::vector<std::uint64_t> offsets_{0};
+  std::vector<double> shortfalls_;
   Spool spool_;
   std::string failure_;
 };

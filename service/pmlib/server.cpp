@@ -286,10 +286,10 @@ class PmlibServer::Session {
       return answer(pmlib_refusal);
     }
     Packet packet;
-    packet.count(counter.samples().samples() * counter.series()).count(counter.offsets().size()).count(lines);
+    packet.count(counter.offsets().back() * counter.series()).count(counter.offsets().size()).count(lines);
     for (const std::uint64_t offset : counter.offsets()) packet.count(offset);
-    counter.samples().for_each_piece([&](std::span<const double> piece) {
-      for (const double watts : piece) packet.real(watts, server_.settings_.sends_floats);
+    counter.for_each_value([&](double watts) {
+      packet.real(watts, server_.settings_.sends_floats);
       if (packet.bytes.size() >= largest_write_bytes) send(std::exchange(packet, {}));
     });
     send(packet);

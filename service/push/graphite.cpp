@@ -27,7 +27,8 @@ class GraphiteSink final : public Sink {
     return paths;
   }
 
-  void append(const std::vector<std::string>& series, const Block& block, std::string& out) const override {
+  void append(const std::vector<std::string>& series, const Block& block, Time /*end*/,
+              std::string& out) const override {
     const auto slot = std::chrono::floor<std::chrono::seconds>(block.span.from).time_since_epoch().count();
     const auto add = [&](const std::string& path, double watts) {
       if (!std::isnan(watts)) fmt::format_to(std::back_inserter(out), "{} {:.9g} {}\n", path, watts, slot);

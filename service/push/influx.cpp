@@ -36,7 +36,7 @@ class InfluxSink final : public Sink {
     return keys;
   }
 
-  void append(const std::vector<std::string>& series, const Block& block, std::string& out) const override {
+  void append(const std::vector<std::string>& series, const Block& block, Time end, std::string& out) const override {
     const auto to = std::back_inserter(out);
     for (std::size_t line = 0; line < block.lines.size(); ++line) {
       const LineSum& sum = block.lines[line];
@@ -44,7 +44,7 @@ class InfluxSink final : public Sink {
       fmt::format_to(to, "{} watts={:.9g},joules={:.9g}", series[line], sum.mean_watts(), sum.joules);
       if (has_means_)
         fmt::format_to(to, ",coverage={:.6g}", sum.seconds / seconds_between(block.span.from, block.span.to));
-      fmt::format_to(to, " {}000\n", block.span.to.time_since_epoch().count());
+      fmt::format_to(to, " {}000\n", end.time_since_epoch().count());
     }
   }
 

@@ -3,7 +3,8 @@
 namespace powermeter::service {
 
 void IntervalSums::add(const LayoutPtr& layout, const Batch& batch, const Emit& emit) {
-  if (!integrator_ || integrator_->layout() != layout) integrator_.emplace(layout, last_row_);
+  if (!integrator_ || integrator_->layout() != layout)
+    integrator_ = Integrator(layout, last_row_, integrator_ ? integrator_->layout().get() : nullptr);
   for (std::size_t row = 0; row < batch.rows(); ++row) {
     last_row_ = batch.times[row];
     integrator_->add(batch, row, [&](std::size_t line, Time from, double watts) {

@@ -18,8 +18,9 @@ class IntervalSums {
   /// Emits the intervals that no later row can add to, and that have a value.
   void add(const LayoutPtr& layout, const Batch& batch, const Emit& emit);
 
-  /// For when the rows that follow have other lines.
+  /// For when no rows follow, or rows with other lines.
   void emit_all(const Emit& emit) { emit_until(Time::max(), emit); }
+  [[nodiscard]] Time last_row() const { return last_row_; }
 
  private:
   void bill(std::size_t line, Span span, double watts);

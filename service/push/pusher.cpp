@@ -53,6 +53,7 @@ Pusher::Pusher(std::unique_ptr<Sink> sink, std::chrono::microseconds every, Mete
     if (!path.empty()) write_state(path, std::to_string(from.time_since_epoch().count()));
     feeds_.push_back(
         {meter, path, from, from, false, Cursor(meter.history(), from - lead_in), IntervalSums(every, from)});
+    feeds_.back().is_new = !saved;
     health_.caught_up = meter.now();
   }
 }
@@ -88,6 +89,10 @@ void Pusher::run() {
   for (Nanos next_try{};;) {
     const bool is_last = finishing_.raised();
     const bool has_more = gather();
+    for (Feed& feed : feeds_) {
+      // With a store, the next run completes the open interval.
+      if (is_last && !has_more && feed.state_path.empty()) feed.sums.emit_all(emitter(feed));
+    }
     bool is_delivered = false;
     if (is_last || boot_time() >= next_try) {
       is_delivered = deliver();
@@ -95,7 +100,7 @@ void Pusher::run() {
       pause = is_delivered ? between_pushes : std::min(2 * pause, slowest_retry);
     }
     if (is_delivered && has_more) continue;
-    if (is_delivered) {
+    if (is_delivered && !has_unreadable_store_) {
       const std::lock_guard lock(mutex_);
       health_.caught_up = feeds_.front().meter.now();
     }
@@ -106,6 +111,7 @@ void Pusher::run() {
 
 /// Returns whether the batch is full.
 bool Pusher::gather() {
+  if (unsent_.size() < batch_bytes) has_unreadable_store_ = false;
   for (bool has_more = true; unsent_.size() < batch_bytes;) {
     if (stop_.raised()) throw Interrupted{};
     if (!std::exchange(has_more, false)) return false;
@@ -113,6 +119,7 @@ bool Pusher::gather() {
       try {
         has_more = gather(feed) || has_more;
       } catch (const Error& error) {
+        has_unreadable_store_ = true;
         report(error.what());
       }
     }
@@ -122,12 +129,25 @@ bool Pusher::gather() {
 
 /// Returns whether there were rows.
 bool Pusher::gather(Feed& feed) {
+  if (feed.rest.rows() == 0 && !take_piece(feed)) return false;
+  const IntervalSums::Emit emit = emitter(feed);
+  for (; feed.rest.rows() > 0 && unsent_.size() < batch_bytes; feed.rest = after_rows(feed.rest, 1))
+    feed.sums.add(feed.layout, first_rows(feed.rest, 1), emit);
+  return true;
+}
+
+bool Pusher::take_piece(Feed& feed) {
   const std::optional<Cursor::Piece> piece = feed.cursor.next();
   if (!piece) return false;
-  const std::optional<Time> resumed_after = feed.meter.health().resumed_after;
+  const Time begin = piece->batch.times.front() - (feed.expects_rows ? 0us : piece->layout->period);
+  if (std::exchange(feed.is_new, false) && begin > feed.gathered && !feed.state_path.empty()) {
+    // Or the next run would take the meter's start-up for a loss.
+    feed.delivered = feed.gathered = begin;
+    write_state(feed.state_path, std::to_string(begin.time_since_epoch().count()));
+  }
   const Time lost_from = std::max(piece->lost_after.value_or(Time::max()), feed.gathered);
   const Time lost_to =
-      std::min(piece->batch.times.front(), feed.expects_rows ? Time::max() : resumed_after.value_or(Time{}));
+      std::min(begin, feed.expects_rows ? Time::max() : feed.meter.health().resumed_after.value_or(Time{}));
   feed.expects_rows = true;
   if (lost_from < lost_to) {
     tell(fmt::format("warning: {:.1f} s of {} were gone before they could be sent; --store and --keep hold them longer",
@@ -135,25 +155,27 @@ bool Pusher::gather(Feed& feed) {
     const std::lock_guard lock(mutex_);
     health_.skipped_seconds += seconds_between(lost_from, lost_to);
   }
-
-  const IntervalSums::Emit emit = [&](const Block& block) {
-    sink_->append(feed.series, block, unsent_);
-    feed.gathered = block.span.to;
-  };
   if (std::exchange(feed.layout, piece->layout) != piece->layout) {
     std::vector<std::string> series = sink_->name_series(feed.meter.name(), *piece->layout);
-    if (series != feed.series) feed.sums.emit_all(emit);
+    if (series != feed.series) feed.sums.emit_all(emitter(feed));
     feed.series = std::move(series);
   }
-  feed.sums.add(piece->layout, piece->batch, emit);
+  feed.rest = piece->batch;
   return true;
+}
+
+IntervalSums::Emit Pusher::emitter(Feed& feed) {
+  return [this, &feed](const Block& block) {
+    feed.gathered = std::min(block.span.to, feed.sums.last_row());
+    sink_->append(feed.series, block, feed.gathered, unsent_);
+  };
 }
 
 bool Pusher::deliver() {
   try {
     if (!unsent_.empty()) {
       sink_->deliver(unsent_, stop_);
-      report({});
+      if (!has_unreadable_store_) report({});
     }
   } catch (const PointsRejected& error) {
     std::unique_lock lock(mutex_);

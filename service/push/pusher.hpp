@@ -40,11 +40,15 @@ class Pusher {
     IntervalSums sums;
     LayoutPtr layout{};
     std::vector<std::string> series{};
+    Batch rest{};         // Of the cursor's last piece.
+    bool is_new = false;  // No earlier run has fed this sink.
   };
 
   void run();
   bool gather();
   bool gather(Feed& feed);
+  bool take_piece(Feed& feed);
+  IntervalSums::Emit emitter(Feed& feed);
   bool deliver();
   void report(const std::string& failure);
   void tell(const std::string& message) const;
@@ -53,6 +57,7 @@ class Pusher {
   EventSink messages_;
   std::list<Feed> feeds_;
   std::string unsent_;
+  bool has_unreadable_store_ = false;
   Flag finishing_;
   Flag has_finished_;
   Flag stop_;

@@ -24,7 +24,8 @@ class Sink {
 
   /// What `append` needs to know of each line, escaped once and for all.
   [[nodiscard]] virtual std::vector<std::string> name_series(const std::string& meter, const Layout& layout) const = 0;
-  virtual void append(const std::vector<std::string>& series, const Block& block, std::string& out) const = 0;
+  /// `end` is that of the interval or, if it was cut short, of its last row.
+  virtual void append(const std::vector<std::string>& series, const Block& block, Time end, std::string& out) const = 0;
 
   /// Returns once the server has it all. Throws `Error`, or `Interrupted` after `stop`.
   virtual void deliver(std::string_view text, const Flag& stop) = 0;

@@ -12,7 +12,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Logs the rows `first` to `end` of a one-line meter, ten at a time. Row n is at n seconds and reads n W.
-void log_rows(const LogOptions& options, int first, int end) {
+void write_rows(const LogOptions& options, int first, int end) {
   CsvLog log(setup_of("lmg450", 1), {}, options);
   log.open(nullptr);
   log.write_header();
@@ -50,9 +50,9 @@ std::vector<double> numbers(int first, int end, std::vector<double> before = {})
 TEST_CASE("log: appending mends a log that was cut at any byte") {
   for (const char* name : {"log.csv", "log.csv.gz", "log.csv.zst"}) {
     const TempDir dir;
-    log_rows({.path = dir / name}, 0, 10);
+    write_rows({.path = dir / name}, 0, 10);
     const std::size_t first_run_size = slurp(dir / name).size();
-    log_rows({.path = dir / name, .if_exists = IfExists::append}, 10, 30);
+    write_rows({.path = dir / name, .if_exists = IfExists::append}, 10, 30);
     REQUIRE(watts_in(dir / name) == numbers(0, 30));
 
     const std::string whole = slurp(dir / name);
@@ -60,7 +60,7 @@ TEST_CASE("log: appending mends a log that was cut at any byte") {
       INFO(std::string(name), " cut to ", size);
       // Every other time as a power cut leaves it, with zeros where the rest should be.
       const std::string path = dir.write(name, whole.substr(0, size) + std::string(size % 2 * 100, '\0'));
-      log_rows({.path = path, .if_exists = IfExists::append}, 100, 102);
+      write_rows({.path = path, .if_exists = IfExists::append}, 100, 102);
       const std::vector<double> watts = watts_in(path);
       const int kept = static_cast<int>(watts.size()) - 2;
       REQUIRE(watts == numbers(100, 102, numbers(0, kept)));
@@ -73,8 +73,8 @@ TEST_CASE("log: appending mends a log that was cut at any byte") {
 TEST_CASE("log: a compressed log of many members is whole and small") {
   for (const char* name : {"log.csv.gz", "log.csv.zst"}) {
     const TempDir dir;
-    log_rows({.path = dir / name}, 0, 250000);
-    log_rows({.path = dir / name, .if_exists = IfExists::append}, 250000, 250005);
+    write_rows({.path = dir / name}, 0, 250000);
+    write_rows({.path = dir / name, .if_exists = IfExists::append}, 250000, 250005);
     CHECK(watts_in(dir / name) == numbers(0, 250005));
     CHECK(std::filesystem::file_size(dir / name) < 250000 * 10);
   }
@@ -89,26 +89,26 @@ TEST_CASE("log: what cannot be appended to is left as it was") {
            {"d.csv.gz", "time,line0_W\n", "is damaged"},
        }) {
     const std::string path = dir.write(name, content);
-    check_contains(refusal_of([&] { log_rows({.path = path, .if_exists = IfExists::append}, 5, 6); }), message);
+    check_contains(refusal_of([&] { write_rows({.path = path, .if_exists = IfExists::append}, 5, 6); }), message);
     CHECK(slurp(path) == content);
   }
   const std::string later = dir.write("later.csv", "time,line0_W\n9.000000,9\n");
-  CHECK_THROWS_AS(log_rows({.path = later, .if_exists = IfExists::append}, 9, 10), Error);
+  CHECK_THROWS_AS(write_rows({.path = later, .if_exists = IfExists::append}, 9, 10), Error);
   CHECK(watts_in(later) == numbers(9, 10));
 }
 
 TEST_CASE("log: rotation by time and by size loses no row") {
   const TempDir dir;
-  log_rows({.path = dir / "time.csv.zst", .rotate_after = 25s}, 3, 63);
+  write_rows({.path = dir / "time.csv.zst", .rotate_after = 25s}, 3, 63);
   CHECK(watts_in(dir / "time.part0001.csv.zst") == numbers(3, 28));
   CHECK(watts_in(dir / "time.part0002.csv.zst") == numbers(28, 53));
   CHECK(watts_in(dir / "time.part0003.csv.zst") == numbers(53, 63));
 
   LogOptions by_size{.path = dir / "size.csv", .rotate_bytes = 1000};
-  log_rows(by_size, 0, 200);
-  check_contains(refusal_of([&] { log_rows(by_size, 0, 1); }), "size.part0003.csv exists");
+  write_rows(by_size, 0, 200);
+  check_contains(refusal_of([&] { write_rows(by_size, 0, 1); }), "size.part0003.csv exists");
   by_size.if_exists = IfExists::append;
-  log_rows(by_size, 200, 400);
+  write_rows(by_size, 200, 400);
   std::vector<double> all;
   for (const int part : existing_parts(by_size.path)) {
     CHECK(std::filesystem::file_size(part_path(by_size.path, part)) <= 1000);
@@ -117,7 +117,7 @@ TEST_CASE("log: rotation by time and by size loses no row") {
   CHECK(all == numbers(0, 400));
 
   by_size.if_exists = IfExists::replace;
-  log_rows(by_size, 0, 5);
+  write_rows(by_size, 0, 5);
   CHECK(existing_parts(by_size.path) == std::vector{1});
   CHECK(watts_in(dir / "size.part0001.csv") == numbers(0, 5));
 }

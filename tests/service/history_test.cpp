@@ -25,7 +25,7 @@ using service::Block;
 using service::Cursor;
 using service::History;
 
-Time moment(double seconds) {
+Time after_epoch(double seconds) {
   return Time(std::chrono::microseconds(std::llround(log_epoch * 1e6) + std::llround(seconds * 1e6)));
 }
 
@@ -53,7 +53,7 @@ class Past {
       for (std::size_t left = 1 + random_.below(20); left > 0; --left) {
         const bool is_late = is_rough && random_.below(300) == 0;
         seconds += 0.05 * static_cast<double>(is_late ? 2 + random_.below(40) : 1);
-        rows.times.push_back(moment(seconds));
+        rows.times.push_back(after_epoch(seconds));
         std::vector<double>& row = table.rows.emplace_back(1, seconds);
         if (is_rough && random_.below(400) == 0) missing_rows_ = 1 + random_.below(40);
         for (std::size_t line = 0; line < layout->width(); ++line) {
@@ -67,7 +67,9 @@ class Past {
 
   History& history() { return history_.value(); }
 
-  Block sum(double from, double to) { return sum_window(history(), {moment(from), moment(to)}, layout->setup.lines); }
+  Block sum(double from, double to) {
+    return sum_window(history(), {after_epoch(from), after_epoch(to)}, layout->setup.lines);
+  }
 
   std::vector<std::string> logs() {
     std::vector<std::string> paths;
@@ -186,7 +188,7 @@ TEST_CASE("history: an outline keeps the energy and the peak") {
   for (const std::vector<double>& row : past.table.rows) peak = std::max(peak, row[1] + row[2] + row[3]);
   for (const std::size_t points : {3U, 500U}) {
     const std::vector<Block> pieces =
-        outline_window(past.history(), {moment(0), moment(past.seconds)}, past.layout->setup.lines, points);
+        outline_window(past.history(), {after_epoch(0), after_epoch(past.seconds)}, past.layout->setup.lines, points);
     CHECK(pieces.size() <= points + 1);
     CHECK(pieces.size() >= points * 2 / 3);
     Block all = pieces.front();
@@ -200,14 +202,14 @@ TEST_CASE("history: a reader that falls behind misses nothing or is told") {
   for (const bool has_store : {true, false}) {
     Past past(has_store);
     past.add(1, false);
-    Cursor cursor(past.history(), moment(0));
+    Cursor cursor(past.history(), after_epoch(0));
     const std::size_t early_rows = read_on(cursor).rows;
     const Time paused = cursor.position();
     past.add(500, false);
     const Reading late = read_on(cursor);
     CHECK((early_rows + late.rows == past.table.rows.size()) == has_store);
     CHECK(late.losses == (has_store ? std::vector<Time>() : std::vector{paused}));
-    CHECK(cursor.position() == moment(past.seconds));
+    CHECK(cursor.position() == after_epoch(past.seconds));
   }
 }
 
@@ -240,21 +242,57 @@ TEST_CASE("store: what a crash leaves is mended") {
   CHECK(past.logs() == logs);
   past.add(100, true);
   past.check_windows(20);
-  Cursor cursor(past.history(), moment(0));
+  Cursor cursor(past.history(), after_epoch(0));
   CHECK(read_on(cursor).rows == past.table.rows.size());
   CHECK(report_of(past.logs()).number("joules") == near(joules_between(past.table, -1, past.seconds)));
 }
 
 TEST_CASE("store: a damaged row is left out and its neighbours are kept") {
+  // A cell, and a time that is years late, seconds late and early.
+  for (const auto& [at, letter] : {std::pair{18U, 'x'}, {3U, '9'}, {9U, '7'}, {8U, '1'}}) {
+    Past past(true);
+    past.add(500, false);
+    std::string text = slurp(past.logs().front());
+    text[text.find("1772366450.000000,") + at] = letter;
+    past.dir.write(std::filesystem::path(past.logs().front()).filename().string(), text);
+    Cursor cursor(past.history(), after_epoch(0));
+    const Reading reading = read_on(cursor);
+    CHECK(reading.rows == past.table.rows.size() - 1);
+    CHECK(reading.losses == std::vector{after_epoch(49.95)});
+  }
+}
+
+TEST_CASE("store: rows that it lacks are still a loss after a restart") {
   Past past(true);
   past.add(500, false);
-  std::string text = slurp(past.logs().front());
-  text[text.find("1772366450.000000,") + 18] = 'x';
-  past.dir.write(std::filesystem::path(past.logs().front()).filename().string(), text);
-  Cursor cursor(past.history(), moment(0));
-  const Reading reading = read_on(cursor);
-  CHECK(reading.rows == past.table.rows.size() - 1);
-  CHECK(reading.losses == std::vector{moment(49.95)});
+  const std::vector<service::Segment> segments = past.history().store()->segments({}, Time::max());
+  std::filesystem::remove(segments.at(1).log);
+  past.reopen();
+  Cursor cursor(past.history(), after_epoch(0));
+  CHECK(read_on(cursor).losses == std::vector{segments[0].last});
+}
+
+TEST_CASE("store: no event is lost to a burst or hidden by a disk that fails") {
+  Past past(true);
+  const auto add_markers = [&](int count) {
+    for (int marker = 0; marker < count; ++marker) {
+      past.history().add(
+          service::Note::of({.type = Event::Type::marker, .time = after_epoch(1), .message = std::to_string(marker)}));
+    }
+    return past.history().store_notes();
+  };
+  const auto count_notes = [&] {
+    int notes = 0;
+    past.history().for_each_note({{}, Time::max()}, [&](const service::Note& /*note*/) { ++notes; });
+    return notes;
+  };
+  // With no log yet, there is nowhere to write them.
+  CHECK_FALSE(add_markers(3));
+  CHECK(count_notes() == 3);
+  past.add(10, false);
+  CHECK(add_markers(6000));
+  past.reopen();
+  CHECK(count_notes() == 6003);
 }
 
 TEST_CASE("store: files that are not its own are left as they are") {
@@ -277,7 +315,7 @@ TEST_CASE("store: logs from a clock that was ahead are set aside") {
   Past past(true);
   past.add(500, false);
   const std::size_t logs = past.logs().size();
-  past.reopen(moment(150));
+  past.reopen(after_epoch(150));
   check_contains(past.messages, "the clock is behind the store");
   CHECK(past.logs().size() == 1);
   CHECK(list_directory(past.dir / "ahead").size() == 3 * (logs - 1));
@@ -299,7 +337,7 @@ TEST_CASE("store: retention takes the oldest logs of all meters") {
   };
   const std::size_t logs = young.logs().size();
   REQUIRE(old.logs().size() == 5);
-  apply_retention(stores, moment(250), ~std::uint64_t{0});
+  apply_retention(stores, after_epoch(250), ~std::uint64_t{0});
   CHECK(old.logs().size() == 3);
   CHECK(stores[0]->health().bytes + stores[1]->health().bytes == bytes_on_disk());
 
@@ -322,13 +360,23 @@ TEST_CASE("store: a window across a change of lines has both by name") {
   const service::LayoutPtr three = std::exchange(past.layout, service::Layout::of(setup_of("lmg450", 1)));
   past.reopen();
   past.add(50, false);
-  const Span all{moment(0), moment(past.seconds)};
+  const Span all{after_epoch(0), after_epoch(past.seconds)};
   const std::vector<Line> lines = service::merge_columns(past.history().layouts(all));
   REQUIRE(lines.size() == 3);
   const Block sum = sum_window(past.history(), all, lines);
   CHECK(Past::joules_of(sum) == near(joules_between(before, 0, changed) + joules_between(past.table, 0, 1e6)));
   CHECK(sum.lines[0].seconds == near(past.seconds));
   CHECK(sum.lines[2].seconds == near(changed));
+
+  // A line that is new has no value for the pause before it.
+  const double resumed = past.seconds += 0.6;
+  past.layout = three;
+  past.add(300, false);
+  for (int round = 0; round < 2; ++round, past.reopen()) {
+    const Block later = sum_window(past.history(), {after_epoch(changed), after_epoch(past.seconds)}, lines);
+    CHECK(later.lines[0].seconds == near(past.seconds - changed));
+    CHECK(later.lines[2].seconds == near(past.seconds - resumed));
+  }
 }
 
 }  // namespace powermeter::test

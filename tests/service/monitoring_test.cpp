@@ -45,8 +45,9 @@ double query_number(int port, const std::string& expression, double time) {
 void check_dashboard(int port, double time) {
   const JsonObject dashboard = JsonObject::parse(slurp(POWERMETER_SOURCE_DIR "/service/grafana.json"));
   int queries = 0;
-  for (auto [path, expression] : dashboard.values) {
+  for (const auto& [path, text] : dashboard.values) {
     if (!path.ends_with("/expr")) continue;
+    std::string expression = text;
     for (const auto& [variable, value] :
          {std::pair{"$instance", ".*"}, {"$meter", "m"}, {"$__range", "10s"}, {"$__rate_interval", "10s"}}) {
       while (contains(expression, variable))
@@ -129,7 +130,6 @@ TEST_CASE("monitoring: VictoriaMetrics gets every joule once across outages of b
       return query_number(port.number(), fmt::format("sum(sum_over_time(powermeter_joules[{}s]))", end - begin), end);
     };
     wait_until("the points", [&] { return (sleep_seconds(0.2), stored(to, to + 1) > 0); });
-    // A row at an edge counts whole on one side, which the windows of the means do not show.
     CHECK(stored(from, to) == near(daemon->get("energy?" + window(from, to)).json().number("joules"), 0.001));
     const JsonObject named = query(port.number(), R"(last_over_time(powermeter_watts{line=~"cpu.*"}[1m]))", to);
     CHECK(named.text("data/result/0/metric/line") == R"(cpu "0", a=b_.é)");

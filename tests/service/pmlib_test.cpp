@@ -202,6 +202,27 @@ TEST_CASE("pmlib: a lower frequency keeps the energy of bursts") {
   const std::vector<double> watts = client.get_samples().watts;
   REQUIRE(watts.size() >= 10);
   for (const double mean : std::span(watts).first(9)) CHECK(mean == near(50, 0.06));
+
+  // A burst at the very end, which the last sample has few frames for.
+  meter.inject("load constant:10");
+  daemon.wait_for_rows(0.2);
+  PmlibClient slow(daemon, PmlibClient::create);
+  PmlibClient full(daemon, PmlibClient::create);
+  REQUIRE(slow.create_counter("m", 1, false, "\x01") == 0);
+  REQUIRE(full.create_counter("m", 0, false, "\x01") == 0);
+  const auto tell_both = [&](PmlibClient::Op op) {
+    slow.put(op);
+    CHECK(full.ask(op) + slow.take() == 0);
+  };
+  tell_both(PmlibClient::start);
+  sleep_seconds(1);
+  meter.inject("load constant:100");
+  sleep_seconds(0.2);
+  tell_both(PmlibClient::stop);
+  const auto mean_of = [](const std::vector<double>& samples) {
+    return std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
+  };
+  CHECK(mean_of(slow.get_samples().watts) == near(mean_of(full.get_samples().watts), 0.15));
 }
 
 TEST_CASE("pmlib: a hole keeps its length and gives no number") {
@@ -209,6 +230,9 @@ TEST_CASE("pmlib: a hole keeps its length and gives no number") {
   const RunningDaemon daemon(meter, {"--pmlib", "0"});
   PmlibClient client(daemon, PmlibClient::create);
   REQUIRE(client.create_counter("m", 0, false, "\x01") == 0);
+  PmlibClient slow(daemon, PmlibClient::create);
+  REQUIRE(slow.create_counter("m", 1, false, "\x01") == 0);
+  CHECK(slow.ask(PmlibClient::start) == 0);
   const double before_start = daemon.now();
   CHECK(client.ask(PmlibClient::start) == 0);
   const double after_start = daemon.now();
@@ -222,6 +246,8 @@ TEST_CASE("pmlib: a hole keeps its length and gives no number") {
   CHECK(static_cast<double>(watts.size()) <= 20 * (after_stop - before_start) + 2);
   CHECK(std::count_if(watts.begin(), watts.end(), [](double value) { return std::isnan(value); }) >= 20);
   CHECK(watts.back() == 10);
+  CHECK(slow.ask(PmlibClient::stop) == 0);
+  CHECK(std::isnan(slow.get_samples().watts.at(0)));
 }
 
 TEST_SUITE_END();

@@ -105,9 +105,11 @@ TEST_CASE("remote: report and plot and mark work on a daemon's past") {
   const SimulatedMeter meter("lmg450", {"--load", "constant:25", "--noise", "0"});
   const RunningDaemon daemon(meter, {"--lines", "0-1"});
   CHECK(run(program({"mark", "--daemon", daemon.url(), "--begin", "so \"l\" ve"})).status == 0);
-  sleep_seconds(0.5);
+  sleep_seconds(1.5);
+  const double late = daemon.now();
   CHECK(run(program({"mark", "--daemon", daemon.url(), "--end"})).status == 0);
   daemon.wait_for_rows(0.5);
+  CHECK(report_of({daemon.url(), "--from", fmt::format("{:.6f}", late - 0.2)}).number("sections/0/seconds") >= 0.2);
   const JsonObject whole = report_of({daemon.url()});
   CHECK(whole.list("sections", "name") == Arguments{"so \"l\" ve"});
   CHECK(whole.number("sections/0/joules") == near(50 * whole.number("sections/0/seconds"), 1e-6));
@@ -133,7 +135,7 @@ TEST_CASE("remote: what a daemon cannot give is refused with the reason") {
            {{daemon.url(), "--device", "lmg450"}, 2, "ardupower"},
            {{daemon.url(), "--capture", meter.dir() / "capture"}, 2, "--capture"},
            {{loopback_url(closed.number()) + "/m"}, 1, "is `powermeter serve` running"},
-           {{loopback_url(daemon.pmlib_port()) + "/m"}, 1, std::to_string(daemon.pmlib_port())},
+           {{loopback_url(daemon.pmlib_port()) + "/m"}, 1, "is that an HTTP port?"},
        }) {
     const Outcome outcome = run(program({"stream", "--count", "1"}) + bad.arguments);
     CHECK_MESSAGE(outcome.status == bad.status, outcome.err);

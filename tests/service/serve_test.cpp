@@ -87,6 +87,16 @@ TEST_CASE("serve: the store keeps within its size") {
   wait_until("the first log to go", [&] { return !std::filesystem::exists(first_log); });
   wait_until("the limit", [&] { return daemon.health().number("store/bytes") <= 100000; });
   CHECK(daemon.health().number("store/bytes") > 50000);
+  CHECK(daemon.get("energy").json().number("coverage") == near(1, 0.001));
+}
+
+TEST_CASE("serve: a folder that is removed is reported and made again") {
+  const SimulatedMeter meter("lmg450");
+  RunningDaemon daemon(meter, {"--store", meter.dir() / "store"});
+  std::filesystem::rename(meter.dir() / "store", meter.dir() / "moved");
+  wait_until("a new log", [&] { return contains(daemon.process().err(), "storing again"); });
+  check_contains(daemon.process().err(), "was removed while it was being written");
+  CHECK(list_directory(meter.dir() / "store/m").size() == 4);
 }
 
 TEST_SUITE_END();
@@ -141,6 +151,8 @@ TEST_CASE("serve: a store of format 1 opens whole") {
   const JsonObject report = report_of({daemon.url()});
   CHECK(report.number("joules") == near(energy.number("joules"), 1e-4));
   CHECK(report.list("sections", "name") == Arguments{"solve"});
+  check_contains(energy.text("warnings/0"), "the meter is down");
+  check_contains(report.text("warnings/0"), "is down, and its rows end at");
   CHECK(report.number("frames_lost") == energy.number("frames_lost"));
   CHECK_FALSE(contains(daemon.process().stop(SIGTERM).err, "left as it is"));
 }

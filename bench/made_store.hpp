@@ -1,0 +1,13 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include <powermeter/samples.hpp>
+
+namespace powermeter::bench {
+
+/// Writes what a daemon would have stored of a 16-line Ardupower, in a meter's folder.
+void make_store(const std::string& folder, Time from, std::chrono::microseconds length);
+
+}  // namespace powermeter::bench
