@@ -21,6 +21,10 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow $<$<BOOL:${PO
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   add_compile_options(-Wno-restrict)
 endif()
+# It takes a source that a unity build includes for a header.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  add_compile_options(-Wno-subobject-linkage)
+endif()
 # Fused multiply-adds would make the last digit depend on the processor.
 add_compile_options(-ffp-contract=off -fno-semantic-interposition)
 add_compile_definitions(POWERMETER_VERSION="${PROJECT_VERSION}")
