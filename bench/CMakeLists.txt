@@ -14,3 +14,11 @@ add_dependencies(bench_processes printf_loop)
 
 add_executable(bench_daemon daemon.cpp made_store.cpp)
 target_link_libraries(bench_daemon PRIVATE test_support powermeter_service)
+
+if(POWERMETER_TESTS)
+  add_executable(bench_jobs jobs.cpp made_store.cpp)
+  target_link_libraries(bench_jobs PRIVATE test_support powermeter_service powermeter::sections)
+  target_compile_definitions(bench_jobs PRIVATE POWERMETER_SHIM="$<TARGET_FILE:shim>"
+    POWERMETER_LIBRARIES="$<TARGET_FILE_DIR:powermeter_plugin>" POWERMETER_SCOREP_HOST="$<TARGET_FILE:scorep_host>")
+  add_dependencies(bench_jobs shim powermeter_plugin scorep_host)
+endif()

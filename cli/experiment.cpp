@@ -8,7 +8,9 @@
 #include "analysis/results/tables.hpp"
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "drivers/core/amounts.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/recording/run_folder.hpp"
 
 namespace powermeter::cli {
 
@@ -22,6 +24,7 @@ Experiment::Outcome Experiment::run() {
   const std::string channel = fmt::format("run-{}-{}", ::getpid(), boot_time().count());
   for (Job& job : jobs_) {
     job.environment.push_back(fmt::format("{}={},{}", marker_variable, fmt::join(marker_channels(), ","), channel));
+    job.environment.push_back(fmt::format("{}={}", run_folder::variable, meters_.folder()));
   }
   meters_.start(channel);
 

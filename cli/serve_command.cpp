@@ -44,13 +44,6 @@ TcpAddress to_address(const std::string& text, int default_port) {
   return url.address;
 }
 
-std::string short_host_name() {
-  std::array<char, 256> name{};
-  ::gethostname(name.data(), name.size() - 1);
-  const std::string_view whole = name.data();
-  return whole.empty() ? "localhost" : std::string(whole.substr(0, whole.find('.')));
-}
-
 void settle_daemon(ServeArguments& arguments) {
   service::DaemonOptions& daemon = arguments.daemon;
   const auto require_for = [&](const std::string& option, bool is_there, std::string_view needed) {

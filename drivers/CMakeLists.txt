@@ -5,7 +5,7 @@ find_package(nlohmann_json 3.10 REQUIRED)
 
 powermeter_layer(transport
   SOURCES transport/directory.cpp transport/file.cpp transport/host_clock.cpp transport/port.cpp
-          transport/port_holder.cpp transport/pseudo_terminal.cpp transport/tcp.cpp transport/terminal_port.cpp
+          transport/port_holder.cpp transport/pseudo_terminal.cpp transport/tcp.cpp transport/temporary.cpp transport/terminal_port.cpp
           transport/usb_adapter.cpp transport/wait.cpp
   USES fmt::fmt PkgConfig::serialport Threads::Threads)
 

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
+#include "drivers/transport/temporary.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -12,11 +13,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t history_bytes = std::size_t{32} << 20U;
-
-std::string temporary_folder() {
-  const char* const chosen = ::secure_getenv("TMPDIR");
-  return chosen != nullptr && *chosen != 0 ? chosen : "/var/tmp";  // Unlike /tmp, it is seldom in memory.
-}
 
 /// With several meters, one that is set up wrongly is only reported. Throws if none could be served.
 void check_plans(const std::vector<MeterPlan>& plans) {

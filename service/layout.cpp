@@ -7,22 +7,12 @@
 #include "analysis/energy/rule.hpp"
 #include "drivers/make_setup.hpp"
 #include "drivers/recording/decimal.hpp"
+#include "service/row_time.hpp"
 
 namespace powermeter::service {
 namespace {
 
 constexpr double absent_value = std::numeric_limits<double>::quiet_NaN();
-
-/// Returns null unless it has six decimals.
-const char* parse_time(const char* at, const char* end, Time& time) {
-  std::uint64_t seconds = 0;
-  std::uint32_t micros = 0;
-  const auto whole = std::from_chars(at, end, seconds);
-  if (whole.ec != std::errc() || seconds > 100'000'000'000 || end - whole.ptr < 7 || *whole.ptr != '.') return nullptr;
-  if (std::from_chars(whole.ptr + 1, whole.ptr + 7, micros).ptr != whole.ptr + 7) return nullptr;
-  time = Time(std::chrono::seconds(seconds) + std::chrono::microseconds(micros));
-  return whole.ptr + 7;
-}
 
 template <typename Number>
 const char* parse_cell(const char* at, const char* end, double& value) {
@@ -55,7 +45,7 @@ LayoutPtr Layout::of(const Setup& setup) {
 }
 
 std::chrono::microseconds Layout::reach() const {
-  return std::max(longest_sure_interval, 3 * period);
+  return reach_of(period);
 }
 
 void Layout::copy_rounded(const Batch& batch, Rows& out) const {
@@ -70,7 +60,7 @@ void Layout::copy_rounded(const Batch& batch, Rows& out) const {
 bool Layout::parse_row(std::string_view row, Rows& out) const {
   const char* const end = row.data() + row.size();
   Time time{};
-  const char* at = parse_time(row.data(), end, time);
+  const char* at = parse_row_time(row.data(), end, time);
   const std::size_t used = out.values.size();
   out.values.resize(used + width());
   const bool is_float = setup.device->max_count == 0;

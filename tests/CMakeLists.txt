@@ -12,6 +12,11 @@ target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 
 add_library(shim MODULE support/shim.cpp)
 
+add_executable(scorep_host service/scorep_host.cpp)
+target_link_libraries(scorep_host PRIVATE ${CMAKE_DL_LIBS})
+add_executable(sections_script service/sections_script.cpp)
+target_link_libraries(sections_script PRIVATE powermeter::sections Threads::Threads)
+
 # The example is cut from the page, so that the page cannot go stale.
 set(page ${PROJECT_SOURCE_DIR}/docs/library.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
@@ -33,13 +38,17 @@ add_executable(tests
   drivers/ardupower2_test.cpp drivers/conformance_test.cpp drivers/powersensor3_test.cpp drivers/wattsup_test.cpp
   cli/quantities_test.cpp firmware_sim/model_test.cpp udev/rules_test.cpp
   service/history_test.cpp service/http_test.cpp service/monitoring_test.cpp service/page_test.cpp
-  service/pmlib_test.cpp service/push_test.cpp service/remote_test.cpp service/serve_test.cpp)
-target_link_libraries(tests PRIVATE test_main powermeter::powermeter powermeter_service powermeter_firmware_sim)
+  service/pmlib_test.cpp service/push_test.cpp service/remote_test.cpp service/serve_test.cpp
+  service/ledger_test.cpp service/scorep_test.cpp service/sections_test.cpp)
+target_link_libraries(tests PRIVATE test_main powermeter::powermeter powermeter_service powermeter_firmware_sim
+  powermeter_program_sections powermeter_scorep)
 target_compile_definitions(tests PRIVATE
   POWERMETER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" POWERMETER_PYTHON="${POWERMETER_PYTHON}"
   POWERMETER_SERVERS="${PROJECT_SOURCE_DIR}/build/servers"
+  POWERMETER_LIBRARIES="$<TARGET_FILE_DIR:powermeter_plugin>" POWERMETER_SCOREP_HOST="$<TARGET_FILE:scorep_host>"
+  POWERMETER_SECTIONS_SCRIPT="$<TARGET_FILE:sections_script>"
   POWERMETER_SHIM="$<TARGET_FILE:shim>" POWERMETER_EXAMPLE="$<TARGET_FILE:example>")
-add_dependencies(tests shim example)
+add_dependencies(tests shim example powermeter_plugin scorep_host sections_script)
 # They wait far more than they compute, so compiling them is most of their cost.
 set_target_properties(tests PROPERTIES UNITY_BUILD ON)
 target_compile_options(tests PRIVATE -O0)

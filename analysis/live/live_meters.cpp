@@ -75,6 +75,13 @@ void LiveMeters::start(const std::string& channel) {
         if (!is_marked) meters_.front().mailbox.post({.message = std::string(no_hardware_marker)});
       });
   if (meters_.front().request.log) sync_ = std::make_unique<DiskSync>();
+  try {
+    for (std::size_t index = 0; LiveMeter & meter : meters_) {
+      if (!folder().empty()) meter.feed->offer_rows(link_, index++);
+    }
+  } catch (const Error&) {
+    // Few commands have sections of their own, and those will say that they get no watts.
+  }
   for (LiveMeter& meter : meters_) meter.feed->start(sync_.get());
 }
 
@@ -137,6 +144,7 @@ void LiveMeters::write_events(LiveMeter& meter) {
 }
 
 void LiveMeters::log(const Event& marker) {
+  ++logged_markers_;
   for (LiveMeter& meter : meters_) {
     if (meter.request.log && !meter.has_failed_events) meter.unlogged.push_back(marker);
   }
@@ -240,10 +248,51 @@ Measurement LiveMeters::take() {
         {section.name, section.spans.size(), take_window(1 + run.sections.size(), total_seconds(section.spans))});
   }
   for (std::string& warning : open.sections.warnings()) warnings_.insert(std::move(warning));
+  try {
+    add_program_sections(open, run);
+  } catch (const Error& error) {
+    warnings_.insert(std::string("the command's own sections are left out: ") + error.what());
+  }
   run.markers = std::move(open.markers);
   std::stable_sort(run.markers.begin(), run.markers.end(),
                    [](const Event& a, const Event& b) { return a.time < b.time; });
   return run;
+}
+
+/// Those of the sections library, which come all at once when the command is over.
+void LiveMeters::add_program_sections(const Open& open, Measurement& run) {
+  std::vector<Event> markers = link_.take_markers();
+  std::set<std::string> marked;
+  for (const SectionFigures& section : run.sections) marked.insert(section.name);
+  const Time boot = meters_.front().feed->stream().source->from_host_time(to_time(clock_.at(Nanos(0))));
+  Sections sections;
+  for (Event& marker : markers) {
+    marker.time = std::clamp(boot + marker.time.time_since_epoch(), open.span.from, open.span.to);
+    if (marked.contains(marker.message)) marker.message += " (in the program)";
+    sections.follow(marker);
+  }
+  for (std::string& warning : sections.warnings()) warnings_.insert(std::move(warning));
+
+  const std::size_t first = run.sections.size();
+  for (const Sections::Section& section : sections.all())
+    run.sections.push_back({section.name, section.spans.size(), {total_seconds(section.spans), {}, {}}});
+  for (LiveMeter& meter : meters_) {
+    for (std::size_t index = first; MeterFigures & figures : meter.feed->take_late(sections.all()))
+      run.sections[index++].figures.meters.push_back(std::move(figures));
+  }
+  for (SectionFigures& section : std::span(run.sections).subspan(first)) add_up(section.figures);
+
+  // The runs that are still to come need room for their own.
+  if (meters_.front().request.log && logged_markers_ + markers.size() > most_markers * 4 / 5) {
+    if (!markers.empty())
+      warnings_.insert(
+          "the log lacks the command's own sections of some runs, being near the limit of 500,000 markers");
+    return;
+  }
+  for (Event& marker : markers) {
+    marker.message.insert(0, open.prefix);
+    log(marker);
+  }
 }
 
 Baseline LiveMeters::take_baseline() {

@@ -31,6 +31,8 @@ class LiveMeters {
   /// Opens the meters, and listens for markers on `channel`.
   void start(const std::string& channel);
 
+  /// For the command's environment. Empty if there is none.
+  [[nodiscard]] const std::string& folder() const { return link_.path(); }
   [[nodiscard]] std::vector<MeterNames> names() const;
   [[nodiscard]] std::vector<DaemonClock> daemon_clocks() const;
   [[nodiscard]] Time now() const { return meters_.front().feed->stream().source->now(); }
@@ -87,6 +89,7 @@ class LiveMeters {
   };
 
   void follow(Event marker);
+  void add_program_sections(const Open& open, Measurement& run);
   void log(const Event& marker);
   void write_events(LiveMeter& meter);
   void begin_span(std::size_t window, Time from);
@@ -94,6 +97,9 @@ class LiveMeters {
   Figures take_window(std::size_t window, double seconds);
 
   std::unique_ptr<DiskSync> sync_;
+  ProgramLink link_;
+  HostClock clock_;
+  std::size_t logged_markers_ = 0;
   std::list<LiveMeter> meters_;
   EventMailbox marker_mail_;
   std::optional<MarkerListener> listener_;

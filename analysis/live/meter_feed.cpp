@@ -14,9 +14,14 @@ MeterFeed::MeterFeed(OpenStream stream, const std::vector<std::size_t>& columns,
     : stream_(std::move(stream)),
       sink_(std::move(sink)),
       watch_(stream_.setup),
+      columns_(columns),
       account_(columns, stream_.setup.device->max_count) {
   if (log) log_.emplace(stream_.setup, CsvOptions{}, *log);
   state_.warnings = watch_.lines_by_kind();
+}
+
+void MeterFeed::offer_rows(const ProgramLink& link, std::size_t meter) {
+  shared_.emplace(link, meter, columns_, stream_.nominal_period_seconds);
 }
 
 void MeterFeed::start(DiskSync* sync) {
@@ -52,6 +57,7 @@ void MeterFeed::read(DiskSync* sync) {
       // The figures tell of the other kinds, and only where they matter.
       if (finding.kind == "stuck") sink_({.message = "warning: " + finding.text});
     }
+    share(batch);
     keep(batch);
     try {
       if (!log_ || !is_logging) continue;
@@ -63,6 +69,22 @@ void MeterFeed::read(DiskSync* sync) {
       fail(error);
     }
   }
+}
+
+void MeterFeed::share(const Batch& batch) try {
+  if (!shared_ || sharing_ == Sharing::failed || (sharing_ == Sharing::not_yet && !shared_->is_wanted())) return;
+  const Time boot = stream_.source->from_host_time(to_time(clock_.at(Nanos(0))));
+  if (std::exchange(sharing_, Sharing::going) == Sharing::not_yet) {
+    // The command has begun a moment ago.
+    std::unique_lock lock(mutex_);
+    const Rows earlier = waiting_;
+    lock.unlock();
+    shared_->add(earlier.view(batch.columns), boot);
+  }
+  shared_->add(batch, boot);
+} catch (const Error& error) {
+  sharing_ = Sharing::failed;
+  sink_({.message = std::string("warning: the command's own sections get no more watts: ") + error.what()});
 }
 
 void MeterFeed::keep(const Batch& batch) {
@@ -116,6 +138,23 @@ MeterFigures MeterFeed::take(EnergyAccount::WindowId window, double seconds) {
   const std::lock_guard lock(mutex_);
   account_until(Time::max());
   return account_.take(window, seconds);
+}
+
+std::vector<MeterFigures> MeterFeed::take_late(const std::vector<Sections::Section>& sections) {
+  EnergyAccount account(columns_, stream_.setup.device->max_count);
+  for (std::size_t window = 1; const Sections::Section& section : sections) {
+    for (const Span& span : section.spans) {
+      account.begin_span(window, span.from);
+      account.end_span(window, span.to);
+    }
+    ++window;
+  }
+  if (shared_) shared_->replay(account);
+  account.finish();
+  std::vector<MeterFigures> figures;
+  for (const Sections::Section& section : sections)
+    figures.push_back(account.take(1 + figures.size(), total_seconds(section.spans)));
+  return figures;
 }
 
 }  // namespace powermeter

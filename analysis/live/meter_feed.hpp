@@ -4,6 +4,8 @@
 #include <thread>
 
 #include "analysis/energy/account.hpp"
+#include "analysis/energy/sections.hpp"
+#include "analysis/live/program_link.hpp"
 #include "analysis/signal_watch.hpp"
 #include "drivers/open_stream.hpp"
 #include "drivers/recording/csv_log.hpp"
@@ -30,6 +32,8 @@ class MeterFeed {
             EventSink sink);
   ~MeterFeed() { stop(); }
 
+  /// Before `start`. Throws `Error`.
+  void offer_rows(const ProgramLink& link, std::size_t meter);
   /// `sync` may be null.
   void start(DiskSync* sync);
   void stop();
@@ -44,9 +48,12 @@ class MeterFeed {
   /// These account for every row so far, so no span may begin or end before the last.
   bool has_passed(Time end);
   MeterFigures take(EnergyAccount::WindowId window, double seconds);
+  /// From the rows that the command has asked for since the last call. Throws `Error`.
+  std::vector<MeterFigures> take_late(const std::vector<Sections::Section>& sections);
 
  private:
   void read(DiskSync* sync);
+  void share(const Batch& batch);
   void keep(const Batch& batch);
   void account_until(Time time);
   void fail(const std::exception& error);
@@ -55,6 +62,10 @@ class MeterFeed {
   EventSink sink_;
   std::optional<CsvLog> log_;
   SignalWatch watch_;
+  std::vector<std::size_t> columns_;
+  std::optional<SharedRows> shared_;
+  enum class Sharing { not_yet, going, failed } sharing_ = Sharing::not_yet;
+  HostClock clock_;
 
   mutable std::mutex mutex_;
   State state_;

@@ -9,6 +9,7 @@
 #include "analysis/pictures/svg.hpp"
 #include "analysis/results/doubts.hpp"
 #include "analysis/results/tables.hpp"
+#include "drivers/core/amounts.hpp"
 #include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
 

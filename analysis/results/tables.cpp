@@ -6,6 +6,7 @@
 
 #include "analysis/logs/time_spec.hpp"
 #include "analysis/results/doubts.hpp"
+#include "drivers/core/amounts.hpp"
 #include "drivers/core/text.hpp"
 
 namespace powermeter {
@@ -16,14 +17,6 @@ using TableRow = std::vector<std::string>;
 
 std::string shown(std::string_view name) {
   return printable(name, 256);
-}
-
-int decimals_for(double value) {
-  return value == 0 ? 3 : static_cast<int>(std::clamp(4 - std::floor(std::log10(std::fabs(value))), 0.0, 4.0));
-}
-
-std::string fixed(double value, int decimals = 3) {
-  return std::isfinite(value) ? fmt::format("{:.{}f}", value, decimals) : "-";
 }
 
 /// Such as "4210.3 +/- 35.1".
@@ -210,10 +203,6 @@ std::string results_markdown(const Results& results, bool with_percentiles) {
   for (const Warning& warning : results.warnings) text += "**Warning:** " + markdown_text(warning.text) + "\n\n";
   text.pop_back();
   return text;
-}
-
-std::string format_amount(double value) {
-  return std::isfinite(value) ? fixed(value, decimals_for(value)) : "-";
 }
 
 }  // namespace powermeter

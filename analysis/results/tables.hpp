@@ -25,7 +25,4 @@ std::vector<ResultTable> result_tables(const Results& results, bool with_percent
 std::string results_text(const Results& results, bool with_percentiles);
 std::string results_markdown(const Results& results, bool with_percentiles);
 
-/// About five digits, with no exponent.
-std::string format_amount(double value);
-
 }  // namespace powermeter

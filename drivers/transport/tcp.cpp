@@ -4,7 +4,9 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <charconv>
 
@@ -128,6 +130,13 @@ UniqueFd accept_tcp(int listener) {
   UniqueFd socket(::accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (socket) enable(socket, IPPROTO_TCP, TCP_NODELAY);
   return socket;
+}
+
+std::string short_host_name() {
+  std::array<char, 256> name{};
+  ::gethostname(name.data(), name.size() - 1);
+  const std::string_view whole = name.data();
+  return whole.empty() ? "localhost" : std::string(whole.substr(0, whole.find('.')));
 }
 
 }  // namespace powermeter

@@ -39,4 +39,7 @@ UniqueFd listen_tcp(TcpAddress& address);
 /// The next waiting connection, non-blocking; empty if there is none.
 UniqueFd accept_tcp(int listener);
 
+/// Without its domain.
+std::string short_host_name();
+
 }  // namespace powermeter

@@ -44,9 +44,14 @@ std::vector<LayoutPtr> layouts_of(const Call& call, const Span& window) {
 
 std::vector<Line> chosen_lines(const Call& call, const std::vector<LayoutPtr>& layouts) {
   const std::vector<Line> columns = merge_columns(layouts);
-  const auto chosen = choose_lines(call.parameter("lines").value_or(""), {{call.meter.name(), columns}});
   std::vector<Line> lines;
-  for (const std::size_t column : chosen.front()) lines.push_back(columns[column]);
+  try {
+    const auto chosen = choose_lines(call.parameter("lines").value_or(""), {{call.meter.name(), columns}});
+    for (const std::size_t column : chosen.front()) lines.push_back(columns[column]);
+  } catch (const InputError& error) {
+    const std::string_view message = error.what();  // It names the option.
+    throw InputError(std::string(message.substr(message.starts_with("--") ? 2 : 0)));
+  }
   return lines;
 }
 
@@ -232,13 +237,14 @@ void answer_energy(const Call& call) {
   const Flaws flaws = flaws_in(call.meter.history(), window);
   std::vector<std::string> warnings = doubts_about(call, window, least_coverage, flaws);
   warnings.insert(warnings.end(), layouts.back()->setup.warnings.begin(), layouts.back()->setup.warnings.end());
-  call.reply.send(200, json_type,
-                  fmt::format(R"({{"from":{},"to":{},"seconds":{},"joules":{},"mean_watts":{},"coverage":{},"rows":{},)"
-                              R"("frames_lost":{},"clipped":{},"lines":{},"warnings":{}}})"
-                              "\n",
-                              format_seconds(window.from), format_seconds(window.to), json_number(seconds),
-                              json_number(joules), json_number(watts), json_number(least_coverage), block.rows,
-                              flaws.frames_lost, flaws.clipped, each_line, json_array(warnings, json_string)));
+  call.reply.send(
+      200, json_type,
+      fmt::format(R"({{"from":{},"to":{},"seconds":{},"joules":{},"mean_watts":{},"coverage":{},"rows":{},)"
+                  R"("period_seconds":{},"frames_lost":{},"clipped":{},"lines":{},"warnings":{}}})"
+                  "\n",
+                  format_seconds(window.from), format_seconds(window.to), json_number(seconds), json_number(joules),
+                  json_number(watts), json_number(least_coverage), block.rows, format_seconds(layouts.back()->period),
+                  flaws.frames_lost, flaws.clipped, each_line, json_array(warnings, json_string)));
 }
 
 void answer_outline(const Call& call) {

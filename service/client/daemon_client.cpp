@@ -95,13 +95,31 @@ void DaemonClient::open(const std::string& route) {
 MeterInfo DaemonClient::info() {
   ask("GET", meter_path_);
   return read_answer(read_all(), url_, [&](const Answer& json) {
-    MeterInfo info{.layout = {}, .error = {}, .rows = {}, .delay = micros_in(json, "delay_seconds")};
-    if (!json.at("setup").is_null()) info.layout = Layout::parse(json["setup"].dump(), url_);
+    MeterInfo info{.setup = {}, .error = {}, .rows = {}, .delay = micros_in(json, "delay_seconds")};
+    if (!json.at("setup").is_null()) info.setup = json["setup"].dump();
+    info.has_store = !json.at("store").is_null();
     if (!json.at("error").is_null()) info.error = printable(json["error"].get<std::string>(), 600);
     if (!json.at("last_row").is_null())
       info.rows = {Time(micros_in(json, "first_row")), Time(micros_in(json, "last_row"))};
     return info;
   });
+}
+
+WindowFacts DaemonClient::facts(const Span& window, std::string_view lines) {
+  open("energy?" + window_query(window) + lines_query(lines));
+  return read_answer(read_all(), url_, [](const Answer& json) {
+    WindowFacts facts{{}, std::max(micros_in(json, "period_seconds"), std::chrono::microseconds(1)), {}};
+    for (const Answer& line : json.at("lines")) facts.lines.push_back({line.at("line"), line.at("name"), {}});
+    for (const Answer& warning : json.at("warnings"))
+      facts.warnings.push_back(printable(warning.get<std::string>(), 600));
+    return facts;
+  });
+}
+
+std::vector<Line> DaemonClient::current_lines(const MeterInfo& info, std::string_view lines) {
+  if (!info.rows)
+    throw PortAbsent(fmt::format("{} has no rows yet{}{}", url_, info.error.empty() ? "" : ": ", info.error));
+  return facts({info.rows->to - std::chrono::microseconds(1), info.rows->to}, lines).lines;
 }
 
 ClockLink DaemonClient::measure_clock(const HostClock& clock, int round_trips) {
@@ -133,6 +151,10 @@ bool DaemonClient::post_markers(std::span<const Event> markers) {
 
 std::string window_query(const Span& window) {
   return fmt::format("from={}&to={}", format_seconds(window.from), format_seconds(window.to));
+}
+
+std::string lines_query(std::string_view lines) {
+  return lines.empty() ? "" : "&lines=" + percent_encode(lines);
 }
 
 }  // namespace powermeter::service

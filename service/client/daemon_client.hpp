@@ -3,7 +3,6 @@
 #include "analysis/energy/figures.hpp"
 #include "drivers/core/source.hpp"
 #include "service/http/client.hpp"
-#include "service/layout.hpp"
 
 namespace powermeter::service {
 
@@ -20,10 +19,18 @@ struct MeterAddress {
 };
 
 struct MeterInfo {
-  LayoutPtr layout;   ///< Null if the daemon has not been able to open it.
+  std::string setup;  ///< For `Layout::parse`. Empty if the daemon has not been able to open it.
   std::string error;  ///< Why it is down, if it is.
   std::optional<Span> rows;
   std::chrono::microseconds delay{};
+  bool has_store = false;
+};
+
+/// What a daemon says of a window, but for its joules.
+struct WindowFacts {
+  std::vector<Line> lines;  ///< In the order of the columns of `samples`.
+  std::chrono::microseconds period{};
+  std::vector<std::string> warnings;
 };
 
 /// The client's side of docs/http.md, for one thread. Everything throws `PortAbsent` if the daemon cannot be reached
@@ -32,6 +39,8 @@ class DaemonClient {
  public:
   /// Just over the daemon's own longest wait, which is for a meter that is starting.
   static constexpr Nanos usual_patience = std::chrono::seconds(15);
+  /// For code in a user's job, which a dead daemon must not hold up.
+  static constexpr Nanos patience_in_a_job = std::chrono::seconds(5);
 
   DaemonClient(MeterAddress address, const Flag& stop, Nanos patience = usual_patience);
 
@@ -39,6 +48,10 @@ class DaemonClient {
 
   MeterInfo info();
 
+  /// Waits for the window's rows. `lines` is a list, or empty for all.
+  WindowFacts facts(const Span& window, std::string_view lines);
+  /// Those of a list, as the last row has them.
+  std::vector<Line> current_lines(const MeterInfo& info, std::string_view lines);
   /// From the quickest of some round trips.
   ClockLink measure_clock(const HostClock& clock, int round_trips);
 
@@ -63,5 +76,7 @@ class DaemonClient {
 
 /// "from=...&to=...".
 std::string window_query(const Span& window);
+/// "&lines=...", unless the list is empty.
+std::string lines_query(std::string_view lines);
 
 }  // namespace powermeter::service

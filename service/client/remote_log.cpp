@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "service/client/daemon_client.hpp"
+#include "service/layout.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -49,7 +50,7 @@ void resolve_remote_logs(ReportRequest& request) {
 
   for (const auto& [log, info] : meters) {
     // The values that the edges cut lie a little outside.
-    const auto margin = (info.layout ? info.layout->reach() : 3min) + 1us;
+    const auto margin = (info.setup.empty() ? 3min : Layout::parse(info.setup, log)->reach()) + 1us;
     const Span all = info.rows.value();
     const Span window{std::max(request.from ? Time(request.from->offset) - margin : Time{}, all.from - 1us),
                       request.to ? std::min(Time(request.to->offset) + margin, all.to + 2 * margin) : all.to};

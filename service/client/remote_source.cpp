@@ -29,7 +29,7 @@ MeterInfo ask_until_streaming(const MeterAddress& address, const Options& option
   for (bool has_told = false;; has_told = true) {
     try {
       MeterInfo info = DaemonClient(address, stop).info();
-      if (info.layout && info.error.empty()) return info;
+      if (!info.setup.empty() && info.error.empty()) return info;
       throw PortAbsent(
           fmt::format("{} is down: {}", address.url(), info.error.empty() ? "it is starting" : info.error));
     } catch (const PortAbsent&) {
@@ -295,13 +295,14 @@ OpenStream open_remote(const Options& options, const StreamExtras& extras) {
   const MeterAddress address = MeterAddress::parse(options.port);
   const Flag never;
   const MeterInfo info = ask_until_streaming(address, options, extras.stop != nullptr ? *extras.stop : never);
-  RemoteColumns columns(info.layout, options);
+  const LayoutPtr layout = Layout::parse(info.setup, address.url());
+  RemoteColumns columns(layout, options);
   Setup setup = columns.setup();
   for (const std::string& warning : setup.warnings) {
     if (options.on_event) options.on_event({.message = "warning: " + warning});
   }
   return {std::move(setup), std::make_unique<RemoteSource>(address, std::move(columns), info, options, extras), true,
-          info.layout->period_seconds};
+          layout->period_seconds};
 }
 
 }  // namespace powermeter::service

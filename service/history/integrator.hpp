@@ -19,10 +19,7 @@ class Integrator {
 
   [[nodiscard]] const LayoutPtr& layout() const { return layout_; }
 
-  /// Where the interval of a value at `time` begins.
-  [[nodiscard]] Time begin_of(Time previous, Time time) const {
-    return is_hole(time - previous, layout_->period) ? time - layout_->period : previous;
-  }
+  [[nodiscard]] Time begin_of(Time previous, Time time) const { return stands_from(previous, time, layout_->period); }
 
   /// Calls `bill(line, from, watts)` for each line that has a value, which stands from then to the row's time.
   template <typename Bill>

@@ -8,18 +8,12 @@
 
 #include <powermeter/error.hpp>
 
+#include "drivers/transport/temporary.hpp"
+
 namespace powermeter::service {
 namespace {
 
 constexpr std::size_t page_samples = 1024;
-
-UniqueFd nameless_file(const std::string& folder) {
-  std::string path = folder + "/.powermeter-XXXXXX";
-  UniqueFd file(::mkostemp(path.data(), O_CLOEXEC));
-  if (!file) throw_errno("cannot write in " + folder);
-  ::unlink(path.c_str());
-  return file;
-}
 
 }  // namespace
 

@@ -1,5 +1,5 @@
 add_library(fuzz_entry OBJECT entry.cpp)
-target_link_libraries(fuzz_entry PUBLIC test_support powermeter_cli)
+target_link_libraries(fuzz_entry PUBLIC test_support powermeter_cli powermeter_program_sections powermeter_scorep)
 if(NOT POWERMETER_FUZZERS)
   add_library(fuzz_driver OBJECT driver_main.cpp)
 endif()

@@ -8,6 +8,7 @@ if(REPOSITORY)
   FetchContent_MakeAvailable(powermeter)
 else()
   find_package(powermeter 0.1 REQUIRED)
+  get_target_property(sections_library powermeter::sections LOCATION)
 endif()
 
 add_executable(consumer example.cpp)

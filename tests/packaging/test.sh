@@ -54,6 +54,14 @@ read -ra flags < <(pkg-config --cflags --libs "$pc_file")
 c++ -std=c++20 consumer/example.cpp -o by_hand "${flags[@]}"
 LD_LIBRARY_PATH=$(pkg-config --variable=libdir "$pc_file") check_consumer ./by_hand
 
+[[ -f $(find root -name libDiamond_plugin.so) ]]
+pc_file=$(find installed -name powermeter-sections.pc)
+[[ -f $(pkg-config --variable=fortran_module "$pc_file") ]]
+read -ra flags < <(pkg-config --cflags --libs "$pc_file")
+cc "$source/docs/examples/sections.c" -o sections "${flags[@]}"
+LD_LIBRARY_PATH=$(pkg-config --variable=libdir "$pc_file") powermeter run --device lmg450 sim --json run.json -- ./sections
+grep '"name": "smooth"' run.json
+
 # A repository of the files as they are now, committed or not.
 mkdir repository
 cp -r "$source/CMakeLists.txt" "$source/drivers" repository

@@ -54,7 +54,8 @@ Child::Child(const Arguments& command, const ChildOptions& options) {
   Arguments arguments = command;
   Arguments environment = options.environment;
   // Neither read nor write the configuration of whoever runs the tests.
-  environment.insert(environment.end(), {"POWERMETER_CONFIG=/dev/null", "XDG_CONFIG_HOME="});
+  environment.insert(environment.end(),
+                     {"POWERMETER_CONFIG=/dev/null", "XDG_CONFIG_HOME=", "POWERMETER_DAEMON=", "POWERMETER_TOKEN="});
   // Nor may markers reach their recorders, or those of another test.
   environment.push_back(fmt::format("POWERMETER_MARKS=test-{}", ::getpid()));
   for (char** variable = environ; *variable != nullptr; ++variable) environment.emplace_back(*variable);

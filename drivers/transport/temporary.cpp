@@ -1,0 +1,23 @@
+#include "drivers/transport/temporary.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace powermeter {
+
+std::string temporary_folder() {
+  const char* const chosen = ::secure_getenv("TMPDIR");
+  return chosen != nullptr && *chosen != 0 ? chosen : "/var/tmp";  // Unlike /tmp, it is seldom in memory.
+}
+
+UniqueFd nameless_file(const std::string& folder) {
+  std::string path = folder + "/.powermeter-XXXXXX";
+  UniqueFd file(::mkostemp(path.data(), O_CLOEXEC));
+  if (!file) throw_errno("cannot write in " + folder);
+  ::unlink(path.c_str());
+  return file;
+}
+
+}  // namespace powermeter

@@ -1,0 +1,123 @@
+#include "service/sections/ranks.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <filesystem>
+#include <set>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "drivers/core/text.hpp"
+#include "drivers/transport/directory.hpp"
+#include "drivers/transport/temporary.hpp"
+#include "service/client/guest.hpp"
+
+namespace powermeter::sections {
+namespace {
+
+using service::variable;
+
+struct Launcher {
+  const char* rank;
+  const char* size;
+  const char* size_on_this_host;
+};
+
+// Slurm is last, since its variables also reach the ranks of an mpirun inside it. A batch script has no step.
+constexpr std::array<Launcher, 4> launchers{{
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"},
+    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"},
+}};
+
+int count_in(const std::string& text) {
+  const double number = parse_number(text).value_or(-1);
+  return number >= 0 && number < 1e7 ? static_cast<int>(number) : -1;
+}
+
+/// Tells jobs apart that run at the same time. Each of these is the same in all ranks, if it is set.
+std::string job_key() {
+  std::string key = variable("PMIX_NAMESPACE") + variable("PMI_JOBID");
+  // In Open MPI's ranks, Slurm's step is that of its helpers, which the first node has none of.
+  if (key.empty()) key = variable("SLURM_JOB_ID") + "." + variable("SLURM_STEP_ID") + variable("PBS_JOBID");
+  return key;
+}
+
+}  // namespace
+
+Ranks::Ranks() {
+  bool is_on_one_host = false;
+  for (const Launcher& launcher : launchers) {
+    const int rank = count_in(variable(launcher.rank));
+    const int size = count_in(variable(launcher.size));
+    if (rank < 0 || rank >= size) continue;
+    rank_ = rank;
+    size_ = size;
+    is_on_one_host = count_in(variable(launcher.size_on_this_host)) == size;
+    break;
+  }
+  if (is_alone()) return;
+  const std::string chosen = variable("POWERMETER_SHARED_DIR");
+  const std::string parent = !chosen.empty() ? chosen : is_on_one_host ? temporary_folder() : ".";
+  std::error_code error;
+  folder_ = fmt::format("{}/.powermeter-{}-{}", std::filesystem::absolute(parent, error).lexically_normal().string(),
+                        ::geteuid(), service::percent_encode(job_key()).substr(0, 200));
+  if (is_folder_ours()) ::unlink(path_of(rank_).c_str());
+}
+
+std::string Ranks::path_of(int rank) const {
+  return fmt::format("{}/{}", folder_, rank);
+}
+
+bool Ranks::is_folder_ours() const {
+  struct stat status {};
+  return ::lstat(folder_.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == ::geteuid();
+}
+
+void Ranks::hand_in(const Trace& trace) const {
+  if (::mkdir(folder_.c_str(), 0700) != 0 && errno != EEXIST)
+    throw Error(describe_errno("cannot make " + folder_) +
+                "; set $POWERMETER_SHARED_DIR to a folder that all ranks share");
+  if (!is_folder_ours()) throw Error(folder_ + " belongs to another user; set $POWERMETER_SHARED_DIR");
+  trace.save(path_of(rank_));
+}
+
+std::vector<std::string> Ranks::collect(std::vector<Trace>& traces, Nanos patience) const {
+  std::vector<std::string> warnings;
+  std::set<int> missing;
+  for (int rank = 1; rank < size_; ++rank) missing.insert(rank);
+  Nanos pause = std::chrono::milliseconds(2);
+  for (Nanos deadline = boot_time() + patience; !missing.empty();) {
+    for (const std::filesystem::path& path :
+         is_folder_ours() ? list_directory(folder_) : std::vector<std::filesystem::path>()) {
+      if (missing.erase(count_in(path.filename())) == 0) continue;
+      deadline = boot_time() + patience;
+      try {
+        traces.push_back(Trace::load(path));
+      } catch (const Error& error) {
+        warnings.push_back(fmt::format("rank {} is left out: {}", path.filename().string(), error.what()));
+      }
+    }
+    if (missing.empty() || boot_time() >= deadline) break;
+    std::this_thread::sleep_for(pause = std::min<Nanos>(2 * pause, std::chrono::milliseconds(250)));
+  }
+  if (missing.empty()) return warnings;
+  warnings.push_back(fmt::format(
+      "{} of {} ranks did not report in time, rank {} first, so their sections and work are left out; every rank must "
+      "call the report, and see {} ($POWERMETER_SHARED_DIR, $POWERMETER_WAIT)",
+      missing.size(), size_, *missing.begin(), folder_));
+  return warnings;
+}
+
+void Ranks::clear_away(const std::vector<Trace>& traces) const {
+  if (is_alone()) return;
+  for (const Trace& trace : std::span(traces).subspan(1)) ::unlink(trace.file.c_str());
+  ::rmdir(folder_.c_str());
+}
+
+}  // namespace powermeter::sections

@@ -1,0 +1,122 @@
+#include "service/sections/session.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "drivers/core/text.hpp"
+#include "drivers/recording/run_folder.hpp"
+#include "drivers/transport/temporary.hpp"
+#include "service/client/guest.hpp"
+#include "service/sections/job.hpp"
+#include "service/sections/ledger.hpp"
+
+namespace powermeter::sections {
+namespace {
+
+using service::DaemonClient;
+using service::variable;
+
+std::string with_host(std::string text) {
+  constexpr std::string_view placeholder = "{host}";
+  for (std::size_t at = 0; (at = text.find(placeholder)) != std::string::npos;)
+    text.replace(at, placeholder.size(), short_host_name());
+  return std::string(trim(text));
+}
+
+Nanos patience_for_ranks() {
+  const std::string text = variable("POWERMETER_WAIT");
+  const std::optional<std::chrono::microseconds> chosen = parse_duration(text);
+  if (!text.empty() && !chosen) service::tell_user("$POWERMETER_WAIT is no time such as 5min, and is ignored");
+  return chosen.value_or(std::chrono::seconds(30));
+}
+
+/// Throws `Error`.
+void pair_clocks(const MeterChoice& meter, service::ClockMap& clock, bool checks_lines) {
+  const Flag never;
+  DaemonClient daemon(service::MeterAddress::parse(meter.daemon), never, DaemonClient::patience_in_a_job);
+  if (checks_lines) daemon.current_lines(daemon.info(), meter.lines);
+  clock.add_pair(daemon);
+}
+
+}  // namespace
+
+std::unique_ptr<Session> Session::open(const std::string& daemon) {
+  MeterChoice meter{with_host(daemon.empty() ? variable("POWERMETER_DAEMON") : daemon)};
+  const std::string folder = variable(run_folder::variable);
+  if (meter.daemon.empty() && folder.empty()) return nullptr;
+  Ranks ranks;
+  if (!meter.daemon.empty()) {
+    meter.lines = with_host(variable("POWERMETER_LINES"));
+  } else if (::access(folder.c_str(), W_OK) == 0) {
+    open_output(folder + std::string(run_folder::wanted_name), 0);
+    meter.run_folder = folder;
+  } else if (ranks.is_alone()) {
+    throw Error(
+        "sections are not measured: the `powermeter run` around this program has ended, or is another machine's or "
+        "user's");
+  }
+  return std::make_unique<Session>(std::move(meter), std::move(ranks));
+}
+
+Session::Session(MeterChoice meter, Ranks ranks)
+    : ranks_(std::move(ranks)), head_(begin_trace(std::move(meter))), recorder_(temporary_folder()) {}
+
+Trace Session::begin_trace(MeterChoice meter) const {
+  Trace trace{.rank = ranks_.rank(), .host = short_host_name(), .meter = std::move(meter)};
+  if (trace.meter.daemon.empty()) return trace;
+  try {
+    pair_clocks(trace.meter, trace.clock, true);
+  } catch (const Error& error) {
+    const bool is_final = dynamic_cast<const InputError*>(&error) != nullptr;
+    // A slip should show before the job has run. Those of other ranks are in the report.
+    if (trace.rank == 0)
+      service::tell_user(error.what() +
+                         std::string(is_final ? "; only times are measured" : "; it is asked again at the end"));
+    if (is_final) {
+      trace.meter = {};
+      trace.warnings.emplace_back(error.what());
+    }
+  }
+  return trace;
+}
+
+const JobCosts* Session::finish(bool waits_for_ranks) {
+  const std::lock_guard lock(mutex_);
+  if (has_finished_.exchange(true)) return costs_ ? &*costs_ : nullptr;
+  std::vector<Trace> traces{head_};
+  Trace& own = traces.front();
+  recorder_.finish(own);
+  try {
+    if (!own.meter.daemon.empty()) pair_clocks(own.meter, own.clock, false);
+  } catch (const Error& error) {
+    if (own.clock.pairs.empty()) own.warnings.emplace_back(error.what());
+  }
+  if (const std::string doubt = own.clock.doubt(); !doubt.empty()) own.warnings.push_back(doubt);
+  if (ranks_.rank() != 0) {
+    ranks_.hand_in(own);
+    return nullptr;
+  }
+  std::vector<std::string> warnings = ranks_.collect(traces, waits_for_ranks ? patience_for_ranks() : Nanos(0));
+  std::sort(traces.begin() + 1, traces.end(), [](const Trace& a, const Trace& b) { return a.rank < b.rank; });
+  const JobCosts& costs = costs_.emplace(settle_job(traces, std::move(warnings)));
+  ranks_.clear_away(traces);
+  return &costs;
+}
+
+PowermeterEnergy Session::between(Nanos from, Nanos to) {
+  if (from < Nanos(0) || from > to || to > boot_time())
+    throw Error("energy is measured from an earlier state to a later one");
+  if (head_.meter.daemon.empty() && head_.meter.run_folder.empty()) throw Error("this process has no meter");
+  Trace clocks = head_;
+  if (!clocks.meter.daemon.empty()) pair_clocks(clocks.meter, clocks.clock, false);
+  EnergyCurve curve = EnergyCurve::open(clocks.meter, on_meter_clock(clocks, from), on_meter_clock(clocks, to));
+  for (const std::string& warning : curve.warnings) service::tell_user("warning: " + warning);
+  const EnergyCurve::Point point = curve.at(on_meter_clock(clocks, to));
+  const Cost cost = Cost::of(on_meter_clock(clocks, to) - on_meter_clock(clocks, from), point.uncovered, point.joules);
+  return {to_seconds(to - from), cost.joules, cost.mean_watts(), cost.coverage};
+}
+
+}  // namespace powermeter::sections
