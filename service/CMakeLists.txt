@@ -1,7 +1,7 @@
 find_package(Boost 1.71 CONFIG REQUIRED)
 
 powermeter_layer(client
-  SOURCES client/clock_map.cpp client/daemon_client.cpp client/piece_reader.cpp
+  SOURCES client/clock_map.cpp client/daemon_client.cpp client/guest.cpp client/piece_reader.cpp
           client/remote_columns.cpp client/remote_source.cpp http/client.cpp http/parser.cpp
           http/url.cpp layout.cpp net/channel.cpp
   USES powermeter_drivers Boost::headers)

@@ -152,6 +152,7 @@ std::vector<MeterFigures> MeterFeed::take_late(const std::vector<Sections::Secti
   if (shared_) shared_->replay(account);
   account.finish();
   std::vector<MeterFigures> figures;
+  figures.reserve(sections.size());
   for (const Sections::Section& section : sections)
     figures.push_back(account.take(1 + figures.size(), total_seconds(section.spans)));
   return figures;

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 
 #include <fmt/core.h>
 
@@ -38,6 +39,8 @@ ProgramLink::ProgramLink() : path_(temporary_folder() + "/powermeter-run-XXXXXX"
   std::error_code error;
   // The command may change its directory.
   path_ = ::mkdtemp(path_.data()) != nullptr ? std::filesystem::absolute(path_, error).string() : "";
+  if (!path_.empty())
+    std::ofstream(path_ + std::string(run_folder::clock_name)) << run_folder::clock_identity() << '\n';
 }
 
 ProgramLink::~ProgramLink() {
@@ -47,12 +50,15 @@ ProgramLink::~ProgramLink() {
 
 std::vector<Event> ProgramLink::take_markers() const {
   LoggedEvents events;
+  bool is_missing = !path_.empty() && ::unlink((path_ + std::string(run_folder::wanted_name)).c_str()) == 0;
   for (const std::filesystem::path& file : list_directory(path_)) {
     if (file.extension() != run_folder::markers_suffix) continue;
     auto input = std::make_unique<InputStream>(file.string());
     ::unlink(file.c_str());
+    is_missing = false;
     read_events(std::move(input), events, [](const Event& /*notice*/) {});
   }
+  if (is_missing) throw Error("it began to record them, but was killed or could not hand them over");
   std::stable_sort(events.markers.begin(), events.markers.end(),
                    [](const Event& a, const Event& b) { return a.time < b.time; });
   return std::move(events.markers);

@@ -143,8 +143,9 @@ std::vector<std::string> doubts_about(const Call& call, const Span& window, doub
   }
   if (flaws.frames_lost > 0) doubts.push_back(fmt::format("about {} lost", count_of(flaws.frames_lost, "frame")));
   if (flaws.clipped > 0) {
-    doubts.push_back(fmt::format("{} clipped, on some line and about then; their true watts are not known",
-                                 count_of(flaws.clipped, "reading")));
+    doubts.push_back(
+        fmt::format("{} of some line clipped in or within a second of the window; their true watts are not known",
+                    count_of(flaws.clipped, "reading")));
   }
   return doubts;
 }

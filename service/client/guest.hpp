@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cfenv>
+#include <csignal>
 #include <cstdlib>
 #include <exception>
 #include <string>
@@ -19,8 +21,25 @@ inline std::string variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
+/// While it lives, nothing that we do can end the thread or the program: not a NaN under trapped arithmetic, a write
+/// past a size limit or to a closed pipe, nor a cancellation. It costs some system calls.
+class Shelter {
+ public:
+  /// For a short while that holds a lock, other signals wait too, since a handler may call exit, and so the report.
+  explicit Shelter(bool holds_all_signals = false);
+  Shelter(const Shelter&) = delete;
+  Shelter& operator=(const Shelter&) = delete;
+  ~Shelter();
+
+ private:
+  std::fenv_t arithmetic_{};
+  int cancellation_ = 0;
+  sigset_t blocked_{};
+};
+
 /// In one write, so that the lines of several ranks do not mix.
 inline void tell_user(const std::string& message) {
+  const Shelter shelter;
   static_cast<void>(write_all(STDERR_FILENO, "powermeter: " + message + '\n'));
 }
 
@@ -41,6 +60,15 @@ bool guarded(Action action) noexcept {
   }
   errno = users_errno;
   return is_done;
+}
+
+/// The same, for all but the quickest calls.
+template <typename Action>
+bool sheltered(Action action) noexcept {
+  return guarded([&] {
+    const Shelter shelter;
+    action();
+  });
 }
 
 }  // namespace powermeter::service

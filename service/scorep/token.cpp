@@ -23,7 +23,7 @@ std::vector<std::string> expand_lines(std::string_view lines) {
   const int first = line_number(ends.front()).value_or(256);
   const int last = line_number(ends.back()).value_or(-1);
   if (ends.size() > 2 || first > last)
-    throw InputError("LINES is SUM, a number, a rising range such as 0-3, or a name");
+    throw InputError("LINES is SUM, a number, a rising range within 0-255, or a name");
   std::vector<std::string> numbers;
   for (int number = first; number <= last; ++number) numbers.push_back(std::to_string(number));
   return numbers;

@@ -35,7 +35,8 @@ class PowerFile {
 
   /// Waits for the window's rows, as long as they are to be expected, and goes to the row before it.
   void seek(const Span& window) {
-    const Nanos deadline = Nanos(window.to.time_since_epoch()) + 3 * period_ + DaemonClient::patience_in_a_job;
+    const Nanos deadline =
+        std::min<Nanos>(window.to.time_since_epoch(), boot_time()) + 3 * period_ + DaemonClient::patience_in_a_job;
     while ((size() < 2 || time_of(size() - 1) < window.to) && boot_time() < deadline) std::this_thread::sleep_for(20ms);
     next_ = 1;
     for (std::uint64_t high = size(); next_ + 1 < high;) {

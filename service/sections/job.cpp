@@ -19,25 +19,21 @@ struct Group {
   std::vector<const Trace*> traces{};
 };
 
-std::string short_name(const std::string& host) {
-  const bool is_address =
-      host.find_first_not_of("0123456789.") == std::string::npos || host.find(':') != std::string::npos;
-  return to_lower(is_address ? host : host.substr(0, host.find('.')));
-}
-
-Group group_of(const Trace& trace, const std::string& own_host) {
+/// `hosts` are those of the job, in lower case.
+Group group_of(const Trace& trace, const std::string& own_host, const std::set<std::string>& hosts) {
   const MeterChoice& meter = trace.meter;
-  if (!meter.run_folder.empty()) return {"the meter of `powermeter run`", meter, meter.run_folder};
+  if (!meter.run_folder.empty()) return {"the meter of `powermeter run`", meter, "run on " + trace.host};
   if (meter.daemon.empty() || trace.clock.pairs.empty()) return {"no meter, on " + trace.host, {}, trace.host};
   service::MeterAddress address = service::MeterAddress::parse(meter.daemon);
-  const std::string host = short_name(address.daemon.host);
+  std::string host = to_lower(address.daemon.host);
+  if (const std::string first_label = host.substr(0, host.find('.')); hosts.contains(first_label)) host = first_label;
   const bool is_loopback = host == "localhost" || host == "::1" || host.starts_with("127.");
   if (is_loopback && trace.host != own_host) address.daemon.host = trace.host;
-  return {address.url() + (meter.lines.empty() ? "" : ", lines " + printable(meter.lines)),
-          {fmt::format("{}{}/{}", http_scheme, address.daemon.host_and_port(), service::percent_encode(address.meter)),
-           meter.lines},
-          fmt::format("{}:{}/{}", is_loopback ? short_name(trace.host) : host, address.daemon.port,
-                      to_lower(address.meter))};
+  return {
+      address.url() + (meter.lines.empty() ? "" : ", lines " + printable(meter.lines)),
+      {fmt::format("{}{}/{}", http_scheme, address.daemon.host_and_port(), service::percent_encode(address.meter)),
+       meter.lines},
+      fmt::format("{}:{}/{}", is_loopback ? to_lower(trace.host) : host, address.daemon.port, to_lower(address.meter))};
 }
 
 class Settlement {
@@ -49,14 +45,17 @@ class Settlement {
   JobCosts run() {
     std::vector<Group> groups;
     std::map<std::pair<std::string, std::string>, std::size_t> group_by_key;
+    std::set<std::string> hosts;
+    for (const Trace& trace : traces_) hosts.insert(to_lower(trace.host));
     for (const Trace& trace : traces_) {
       for (const std::string& name : trace.sections) {
         if (index_of_.emplace(name, job_.names.size()).second) job_.names.push_back(name);
       }
       for (const std::string& warning : trace.warnings)
         warn(warning, traces_.size() > 1 ? fmt::format("rank {}: ", trace.rank) : "");
-      Group group = group_of(trace, traces_.front().host);
-      const auto [place, is_new] = group_by_key.try_emplace({group.daemon_key, group.meter.lines}, groups.size());
+      Group group = group_of(trace, traces_.front().host, hosts);
+      const auto [place, is_new] =
+          group_by_key.try_emplace({group.daemon_key, group.meter.lines + group.meter.run_folder}, groups.size());
       if (is_new) groups.push_back(std::move(group));
       groups[place->second].traces.push_back(&trace);
     }
@@ -95,6 +94,10 @@ class Settlement {
       from = std::min(from, on_meter_clock(*trace, trace->from));
       to = std::max(to, on_meter_clock(*trace, trace->to));
     }
+    if (!group.meter.run_folder.empty() && !counted_lines_.emplace(group.daemon_key, "").second)
+      throw Error(
+          "ranks of one machine each have a `run` of their own, and its meter would count twice; put one `run` around "
+          "the launcher");
     EnergyCurve curve = EnergyCurve::open(group.meter, from, to);
     for (const std::string& line : curve.lines) {
       if (!counted_lines_.emplace(group.daemon_key, line).second)
@@ -110,9 +113,11 @@ class Settlement {
       warn(std::string("`report` and `plot` will lack these sections: ") + error.what());
     }
     if (!ledger.unmarked.empty()) {
-      warn(fmt::format("`run`, `report` and `plot` leave out '{}'{}: too many calls to mark",
-                       printable(job_.names[ledger.unmarked[0]]),
-                       ledger.unmarked.size() > 1 ? fmt::format(" and {} more", ledger.unmarked.size() - 1) : ""));
+      warn(
+          fmt::format("`run`, `report` and `plot` leave out '{}'{}, being past the limit of 20,000 stretches, or of "
+                      "1,000 for a daemon with no --store",
+                      printable(job_.names[ledger.unmarked[0]]),
+                      ledger.unmarked.size() > 1 ? fmt::format(" and {} more", ledger.unmarked.size() - 1) : ""));
     }
     return ledger;
   }

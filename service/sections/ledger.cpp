@@ -226,7 +226,7 @@ class Sweep {
     return costs;
   }
 
-  void pass_up(ThreadState& thread) {
+  static void pass_up(ThreadState& thread) {
     const std::map<std::uint32_t, SectionWork>& declared = thread.trace->threads[thread.number].work;
     for (auto& [section, tally] : thread.tallies) {
       const auto work = declared.find(static_cast<std::uint32_t>(section));

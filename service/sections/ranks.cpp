@@ -1,5 +1,6 @@
 #include "service/sections/ranks.hpp"
 
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -41,37 +42,43 @@ int count_in(const std::string& text) {
 }
 
 /// Tells jobs apart that run at the same time. Each of these is the same in all ranks, if it is set.
-std::string job_key() {
+std::string job_key(bool is_on_one_host) {
   std::string key = variable("PMIX_NAMESPACE") + variable("PMI_JOBID");
   // In Open MPI's ranks, Slurm's step is that of its helpers, which the first node has none of.
   if (key.empty()) key = variable("SLURM_JOB_ID") + "." + variable("SLURM_STEP_ID") + variable("PBS_JOBID");
+  // MPICH names no job, but the ranks of a host each have a socket to the one process that started them.
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (is_on_one_host && ::getsockopt(count_in(variable("PMI_FD")), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0)
+    key += fmt::format("-{}", peer.pid);
   return key;
 }
 
 }  // namespace
 
 Ranks::Ranks() {
-  bool is_on_one_host = false;
   for (const Launcher& launcher : launchers) {
     const int rank = count_in(variable(launcher.rank));
     const int size = count_in(variable(launcher.size));
     if (rank < 0 || rank >= size) continue;
     rank_ = rank;
     size_ = size;
-    is_on_one_host = count_in(variable(launcher.size_on_this_host)) == size;
+    is_on_one_host_ = count_in(variable(launcher.size_on_this_host)) == size;
     break;
   }
   if (is_alone()) return;
   const std::string chosen = variable("POWERMETER_SHARED_DIR");
-  const std::string parent = !chosen.empty() ? chosen : is_on_one_host ? temporary_folder() : ".";
+  const std::string parent = !chosen.empty() ? chosen : is_on_one_host_ ? temporary_folder() : ".";
   std::error_code error;
-  folder_ = fmt::format("{}/.powermeter-{}-{}", std::filesystem::absolute(parent, error).lexically_normal().string(),
-                        ::geteuid(), service::percent_encode(job_key()).substr(0, 200));
-  if (is_folder_ours()) ::unlink(path_of(rank_).c_str());
+  parent_ = std::filesystem::absolute(parent, error).lexically_normal();
+  folder_ = fmt::format("{}/.powermeter-{}-{}", parent_, ::geteuid(),
+                        service::percent_encode(job_key(is_on_one_host_)).substr(0, 200));
 }
 
-std::string Ranks::path_of(int rank) const {
-  return fmt::format("{}/{}", folder_, rank);
+std::string Ranks::obstacle() const {
+  if (is_alone() || ::access(parent_.c_str(), W_OK | X_OK) == 0) return {};
+  return describe_errno("the ranks cannot meet in " + parent_) +
+         "; set $POWERMETER_SHARED_DIR to a folder that they share";
 }
 
 bool Ranks::is_folder_ours() const {
@@ -80,11 +87,16 @@ bool Ranks::is_folder_ours() const {
 }
 
 void Ranks::hand_in(const Trace& trace) const {
-  if (::mkdir(folder_.c_str(), 0700) != 0 && errno != EEXIST)
-    throw Error(describe_errno("cannot make " + folder_) +
-                "; set $POWERMETER_SHARED_DIR to a folder that all ranks share");
-  if (!is_folder_ours()) throw Error(folder_ + " belongs to another user; set $POWERMETER_SHARED_DIR");
-  trace.save(path_of(rank_));
+  for (int attempt = 1;; ++attempt) {
+    try {
+      if (::mkdir(folder_.c_str(), 0700) != 0 && errno != EEXIST) throw_errno("cannot make " + folder_);
+      if (!is_folder_ours()) throw Error(folder_ + " belongs to another user; set $POWERMETER_SHARED_DIR");
+      return trace.save(fmt::format("{}/{}-{}", folder_, rank_, to_time(HostClock().now()).time_since_epoch().count()));
+    } catch (const Error&) {
+      // Rank 0 of the program before may just have removed the folder.
+      if (attempt == 2) throw;
+    }
+  }
 }
 
 std::vector<std::string> Ranks::collect(std::vector<Trace>& traces, Nanos patience) const {
@@ -95,12 +107,18 @@ std::vector<std::string> Ranks::collect(std::vector<Trace>& traces, Nanos patien
   for (Nanos deadline = boot_time() + patience; !missing.empty();) {
     for (const std::filesystem::path& path :
          is_folder_ours() ? list_directory(folder_) : std::vector<std::filesystem::path>()) {
-      if (missing.erase(count_in(path.filename())) == 0) continue;
+      const std::string name = path.filename();
+      const std::vector<std::string_view> words = split(name, '-');
+      const double handed_in = words.size() == 2 ? parse_number(words[1]).value_or(-1) / 1e6 : -1;
+      // One from long before is of an earlier job with the same key. Of the others, the oldest comes first.
+      const bool is_stale = handed_in < seconds_between({}, began_) - 60;
+      if (handed_in >= 0 && is_stale) ::unlink(path.c_str());
+      if (is_stale || missing.erase(count_in(std::string(words[0]))) == 0) continue;
       deadline = boot_time() + patience;
       try {
         traces.push_back(Trace::load(path));
       } catch (const Error& error) {
-        warnings.push_back(fmt::format("rank {} is left out: {}", path.filename().string(), error.what()));
+        warnings.push_back(fmt::format("rank {} is left out: {}", words[0], error.what()));
       }
     }
     if (missing.empty() || boot_time() >= deadline) break;

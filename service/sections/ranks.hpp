@@ -3,19 +3,23 @@
 #include <string>
 #include <vector>
 
+#include "drivers/core/input.hpp"
 #include "service/sections/trace.hpp"
 
 namespace powermeter::sections {
 
 /// A process's place in its job, by the launcher's variables. With no MPI to talk through, the ranks leave their traces
-/// in a folder for rank 0.
+/// in a folder for rank 0. One launch may run several programs in turn, so each trace is named by its rank and its
+/// time.
 class Ranks {
  public:
-  /// Also removes what this rank of an earlier job has left.
   Ranks();
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] bool is_alone() const { return size_ == 1; }
+  [[nodiscard]] bool is_on_one_host() const { return is_on_one_host_; }
+  /// Why the ranks will not be able to meet, if that is plain.
+  [[nodiscard]] std::string obstacle() const;
 
   /// Throws `Error`.
   void hand_in(const Trace& trace) const;
@@ -25,11 +29,13 @@ class Ranks {
   void clear_away(const std::vector<Trace>& traces) const;
 
  private:
-  [[nodiscard]] std::string path_of(int rank) const;
   [[nodiscard]] bool is_folder_ours() const;
 
   int rank_ = 0;
   int size_ = 1;
+  bool is_on_one_host_ = true;
+  Time began_ = to_time(HostClock().now());
+  std::string parent_;
   std::string folder_;
 };
 

@@ -1,14 +1,31 @@
 #include "service/sections/recorder.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
 #include "drivers/transport/temporary.hpp"
+#include "service/client/guest.hpp"
 
 namespace powermeter::sections {
 namespace {
+
+constexpr bool under_a_lock = true;
+
+std::pair<std::uint64_t, std::uint64_t> identity_of(int fd) {
+  struct stat status {};
+  ::fstat(fd, &status);
+  return {status.st_dev, status.st_ino};
+}
+
+/// In comparisons that a NaN does not trap in.
+bool is_amount(double amount) {
+  return std::isgreaterequal(amount, 0) && std::isless(amount, 1e100);
+}
 
 std::string section_name(std::string_view spelling) {
   constexpr std::size_t longest_name_bytes = 200;
@@ -27,24 +44,29 @@ void ThreadLog::WorkSoFar::add(const Work& work) {
 
 ThreadLog::ThreadLog(Recorder& recorder) : recorder_(recorder), last_time_(recorder.began()) {}
 
-ThreadLog::Entry& ThreadLog::entry_for(std::string_view name) {
-  if (const auto known = by_spelling_.find(name); known != by_spelling_.end()) return *known->second;
+std::pair<const char*, ThreadLog::Entry*> ThreadLog::entry_for(std::string_view name) {
+  if (const auto known = by_spelling_.find(name); known != by_spelling_.end())
+    return {known->first.data(), known->second};
+  const service::Shelter shelter(under_a_lock);
   const std::uint32_t section = recorder_.section_for(name);
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[section];
   entry.section = section;
-  if (spellings_.size() < Recorder::most_names) by_spelling_[spellings_.emplace_back(name)] = &entry;
-  return entry;
+  if (spellings_.size() == Recorder::most_names) return {nullptr, &entry};
+  by_spelling_[spellings_.emplace_back(name)] = &entry;
+  return {spellings_.back().c_str(), &entry};
 }
 
-void ThreadLog::start(std::string_view name) {
+const char* ThreadLog::start(std::string_view name) {
   if (open_.size() == Recorder::deepest) {
     ++ignored_starts_;
-    return recorder_.note_slip("was not started, being past the limit of 10,000 open sections on a thread", name);
+    recorder_.note_slip("was not started, being past the limit of 10,000 open sections on a thread", name);
+    return nullptr;
   }
-  Entry& entry = entry_for(name);
-  open_.push_back({&entry, entry.depth++ == 0});
-  put({entry.section, true, boot_time()});
+  const auto [lasting_name, entry] = entry_for(name);
+  open_.push_back({entry, entry->depth++ == 0});
+  put({entry->section, true, boot_time()});
+  return lasting_name;
 }
 
 void ThreadLog::stop(const char* name) {
@@ -53,11 +75,11 @@ void ThreadLog::stop(const char* name) {
     --ignored_starts_;
     return;
   }
-  const Entry* const entry = name == nullptr ? nullptr : &entry_for(name);
+  const Entry* const entry = name == nullptr ? nullptr : entry_for(name).second;
   const auto found = std::find_if(open_.rbegin(), open_.rend(),
                                   [&](const Open& any) { return entry == nullptr || any.entry == entry; });
   if (found == open_.rend())
-    return recorder_.note_slip("was stopped on a thread that had not started it", name == nullptr ? "" : name);
+    return recorder_.note_slip("was stopped while it was not open on that thread", name == nullptr ? "" : name);
   close(static_cast<std::size_t>(open_.rend() - found) - 1, time);
 }
 
@@ -69,8 +91,9 @@ void ThreadLog::close(std::size_t place, Nanos time) {
 }
 
 void ThreadLog::add_work(const Work& work) {
-  if (open_.empty()) return recorder_.note_slip("work was declared outside of any section, and is not counted", "");
-  if (!(work.flops >= 0 && work.bytes >= 0 && work.flops + work.bytes < 1e100))
+  if (open_.empty())
+    return recorder_.note_slip("work was declared on a thread with no section open, and is not counted", "");
+  if (!is_amount(work.flops) || !is_amount(work.bytes))
     return recorder_.note_slip("was given work that is negative or no number, which is not counted",
                                open_.back().entry->section);
   open_.back().entry->exclusive.add(work);
@@ -95,6 +118,7 @@ void ThreadLog::put(const Edge& edge) {
   size = static_cast<std::size_t>(edge.write(&buffer_[size], std::exchange(last_time_, edge.time)) - buffer_.data());
   size_.store(size, std::memory_order_release);
   if (size <= full) return;
+  const service::Shelter shelter(under_a_lock);
   const std::lock_guard lock(mutex_);
   if (const std::optional<FilePart> part = recorder_.store({buffer_.data(), size})) {
     parts_.push_back(*part);
@@ -116,6 +140,7 @@ Recorder::Recorder(std::string folder, std::uint64_t most_bytes)
     : folder_(std::move(folder)), most_bytes_(most_bytes) {}
 
 ThreadLog& Recorder::lend_log() {
+  const service::Shelter shelter(under_a_lock);
   const std::lock_guard lock(mutex_);
   if (idle_logs_.empty()) return logs_.emplace_back(*this);
   ThreadLog& log = *idle_logs_.back();
@@ -124,6 +149,7 @@ ThreadLog& Recorder::lend_log() {
 }
 
 void Recorder::take_back(ThreadLog& log) {
+  const service::Shelter shelter(under_a_lock);
   const std::lock_guard lock(mutex_);
   idle_logs_.push_back(&log);
 }
@@ -143,7 +169,8 @@ std::optional<FilePart> Recorder::store(std::string_view bytes) {
   if (!is_recording()) return std::nullopt;
   try {
     if (file_bytes_ + bytes.size() > most_bytes_) throw Error("its starts and stops have reached the limit of 4 GB");
-    if (!file_) file_ = nameless_file(folder_);
+    if (has_lost_file()) throw Error("the program has closed their file");
+    if (!file_) file_identity_ = identity_of((file_ = nameless_file(folder_)).get());
     if (!write_all(file_.get(), bytes)) throw_errno("cannot write in " + folder_);
     return FilePart{std::exchange(file_bytes_, file_bytes_ + bytes.size()), bytes.size()};
   } catch (const Error& error) {
@@ -155,21 +182,28 @@ std::optional<FilePart> Recorder::store(std::string_view bytes) {
 }
 
 void Recorder::note_slip(std::string_view what, std::string_view name) {
+  const service::Shelter shelter(under_a_lock);
   const std::lock_guard lock(mutex_);
   auto& [first_name, count] = slips_[what];
   if (count++ == 0 && !name.empty()) first_name = printable(name);
 }
 
 void Recorder::note_slip(std::string_view what, std::uint32_t section) {
+  const service::Shelter shelter(under_a_lock);
   std::unique_lock lock(mutex_);
   const std::string name = names_[section];
   lock.unlock();
   note_slip(what, name);
 }
 
+bool Recorder::has_lost_file() const {
+  return file_ && identity_of(file_.get()) != file_identity_;
+}
+
 void Recorder::finish(Trace& trace) {
   std::unique_lock lock(mutex_);
   is_recording_ = false;
+  if (has_lost_file()) throw Error("the sections are lost, since the program has closed the descriptor of their file");
   std::vector<ThreadLog*> logs;
   for (ThreadLog& log : logs_) logs.push_back(&log);
   lock.unlock();
@@ -179,7 +213,7 @@ void Recorder::finish(Trace& trace) {
   trace.from = began_;
   trace.to = cut_at_.value_or(boot_time());
   trace.sections = names_;
-  trace.file = fmt::format("/proc/self/fd/{}", file_.get());
+  trace.file = fmt::format("/proc/thread-self/fd/{}", file_.get());
   if (cut_at_) {
     trace.warnings.push_back(fmt::format("the measurement ended early, after {:.3f} s, since {}",
                                          to_seconds(trace.to - trace.from), cut_reason_));

@@ -22,7 +22,8 @@ class ThreadLog {
  public:
   explicit ThreadLog(Recorder& recorder);
 
-  void start(std::string_view name);
+  /// Returns a copy of the name that lasts, or null past the limit of names.
+  const char* start(std::string_view name);
   /// Null for the innermost.
   void stop(const char* name);
   void add_work(const Work& work);
@@ -54,7 +55,8 @@ class ThreadLog {
     bool is_outermost = false;  // Of its name.
   };
 
-  Entry& entry_for(std::string_view name);
+  /// With the lasting copy of its name.
+  std::pair<const char*, Entry*> entry_for(std::string_view name);
   void close(std::size_t place, Nanos time);
   void put(const Edge& edge);
 
@@ -95,10 +97,13 @@ class Recorder {
   void note_slip(std::string_view what, std::string_view name);
   void note_slip(std::string_view what, std::uint32_t section);
 
-  /// Ends the recording, and fills in all that it knows.
+  /// Ends the recording, and fills in all that it knows. Throws `Error`.
   void finish(Trace& trace);
 
  private:
+  /// A program may close all descriptors, and then get the same number for a file of its own.
+  [[nodiscard]] bool has_lost_file() const;
+
   std::string folder_;
   std::uint64_t most_bytes_;
   Nanos began_ = boot_time();
@@ -111,6 +116,7 @@ class Recorder {
   std::vector<std::string> names_;
   std::map<std::string_view, std::pair<std::string, std::uint64_t>> slips_;
   UniqueFd file_;
+  std::pair<std::uint64_t, std::uint64_t> file_identity_;
   std::uint64_t file_bytes_ = 0;
   std::optional<Nanos> cut_at_;
   std::string cut_reason_;

@@ -112,7 +112,7 @@ class TextReport {
     text_ += '\n';
     if (has_short_) {
       text_ += fmt::format(
-          "  * Too short for the meter, which gives a value every {:.3g} ms: its joules are mixed with those around "
+          "  * Too short for the meter, which gives a value every {:.5g} ms: its joules are mixed with those around "
           "it.\n",
           1e3 * period);
     }

@@ -36,6 +36,9 @@ Nanos patience_for_ranks() {
 /// Throws `Error`.
 void pair_clocks(const MeterChoice& meter, service::ClockMap& clock, bool checks_lines) {
   const Flag never;
+  if (!meter.daemon.starts_with(http_scheme))
+    throw InputError(
+        fmt::format("the daemon '{}' is no address such as http://node7:6527/NAME", printable(meter.daemon)));
   DaemonClient daemon(service::MeterAddress::parse(meter.daemon), never, DaemonClient::patience_in_a_job);
   if (checks_lines) daemon.current_lines(daemon.info(), meter.lines);
   clock.add_pair(daemon);
@@ -48,16 +51,21 @@ std::unique_ptr<Session> Session::open(const std::string& daemon) {
   const std::string folder = variable(run_folder::variable);
   if (meter.daemon.empty() && folder.empty()) return nullptr;
   Ranks ranks;
-  if (!meter.daemon.empty()) {
-    meter.lines = with_host(variable("POWERMETER_LINES"));
-  } else if (::access(folder.c_str(), W_OK) == 0) {
+  const bool is_under_run =
+      !folder.empty() && first_line_of(folder + std::string(run_folder::clock_name)) == run_folder::clock_identity();
+  // Were only some ranks measured by `run`, one meter could count twice.
+  if (is_under_run && daemon.empty() && (meter.daemon.empty() || ranks.is_on_one_host())) {
     open_output(folder + std::string(run_folder::wanted_name), 0);
-    meter.run_folder = folder;
+    meter = {.run_folder = folder};
+  } else if (!meter.daemon.empty()) {
+    meter.lines = with_host(variable("POWERMETER_LINES"));
   } else if (ranks.is_alone()) {
     throw Error(
         "sections are not measured: the `powermeter run` around this program has ended, or is another machine's or "
         "user's");
   }
+  if (const std::string obstacle = ranks.obstacle(); !obstacle.empty() && ranks.rank() == 0)
+    service::tell_user(obstacle);
   return std::make_unique<Session>(std::move(meter), std::move(ranks));
 }
 
@@ -94,12 +102,15 @@ const JobCosts* Session::finish(bool waits_for_ranks) {
   } catch (const Error& error) {
     if (own.clock.pairs.empty()) own.warnings.emplace_back(error.what());
   }
+  if (own.clock.pairs.size() == 1 && own.to - own.from > std::chrono::minutes(1))
+    own.warnings.emplace_back("the daemon's clock was read at only one end, so its drift is not corrected");
   if (const std::string doubt = own.clock.doubt(); !doubt.empty()) own.warnings.push_back(doubt);
   if (ranks_.rank() != 0) {
     ranks_.hand_in(own);
     return nullptr;
   }
-  std::vector<std::string> warnings = ranks_.collect(traces, waits_for_ranks ? patience_for_ranks() : Nanos(0));
+  std::vector<std::string> warnings =
+      ranks_.collect(traces, waits_for_ranks && ranks_.obstacle().empty() ? patience_for_ranks() : Nanos(0));
   std::sort(traces.begin() + 1, traces.end(), [](const Trace& a, const Trace& b) { return a.rank < b.rank; });
   const JobCosts& costs = costs_.emplace(settle_job(traces, std::move(warnings)));
   ranks_.clear_away(traces);

@@ -1,13 +1,17 @@
 // A user's program that does what its arguments say, one step each:
 //   start=NAME  stop=NAME  stop  flops=N  sleep=SECONDS  shell=COMMAND  calls=N  state  energy  fork  exit=STATUS
-//   text=LEVEL  json=PATH  thread=STEP,STEP...  join
+//   text=LEVEL  json=PATH  thread=STEP,STEP...  join  guard=NAME  unguard  trap  close=PATH  cancel
 
+#include <fcntl.h>
+#include <pthread.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cfenv>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <list>
 #include <sstream>
 #include <string>
 #include <thread>
@@ -38,6 +42,11 @@ class Script {
     if (verb == "json") status |= powermeter_report_json(text.c_str());
     if (verb == "thread") threads_.emplace_back(follow_all, text);
     if (verb == "join") threads_.clear();
+    if (verb == "guard") guards_.emplace_back(text);
+    if (verb == "unguard") guards_.pop_front();
+    if (verb == "trap") ::feenableexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+    for (int fd = 3; verb == "close" && fd < 30; ++fd) ::dup2(::creat(text.c_str(), 0600), fd);
+    if (verb == "cancel") ::pthread_cancel(::pthread_self());
   }
 
   int status = 0;
@@ -54,6 +63,7 @@ class Script {
   }
 
   std::vector<powermeter::State> states_;
+  std::list<powermeter::Section> guards_;
   std::vector<std::jthread> threads_;
 };
 

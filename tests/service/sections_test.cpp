@@ -215,9 +215,9 @@ TEST_CASE("sections: slips are told and many short calls are counted") {
       measured_by(daemon.url()));
   CHECK(outcome.status == 1);
   for (const char* const message :
-       {"'lost' was never stopped", "'stray' was stopped on a thread", "outside of any section",
-        "negative or no number", "'open\\x0A' was still open", "leave out 'tiny'", "tiny *", "Too short for the meter",
-        "Rank 0 on ", ", thread 1\n", "later sections are not recorded", "cannot write /proc/absent/x"}) {
+       {"'lost' was never stopped", "'stray' was stopped while", "with no section open", "negative or no number",
+        "'open\\x0A' was still open", "leave out 'tiny'", "tiny *", "Too short for the meter", "Rank 0 on ",
+        ", thread 1\n", "later sections are not recorded", "cannot write /proc/absent/x"}) {
     check_contains(outcome.err, message);
   }
   const JsonObject results = JsonObject::parse(outcome.out);
@@ -238,7 +238,8 @@ TEST_CASE("sections: with no meter nothing happens and with a dead one only time
 
   const ReservedPort closed;
   for (const std::string& url : {loopback_url(closed.number()) + "/m", std::string("node7")}) {
-    const JsonObject results = json_of(run(script({"start=a", "sleep=0.05", "stop", "json=-"}), measured_by(url)));
+    const JsonObject results =
+        json_of(run(script({"trap", "start=a", "sleep=0.05", "stop", "text=2", "json=-"}), measured_by(url)));
     CHECK(results.text("joules") == "null");
     CHECK(results.text("sections/0/joules") == "null");
     CHECK(results.number("sections/0/seconds") >= 0.05);
@@ -247,6 +248,43 @@ TEST_CASE("sections: with no meter nothing happens and with a dead one only time
   const Outcome failed = run(script({"start=a", "exit=7"}), measured_by(loopback_url(closed.number()) + "/m"));
   CHECK(failed.status == 7);
   check_contains(failed.err, "'a' was still open");
+}
+
+TEST_CASE("sections: a program's own habits do it no harm") {
+  const SimulatedMeter meter("lmg450", steady_load());
+  const RunningDaemon daemon(meter);
+  const ChildOptions measured = measured_by(daemon.url());
+  const JsonObject crossed = json_of(run(script({"guard=first", "guard=second", "unguard", "sleep=0.2", "unguard",
+                                                 "thread=cancel,calls=50000", "join", "json=-"}),
+                                         measured));
+  CHECK(crossed.number("sections/0/seconds") < crossed.number("sections/1/seconds") - 0.19);
+  CHECK(crossed.number("sections/2/calls") == 50000);
+
+  const JsonObject limited =
+      json_of(run(Arguments{"prlimit", "--fsize=50000"} + script({"calls=100000", "json=-"}), measured));
+  check_contains(limited.text("warnings/0"), "File too large");
+
+  const Outcome closed = run(script({"calls=20000", "close=" + meter.dir() / "data", "calls=20000"}), measured);
+  CHECK(slurp(meter.dir() / "data").empty());
+  CHECK(closed.status == 0);
+  check_contains(closed.err, "has closed the descriptor");
+
+  const Outcome killed = run(program({"run", daemon.url(), "--"}) + script({"start=a", "shell=kill $PPID"}), measured);
+  check_contains(killed.err, "own sections are left out");
+}
+
+TEST_CASE("sections: programs that follow one another in a rank keep their own") {
+  const SimulatedMeter meter("lmg450", steady_load());
+  const RunningDaemon daemon(meter);
+  const TempDir shared;
+  const auto as_rank = [&](const std::string& rank, const std::string& name) {
+    return run(script({"start=" + name, "stop", "json=-"}),
+               measured_by(daemon.url(), {"PMI_RANK=" + rank, "PMI_SIZE=2", "POWERMETER_SHARED_DIR=" + shared.path()}));
+  };
+  for (const char* const name : {"first", "second"}) CHECK(as_rank("1", name).status == 0);
+  for (const char* const name : {"first", "second"})
+    CHECK(json_of(as_rank("0", name)).list("sections", "name") == Arguments{name});
+  CHECK(list_directory(shared.path()).empty());
 }
 
 TEST_CASE("sections: ranks on several meters add up and one that is missing is named") {

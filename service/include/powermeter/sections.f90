@@ -1,6 +1,6 @@
 ! The calls of sections.h for Fortran 2008. Compile this file with your program, since modules belong to one compiler.
 module powermeter_sections
-   use, intrinsic :: iso_c_binding, only: c_char, c_double, c_int, c_null_char
+   use, intrinsic :: iso_c_binding, only: c_char, c_double, c_int, c_null_char, c_ptr
    implicit none
    private
    public :: powermeter_init, powermeter_start, powermeter_stop, powermeter_work, powermeter_report, powermeter_report_json
@@ -13,10 +13,10 @@ module powermeter_sections
          character(kind=c_char), intent(in) :: meter(*)
       end function c_init
 
-      subroutine c_start(name) bind(c, name="powermeter_start")
-         import :: c_char
+      type(c_ptr) function c_start(name) bind(c, name="powermeter_start")
+         import :: c_char, c_ptr
          character(kind=c_char), intent(in) :: name(*)
-      end subroutine c_start
+      end function c_start
 
       subroutine c_stop(name) bind(c, name="powermeter_stop")
          import :: c_char
@@ -56,8 +56,9 @@ contains
 
    recursive subroutine powermeter_start(name)
       character(*), intent(in) :: name
+      type(c_ptr) :: lasting_name
 
-      call c_start(trim(name)//c_null_char)
+      lasting_name = c_start(trim(name)//c_null_char)
    end subroutine powermeter_start
 
    recursive subroutine powermeter_stop(name)

@@ -15,8 +15,9 @@ extern "C" {
  */
 int powermeter_init(const char* meter);
 
-/* These take a timestamp. A section stops on the thread that started it; NULL stops that thread's innermost. */
-void powermeter_start(const char* name);
+/* These take a timestamp. A section stops on the thread that started it; NULL stops that thread's innermost.
+ * Starting returns the name in a copy that lasts as long as the process, or NULL. */
+const char* powermeter_start(const char* name);
 void powermeter_stop(const char* name);
 
 /* Adds work to the sections that this thread has open. */
@@ -26,7 +27,7 @@ void powermeter_work(double flops, double bytes);
 enum { POWERMETER_BASIC = 0, POWERMETER_BY_PROCESS = 1, POWERMETER_BY_THREAD = 2 };
 
 /* The first of these calls ends the measurement. Every rank must make one, or exit, and only rank 0 writes: text to
- * standard error, or JSON to `path`, which may be "-". They return 0 unless that has failed. */
+ * standard error, or JSON to `path`, which is replaced, and may be "-". They return 0 unless that has failed. */
 int powermeter_report(int level);
 int powermeter_report_json(const char* path);
 

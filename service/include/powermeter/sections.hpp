@@ -11,11 +11,14 @@ namespace powermeter {
 /// A section that lasts as long as this object, and ends on the thread that made it.
 class Section {
  public:
-  explicit Section(const char* name) noexcept { powermeter_start(name); }
+  explicit Section(const char* name) noexcept : name_(powermeter_start(name)) {}
   explicit Section(const std::string& name) noexcept : Section(name.c_str()) {}
   Section(const Section&) = delete;
   Section& operator=(const Section&) = delete;
-  ~Section() { powermeter_stop(nullptr); }
+  ~Section() { powermeter_stop(name_); }
+
+ private:
+  const char* name_;
 };
 
 /// The meter at one moment. Reading one takes only a timestamp.
