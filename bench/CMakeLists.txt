@@ -15,6 +15,9 @@ add_dependencies(bench_processes printf_loop)
 add_executable(bench_daemon daemon.cpp made_store.cpp)
 target_link_libraries(bench_daemon PRIVATE test_support powermeter_service)
 
+add_executable(bench_checks checks.cpp)
+target_link_libraries(bench_checks PRIVATE test_support)
+
 if(POWERMETER_TESTS)
   add_executable(bench_jobs jobs.cpp made_store.cpp)
   target_link_libraries(bench_jobs PRIVATE test_support powermeter_service powermeter::sections)

@@ -2,6 +2,7 @@ find_package(CLI11 2.1 REQUIRED)
 
 powermeter_layer(cli UNITY
   SOURCES bench_command.cpp bench_report.cpp calibrate_command.cpp calibration_guide.cpp calibration_session.cpp
+          check_command.cpp check_options.cpp fold_command.cpp learn_command.cpp
           command.cpp command_runner.cpp config_command.cpp console.cpp devices_command.cpp doctor_command.cpp
           experiment.cpp import_command.cpp list_command.cpp log_options.cpp mark_command.cpp plot_command.cpp
           report_command.cpp result_files.cpp run_command.cpp run_plan.cpp serve_command.cpp

@@ -1,5 +1,7 @@
 #include "cli/log_options.hpp"
 
+#include <algorithm>
+
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "drivers/transport/host_clock.hpp"
@@ -26,21 +28,46 @@ Command::Group log_options(ReportRequest& request) {
           }};
 }
 
-LogReport read_logs(ReportRequest request, const ResultFiles& files) {
-  NamedPaths inputs{{"--events", request.events}, {"--calibration", request.calibration}};
+NamedPaths inputs_of(const ReportRequest& request, NamedPaths others) {
+  others.insert(others.end(), {{"--events", request.events}, {"--calibration", request.calibration}});
   for (const std::string& log : request.logs)
-    inputs.insert(inputs.end(), {{"LOG", log}, {"the events", events_path_of(log)}});
-  files.check(inputs);
-  service::resolve_remote_logs(request);
+    others.insert(others.end(), {{"LOG", log}, {"the events", events_path_of(log)}});
+  return others;
+}
 
+void prepare_to_read(ReportRequest& request) {
+  service::resolve_remote_logs(request);
   constexpr auto between_updates = std::chrono::milliseconds(100);
   request.on_progress = [next = boot_time() + between_updates, between_updates](double share) mutable {
     if (boot_time() < next) return;
     next = boot_time() + between_updates;
     show_progress(share, "reading");
   };
+}
+
+LogReport read_logs(ReportRequest request, const ResultFiles& files, const CheckArguments& checks) {
+  files.check(inputs_of(request, checks.inputs()));
+  std::optional<check::CheckReport> checked;
+  const check::CheckRequest rules = checks.are_given() ? checks.load(request) : check::CheckRequest();
+  prepare_to_read(request);
+  if (checks.are_given()) {
+    if (!std::all_of(request.logs.begin(), request.logs.end(), can_read_twice))
+      throw InputError(
+          "with rules or jobs the logs are read twice, which needs files; `powermeter check` takes a pipe");
+    LogSet logs(request);
+    check::check_logs(logs, rules, checked.emplace(check::CheckReport{check::begin_verdict(rules), {}}));
+    check::rank(checked->verdict);
+  }
   LogReport report = report_on_logs(request);
   show_status({});
+  if (!checked) return report;
+  report.results.verdict = std::move(checked->verdict);
+  std::vector<Warning>& warnings = report.results.warnings;
+  for (const Warning& warning : checked->warnings) {
+    if (std::none_of(warnings.begin(), warnings.end(),
+                     [&](const Warning& known) { return known.text == warning.text; }))
+      warnings.push_back(warning);
+  }
   return report;
 }
 

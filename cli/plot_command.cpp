@@ -15,6 +15,7 @@ namespace {
 
 struct PlotArguments {
   ReportRequest request;
+  CheckArguments checks;
   ResultFiles files;
   std::string title;
 };
@@ -28,8 +29,8 @@ int run_plot(PlotArguments& arguments) {
       throw InputError("plots are SVG; write a .svg, and convert it with rsvg-convert");
   }
   arguments.request.wants_traces = true;
-  const LogReport report = read_logs(arguments.request, arguments.files);
-  print_whole_to_stderr(format_warnings(report.results));
+  const LogReport report = read_logs(arguments.request, arguments.files, arguments.checks);
+  print_whole_to_stderr(format_warnings(report.results.warnings));
   const std::string& title = arguments.title.empty() ? report.results.series.front().name : arguments.title;
   write_result(path, power_svg(title, report.results, report.timeline));
   return success;
@@ -42,6 +43,7 @@ Command plot_command() {
   return {"plot",
           "Draw the power of logs over time, as SVG",
           {log_options(arguments->request),
+           arguments->checks.options(),
            {"Picture",
             {
                 {"-o,--output", "FILE", "Write here (default: standard output)", set_text(arguments->files.svg)},

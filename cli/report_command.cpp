@@ -1,6 +1,3 @@
-#include <unistd.h>
-
-#include <cerrno>
 #include <memory>
 
 #include <powermeter/error.hpp>
@@ -10,13 +7,13 @@
 #include "cli/console.hpp"
 #include "cli/log_options.hpp"
 #include "cli/setters.hpp"
-#include "drivers/transport/file.hpp"
 
 namespace powermeter::cli {
 namespace {
 
 struct ReportArguments {
   ReportRequest request;
+  CheckArguments checks;
   ResultFiles files;
 };
 
@@ -24,15 +21,12 @@ int run_report(ReportArguments& arguments) {
   const ResultFiles& files = arguments.files;
   if (arguments.request.idle == std::chrono::microseconds(0)) throw InputError("--idle must be above 0");
   arguments.request.wants_traces = !files.html.empty();
-  const LogReport report = read_logs(arguments.request, files);
-  // A reader that closes its pipe has had all that it wanted.
-  if (!files.use_standard_output() && !write_all(STDOUT_FILENO, results_text(report.results, true)) && errno != EPIPE) {
-    throw_errno("cannot write standard output");
-  }
-  print_whole_to_stderr(format_warnings(report.results));
+  const LogReport report = read_logs(arguments.request, files, arguments.checks);
+  files.show(results_text(report.results, true));
+  print_whole_to_stderr(format_warnings(report.results.warnings));
   files.write(report.results, true);
   if (!files.html.empty()) write_result(files.html, html_report(report.results, report.timeline));
-  return files.status(report.results);
+  return files.status(report.results.warnings);
 }
 
 }  // namespace
@@ -47,7 +41,7 @@ Command report_command() {
                          {"--html", "FILE", "Write one page with plots and tables", set_text(arguments->files.html)});
   return {"report",
           "Give the joules, watts and percentiles of logs",
-          {logs, results},
+          {logs, arguments->checks.options(), results},
           "  powermeter report run.csv\n"
           "  powermeter report week.csv.zst --from 2026-03-01T09:00 --to 2026-03-01T17:00 --json -\n"
           "  powermeter report wall.csv rails.csv --from 10s --to -10s --html report.html",

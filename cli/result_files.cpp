@@ -1,8 +1,12 @@
 #include "cli/result_files.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <filesystem>
+#include <span>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
@@ -29,6 +33,11 @@ constexpr std::array<ResultKind, 5> result_kinds{{
     {"--markdown", &ResultFiles::markdown, "## ", "| Energy x delay |"},
     {"--html", &ResultFiles::html, "<!DOCTYPE html>", "<title>Energy of "},
     {"--output", &ResultFiles::svg, "<svg ", " W on average"},
+}};
+
+constexpr std::array<ResultKind, 2> check_kinds{{
+    {"--json", &ResultFiles::json, "{\n  \"findings\": [", ""},
+    {"--csv", &ResultFiles::csv, "id,name,user,from,to,", ",waste_joules,"},
 }};
 
 bool may_replace(const std::string& path, const ResultKind& kind) {
@@ -60,7 +69,7 @@ void ResultFiles::check(const NamedPaths& others) const {
   for (const ResultKind& kind : result_kinds)
     written.emplace_back(kind.option, is_output(kind) ? "" : this->*kind.path);
   refuse_shared_files(written, others);
-  for (const ResultKind& kind : result_kinds) {
+  for (const ResultKind& kind : are_of_check ? std::span<const ResultKind>(check_kinds) : result_kinds) {
     const std::string& path = this->*kind.path;
     if (path.empty() || path == "-") continue;
     const bool is_free = force || path.starts_with("/dev/std") || may_replace(path, kind);
@@ -68,10 +77,13 @@ void ResultFiles::check(const NamedPaths& others) const {
   }
 }
 
-bool ResultFiles::use_standard_output() const {
-  return std::any_of(result_kinds.begin(), result_kinds.end(), [&](const ResultKind& kind) {
+void ResultFiles::show(std::string_view text) const {
+  const auto is_output = [&](const ResultKind& kind) {
     return this->*kind.path == "-" || this->*kind.path == "/dev/stdout";
-  });
+  };
+  if (std::any_of(result_kinds.begin(), result_kinds.end(), is_output)) return;
+  // A reader that closes its pipe has had all that it wanted.
+  if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) throw_errno("cannot write standard output");
 }
 
 void ResultFiles::write(const Results& results, bool with_percentiles) const {
@@ -89,14 +101,14 @@ void ResultFiles::write(const Results& results, bool with_percentiles) const {
   if (!failure.empty()) throw Error(failure);
 }
 
-int ResultFiles::status(const Results& results) const {
+int ResultFiles::status(const std::vector<Warning>& warnings) const {
   const auto fails = [](const Warning& warning) { return warning.fails_strict; };
-  return strict && std::any_of(results.warnings.begin(), results.warnings.end(), fails) ? loss : success;
+  return strict && std::any_of(warnings.begin(), warnings.end(), fails) ? loss : success;
 }
 
-std::string format_warnings(const Results& results) {
+std::string format_warnings(const std::vector<Warning>& warnings) {
   std::string text;
-  for (const Warning& warning : results.warnings) text += fmt::format("powermeter: warning: {}\n", warning.text);
+  for (const Warning& warning : warnings) text += fmt::format("powermeter: warning: {}\n", warning.text);
   return text;
 }
 

@@ -9,7 +9,8 @@
 
 namespace powermeter::cli {
 
-/// Where `run`, `report` and `plot` put their results. An empty path is not wanted, and "-" is standard output.
+/// Where `run`, `report`, `plot` and `check` put their results. An empty path is not wanted, and "-" is standard
+/// output.
 struct ResultFiles {
   std::string json;
   std::string csv;
@@ -18,6 +19,7 @@ struct ResultFiles {
   std::string svg;
   bool force = false;
   bool strict = false;
+  bool are_of_check = false;
 
   /// The options for the first three, and the flags.
   Command::Group options();
@@ -26,16 +28,17 @@ struct ResultFiles {
   /// of `others` is always refused. Throws `InputError`.
   void check(const NamedPaths& others) const;
 
-  [[nodiscard]] bool use_standard_output() const;
+  /// On standard output, unless a result goes there. Throws `Error`.
+  void show(std::string_view text) const;
 
   /// Tries all of the first three, and then throws `Error` if one failed.
   void write(const Results& results, bool with_percentiles) const;
 
   /// The exit status that the warnings call for.
-  [[nodiscard]] int status(const Results& results) const;
+  [[nodiscard]] int status(const std::vector<Warning>& warnings) const;
 };
 
 /// As the lines that `say` would print.
-std::string format_warnings(const Results& results);
+std::string format_warnings(const std::vector<Warning>& warnings);
 
 }  // namespace powermeter::cli

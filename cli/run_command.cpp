@@ -108,11 +108,12 @@ Experiment::Outcome measure_and_save(RunArguments& arguments) {
 int run_run(RunArguments& arguments) {
   const Experiment::Outcome outcome = measure_and_save(arguments);
   const Results& results = outcome.results;
-  print_whole_to_stderr((results.series.empty() ? "" : "\n" + results_text(results, false)) + format_warnings(results));
+  print_whole_to_stderr((results.series.empty() ? "" : "\n" + results_text(results, false)) +
+                        format_warnings(results.warnings));
   if (!outcome.failure.empty()) say("error: " + outcome.failure);
   // A shell goes on with its loop or script unless Ctrl-C has killed the program that it waited for.
   if (outcome.was_interrupted_by_key && outcome.status == 128 + SIGINT) static_cast<void>(std::raise(SIGINT));
-  return outcome.status != 0 ? outcome.status : arguments.files.status(results);
+  return outcome.status != 0 ? outcome.status : arguments.files.status(results.warnings);
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ powermeter_layer(recording
   SOURCES recording/capture.cpp recording/compression.cpp recording/csv_formatter.cpp recording/csv_log.cpp
           recording/decimal.cpp recording/description.cpp recording/disk_sync.cpp recording/event_format.cpp
           recording/event_log.cpp
-          recording/event_reader.cpp recording/file_source.cpp recording/input_stream.cpp recording/log_paths.cpp
+          recording/event_reader.cpp recording/file_source.cpp recording/folded.cpp
+          recording/input_stream.cpp recording/log_paths.cpp
           recording/log_reader.cpp recording/log_tail.cpp recording/marker_channel.cpp recording/output_file.cpp
           recording/text_input.cpp
   USES powermeter_core nlohmann_json::nlohmann_json PkgConfig::zstd ZLIB::ZLIB)
@@ -38,7 +39,8 @@ powermeter_layer(drivers SOURCES make_setup.cpp open_stream.cpp USES powermeter_
 if(POWERMETER_PROGRAM)
   find_package(Boost 1.71 CONFIG REQUIRED COMPONENTS program_options)
   powermeter_layer(configuration UNITY
-    SOURCES configuration/configuration.cpp configuration/pmlib_settings.cpp configuration/port_survey.cpp
+    SOURCES configuration/configuration.cpp configuration/ini_row.cpp
+            configuration/pmlib_settings.cpp configuration/port_survey.cpp
             configuration/python_statements.cpp configuration/selection.cpp
     USES powermeter_meters nlohmann_json::nlohmann_json Boost::program_options)
 endif()

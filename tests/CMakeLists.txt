@@ -14,6 +14,8 @@ add_library(shim MODULE support/shim.cpp)
 
 add_executable(scorep_host service/scorep_host.cpp)
 target_link_libraries(scorep_host PRIVATE ${CMAKE_DL_LIBS})
+# It declares the plugin's types by itself, as Score-P does.
+target_compile_options(scorep_host PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 add_executable(sections_script service/sections_script.cpp)
 target_link_libraries(sections_script PRIVATE powermeter::sections Threads::Threads)
 
@@ -37,6 +39,7 @@ add_executable(tests
   drivers/configuration_test.cpp drivers/pmlib_settings_test.cpp drivers/ring_test.cpp
   drivers/ardupower2_test.cpp drivers/conformance_test.cpp drivers/powersensor3_test.cpp drivers/wattsup_test.cpp
   cli/quantities_test.cpp firmware_sim/model_test.cpp udev/rules_test.cpp
+  cli/check_test.cpp cli/fold_test.cpp cli/jobs_test.cpp cli/pattern_test.cpp
   service/history_test.cpp service/http_test.cpp service/monitoring_test.cpp service/page_test.cpp
   service/pmlib_test.cpp service/push_test.cpp service/remote_test.cpp service/serve_test.cpp
   service/ledger_test.cpp service/scorep_test.cpp service/sections_test.cpp)

@@ -23,35 +23,43 @@ void Distribution::coarsen() {
 }
 
 Percentiles Distribution::percentiles() const {
-  Percentiles result = is_exact() ? exact_percentiles() : binned_percentiles();
-  for (double& value : result) value = std::clamp(value, least_, most_);
-  result.front() = least_;
-  result.back() = most_;
+  std::array<std::uint64_t, 11> ranks{};
+  for (std::size_t decile = 0; decile < ranks.size(); ++decile)
+    ranks[decile] = std::max<std::uint64_t>((decile * count_ + 9) / 10, 1);
+  Percentiles result{};
+  find(ranks, result);
   return result;
 }
 
-std::uint64_t Distribution::rank_of(std::size_t decile) const {
-  return std::max<std::uint64_t>((decile * count_ + 9) / 10, 1);
+double Distribution::percentile(double percent) const {
+  const auto rank = static_cast<std::uint64_t>(std::max(std::ceil(percent * static_cast<double>(count_) / 100), 1.0));
+  double result = 0;
+  find({&rank, 1}, {&result, 1});
+  return result;
 }
 
-Percentiles Distribution::exact_percentiles() const {
+void Distribution::find(std::span<const std::uint64_t> ranks, std::span<double> found) const {
+  is_exact() ? find_exactly(ranks, found) : find_in_bins(ranks, found);
+  for (std::size_t at = 0; at < ranks.size(); ++at)
+    found[at] = ranks[at] == 1 ? least_ : ranks[at] == count_ ? most_ : std::clamp(found[at], least_, most_);
+}
+
+void Distribution::find_exactly(std::span<const std::uint64_t> ranks, std::span<double> found) const {
   std::vector<double> values;
   values.reserve(count_);
   values.assign(others_.begin(), others_.end());
   for (const std::int32_t thousandths : thousandths_) values.push_back(thousandths / 1000.0);
-  Percentiles result{};
   auto unsorted = values.begin();
-  for (std::size_t decile = 1; decile < 10; ++decile) {
-    const auto place = values.begin() + static_cast<std::ptrdiff_t>(rank_of(decile) - 1);
+  for (std::size_t at = 0; at < ranks.size(); ++at) {
+    if (ranks[at] == 1 || ranks[at] == count_) continue;
+    const auto place = values.begin() + static_cast<std::ptrdiff_t>(ranks[at] - 1);
     std::nth_element(std::exchange(unsorted, place), place, values.end());
-    result[decile] = *place;
+    found[at] = *place;
   }
-  return result;
 }
 
-Percentiles Distribution::binned_percentiles() const {
-  Percentiles result{};
-  std::size_t decile = 1;
+void Distribution::find_in_bins(std::span<const std::uint64_t> ranks, std::span<double> found) const {
+  std::size_t next = 0;
   std::uint64_t seen = 0;
   for (std::size_t step = 0; step < page_count; ++step) {
     // Negative numbers come first, and their bits fall as they rise.
@@ -62,12 +70,11 @@ Percentiles Distribution::binned_percentiles() const {
     for (std::size_t at = 0; at < page.size(); ++at) {
       const std::uint64_t bin = is_negative ? page.size() - 1 - at : at;
       const auto middle = std::bit_cast<double>(index << 52U | (2 * bin + 1) << (51 - fraction_bits));
-      for (seen += page[bin]; decile < 10 && rank_of(decile) <= seen; ++decile) {
-        result[decile] = std::isnormal(middle) ? middle : 0;
+      for (seen += page[bin]; next < ranks.size() && ranks[next] <= seen; ++next) {
+        found[next] = std::isnormal(middle) ? middle : 0;
       }
     }
   }
-  return result;
 }
 
 }  // namespace powermeter

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace powermeter {
@@ -31,8 +32,13 @@ class Distribution {
   /// Counts in bins from here on.
   void coarsen();
 
+  /// For when there are many of them: exact only up to this many values.
+  void coarsen_past(std::uint64_t values) {
+    if (count_ > values && is_exact()) coarsen();
+  }
   /// There must be a value.
   [[nodiscard]] Percentiles percentiles() const;
+  [[nodiscard]] double percentile(double percent) const;
 
  private:
   static constexpr std::uint64_t most_kept = 1U << 20U;
@@ -47,9 +53,10 @@ class Distribution {
     if (!page) page = std::make_unique<Page>();
     ++(*page)[bits >> (52 - fraction_bits) & ((1U << fraction_bits) - 1)];
   }
-  [[nodiscard]] std::uint64_t rank_of(std::size_t decile) const;
-  [[nodiscard]] Percentiles exact_percentiles() const;
-  [[nodiscard]] Percentiles binned_percentiles() const;
+  /// `ranks` count from 1, and do not fall.
+  void find(std::span<const std::uint64_t> ranks, std::span<double> found) const;
+  void find_exactly(std::span<const std::uint64_t> ranks, std::span<double> found) const;
+  void find_in_bins(std::span<const std::uint64_t> ranks, std::span<double> found) const;
 
   std::uint64_t count_ = 0;
   double least_ = std::numeric_limits<double>::infinity();

@@ -5,25 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "analysis/logs/log_source.hpp"
-#include "analysis/logs/time_spec.hpp"
+#include "analysis/logs/log_set.hpp"
 #include "analysis/pictures/timeline.hpp"
 #include "analysis/results/results.hpp"
 
 namespace powermeter {
-
-struct ReportRequest {
-  std::vector<std::string> logs;
-  std::string events{};  ///< In place of the file beside the log.
-  std::string calibration{};
-  std::string lines{};
-  std::optional<TimeSpec> from{};
-  std::optional<TimeSpec> to{};
-  std::optional<std::chrono::microseconds> idle{};  ///< This much of the start is the baseline.
-  bool wants_traces = false;
-  std::function<void(double)> on_progress{};  ///< With the share that has been read.
-  std::map<std::string, RemoteLog> remote{};  ///< For those of the `logs` that are addresses.
-};
 
 struct LogReport {
   Results results;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -27,6 +28,35 @@ constexpr std::array<std::string_view, 16> line_colours{
     "#2563a8", "#e08a00", "#1f9168", "#b8469a", "#56b4e9", "#8c5a2b", "#7a5fd0", "#8fa31e",
     "#12355b", "#f2c14e", "#6fd1b0", "#f09ac8", "#0e8a9c", "#c9a27e", "#b7a8f0", "#777777"};
 constexpr std::array<std::string_view, 5> section_colours{"#d5e4f5", "#fbe5bf", "#cfebdf", "#eed5e8", "#e4e4e4"};
+
+constexpr std::array<std::string_view, 1> finding_colours{"#ffd75e"};
+
+std::vector<Sections::Section> job_lanes(const check::Verdict& verdict) {
+  std::vector<Sections::Section> lanes;
+  for (const check::Subject& job : verdict.subjects) lanes.push_back({"job " + job.id, {job.span}});
+  return lanes;
+}
+
+/// One that many lines have at the same time is drawn once.
+std::vector<Sections::Section> finding_lanes(const check::Verdict& verdict) {
+  std::vector<Sections::Section> lanes;
+  for (const check::Subject& subject : verdict.subjects) {
+    std::map<std::size_t, std::size_t> last_of_rule;
+    for (const check::Finding& finding : subject.findings) {
+      const std::string rule = (verdict.has_jobs ? subject.id + ", " : "") + verdict.rules[finding.rule].name;
+      const auto [last, is_first] = last_of_rule.emplace(finding.rule, lanes.size());
+      if (!is_first && lanes[last->second].spans[0].to > finding.span.from) {
+        Sections::Section& lane = lanes[last->second];
+        lane = {rule + ": several",
+                {{std::min(lane.spans[0].from, finding.span.from), std::max(lane.spans[0].to, finding.span.to)}}};
+        continue;
+      }
+      last->second = lanes.size();
+      lanes.push_back({rule + ": " + finding.line, {finding.span}});
+    }
+  }
+  return lanes;
+}
 
 struct Curve {
   std::string name;
@@ -81,10 +111,11 @@ class PowerPlot {
 
   void add_caption(std::string_view text) { drawn_ += svg::label(plot_left, 48, "start", text); }
 
-  void add_sections() {
+  /// `colours` are taken in turn.
+  void add_lanes(const std::vector<Sections::Section>& sections, std::span<const std::string_view> colours) {
     std::vector<std::pair<Span, std::size_t>> spans;
-    for (std::size_t index = 0; index < timeline_.sections.size(); ++index) {
-      for (const Span& span : clip(timeline_.sections[index].spans, timeline_.span)) spans.emplace_back(span, index);
+    for (std::size_t index = 0; index < sections.size(); ++index) {
+      for (const Span& span : clip(sections[index].spans, timeline_.span)) spans.emplace_back(span, index);
     }
     std::stable_sort(spans.begin(), spans.end(),
                      [](const auto& a, const auto& b) { return a.first.from < b.first.from; });
@@ -105,11 +136,10 @@ class PowerPlot {
       if (x(span.to) <= drawn_until[lane]) continue;
       const double width = std::max(x(span.to) - x(span.from), 1.0);
       drawn_until[lane] = x(span.from) + width;
-      const std::string& name = timeline_.sections[entry.second].name;
+      const std::string& name = sections[entry.second].name;
       const double top = y_ + lane_height * static_cast<double>(lane);
-      drawn_ += box(
-          x(span.from), top, width, lane_height - 3,
-          fill(section_colours[entry.second % section_colours.size()]) + R"( stroke="#999" stroke-width="0.5")", name);
+      drawn_ += box(x(span.from), top, width, lane_height - 3,
+                    fill(colours[entry.second % colours.size()]) + R"( stroke="#999" stroke-width="0.5")", name);
       const std::string label = abridged(name, static_cast<std::size_t>(std::max(width - 2, 0.0) / letter_width));
       if (!label.empty()) drawn_ += svg::label(x(span.from) + width / 2, top + 13, "middle", label, svg::black);
     }
@@ -269,7 +299,11 @@ std::string power_svg(std::string_view title, const Results& results, const Time
   plot.add_caption(fmt::format("{} J in {} s, {} W on average{}", format_amount(total.joules),
                                format_amount(run.figures.seconds), format_amount(total.mean_watts),
                                total.coverage < 1 ? "; coverage " + format_coverage(total.coverage) : ""));
-  plot.add_sections();
+  plot.add_lanes(timeline.sections, section_colours);
+  if (results.verdict) {
+    if (results.verdict->has_jobs) plot.add_lanes(job_lanes(*results.verdict), section_colours);
+    plot.add_lanes(finding_lanes(*results.verdict), finding_colours);
+  }
   plot.add_marker_labels();
   if (lines.size() > sums.size()) plot.add_panel(sums, 170);
   plot.add_panel(lines, lines.size() > sums.size() ? 200 : 300);

@@ -1,27 +1,16 @@
 #include "analysis/results/formats.hpp"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
+#include "analysis/results/numbers.hpp"
+#include "analysis/results/verdict_formats.hpp"
 #include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
 
 namespace powermeter {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr std::array<const char*, 3> measure_keys{"seconds", "joules", "net_joules"};
-
-/// Twelve digits drop what summing has added, as in 299.99999999999994.
-std::string twelve_digits(double value) {
-  return std::isfinite(value) ? fmt::format("{:.12g}", value + 0.0) : "";
-}
-
-Json json_number(double value) {
-  const std::optional<double> rounded = parse_number(twelve_digits(value));
-  return rounded ? Json(*rounded) : Json();
-}
 
 Json json_interval(const std::optional<Interval>& interval) {
   return interval ? Json::array({json_number(interval->low), json_number(interval->high)}) : Json();
@@ -158,9 +147,10 @@ std::string results_json(const Results& results) {
                                {"clock_offset_seconds", to_seconds(daemon.link.offset)},
                                {"round_trip_seconds", to_seconds(daemon.link.round_trip)}});
   }
+  if (results.verdict) add_verdict(json, *results.verdict);
   Json& warnings = json["warnings"] = Json::array();
   for (const Warning& warning : results.warnings) warnings.push_back(warning.text);
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(json);
 }
 
 std::string results_csv(const Results& results) {

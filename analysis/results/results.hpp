@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/check/findings.hpp"
 #include "analysis/energy/figures.hpp"
 #include "analysis/energy/statistics.hpp"
 #include "drivers/core/source.hpp"
@@ -64,6 +65,7 @@ struct Results {
   bool has_runs = false;  ///< Whether runs are listed, even if there is only one.
   std::vector<Warning> warnings;
   std::vector<DaemonClock> daemons{};
+  std::optional<check::Verdict> verdict{};
 
   /// Gives every run and section its net joules.
   void subtract_idle();

@@ -6,6 +6,7 @@
 
 #include "analysis/logs/time_spec.hpp"
 #include "analysis/results/doubts.hpp"
+#include "analysis/results/verdict_formats.hpp"
 #include "drivers/core/amounts.hpp"
 #include "drivers/core/text.hpp"
 
@@ -167,16 +168,23 @@ std::vector<ResultTable> result_tables(const Results& results, bool with_percent
     add_detail_tables(tables, results, summaries[index], with_percentiles);
   }
   if (summaries.size() > 1) tables.push_back(comparison_table(results, summaries));
+  for (ResultTable& table : results.verdict ? verdict_tables(*results.verdict) : std::vector<ResultTable>())
+    tables.push_back(std::move(table));
   return tables;
 }
 
 std::string results_text(const Results& results, bool with_percentiles) {
+  return tables_text(result_tables(results, with_percentiles));
+}
+
+std::string tables_text(std::vector<ResultTable> tables) {
   std::string text;
-  for (ResultTable& table : result_tables(results, with_percentiles)) {
+  for (ResultTable& table : tables) {
     if (!text.empty()) text += '\n';
     if (!table.title.empty()) text += table.title + '\n';
     if (!table.header.empty()) table.rows.insert(table.rows.begin(), table.header);
-    text += format_columns(table.rows, {.indent = 2, .has_numbers = !table.header.empty()});
+    text += format_columns(table.rows,
+                           {.indent = 2, .has_numbers = !table.header.empty(), .ends_in_prose = table.ends_in_prose});
     if (!table.remarks.empty()) text += '\n';
     for (const std::string& remark : table.remarks) text += "  " + remark + '\n';
   }

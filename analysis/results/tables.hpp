@@ -11,17 +11,19 @@ namespace powermeter {
 
 /// Plain text throughout. The first column names the rows.
 struct ResultTable {
-  enum class Kind { headline, lines, percentiles, sections, comparison };
+  enum class Kind { headline, lines, percentiles, sections, comparison, ranking, findings };
 
   Kind kind = Kind::headline;
   std::string title{};
   std::vector<std::string> header{};  ///< Empty for a headline, whose second column is prose.
   std::vector<std::vector<std::string>> rows{};
   std::vector<std::string> remarks{};
+  bool ends_in_prose = false;
 };
 
 std::vector<ResultTable> result_tables(const Results& results, bool with_percentiles);
 
+std::string tables_text(std::vector<ResultTable> tables);
 std::string results_text(const Results& results, bool with_percentiles);
 std::string results_markdown(const Results& results, bool with_percentiles);
 

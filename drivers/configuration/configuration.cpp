@@ -7,10 +7,9 @@
 #include <filesystem>
 #include <sstream>
 
-#include <boost/program_options/options_description.hpp>
-#include <boost/program_options/parsers.hpp>
 #include <fmt/format.h>
 
+#include "drivers/configuration/ini_row.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/transport/terminal_port.hpp"
@@ -37,40 +36,6 @@ std::vector<std::string_view> known_keys() {
     }
   }
   return keys;
-}
-
-struct ParsedRow {
-  std::optional<std::string> section;
-  std::string key;
-  std::string value;
-};
-
-/// A row at a time, since the library's errors do not say where. Nothing if it is no section, setting or comment.
-std::optional<ParsedRow> parse_row(std::string row) {
-  // The library takes every # for a comment, and no semicolon. People mean one by either, but only after a space.
-  constexpr char hidden_hash = '\x01';
-  for (std::size_t at = 0; at < row.size(); ++at) {
-    const bool is_word_start = at == 0 || row[at - 1] == ' ' || row[at - 1] == '\t';
-    if (row[at] == hidden_hash) return std::nullopt;
-    if ((row[at] == '#' || row[at] == ';') && is_word_start) row.resize(at);
-  }
-  std::replace(row.begin(), row.end(), '#', hidden_hash);
-  const auto restored = [&](std::string text) {
-    std::replace(text.begin(), text.end(), hidden_hash, '#');
-    return std::string(trim(text));
-  };
-
-  // A section shows only as the prefix of a later key, so one is added.
-  std::istringstream text(std::string(trim(row)) + "\nend=\n");
-  try {
-    const boost::program_options::options_description none;
-    const auto options = boost::program_options::parse_config_file(text, none, true).options;
-    if (options.size() == 2) return ParsedRow{{}, restored(options[0].string_key), restored(options[0].value.at(0))};
-    const std::string& key = options.at(0).string_key;
-    return key == "end" ? ParsedRow{} : ParsedRow{restored(key.substr(0, key.size() - 4)), {}, {}};
-  } catch (const std::logic_error&) {
-    return std::nullopt;
-  }
 }
 
 std::string resolve_path(const std::string& value, const std::string& from_file) {
@@ -145,7 +110,7 @@ Configuration::Configuration(std::string path, std::string_view bytes) : path_(s
 void Configuration::parse() {
   sections_.clear();
   for (std::size_t row = 0; row < rows_.size(); ++row) {
-    const std::optional<ParsedRow> parsed = parse_row(rows_[row]);
+    const std::optional<IniRow> parsed = parse_ini_row(rows_[row]);
     if (!parsed) {
       if (sections_.empty() && !trim(rows_[row]).starts_with('[')) continue;  // A title.
       fail(row, fmt::format("'{}' is neither [NAME] nor KEY = VALUE", printable(rows_[row])));
@@ -163,7 +128,7 @@ void Configuration::parse() {
     }
   }
   if (sections_.empty() &&
-      std::any_of(rows_.begin(), rows_.end(), [](const std::string& row) { return !parse_row(row); })) {
+      std::any_of(rows_.begin(), rows_.end(), [](const std::string& row) { return !parse_ini_row(row); })) {
     throw InputError(path_ + " is no configuration: it has no section such as [board]");
   }
   for (const Section& section : sections_) {
@@ -186,12 +151,7 @@ void Configuration::add_setting(const std::string& key, std::string_view value, 
   if (const auto [earlier, is_new] = section.row_of_key.emplace(name, row); !is_new) {
     fail(row, fmt::format("'{}' is also in row {}", name, earlier->second + 1));
   }
-  for (const auto& [open, close] :
-       {std::pair<std::string_view, std::string_view>{"\"", "\""}, {"'", "'"}, {"\u201C", "\u201D"}}) {
-    if (value.size() >= open.size() + close.size() && value.starts_with(open) && value.ends_with(close)) {
-      value = value.substr(open.size(), value.size() - open.size() - close.size());
-    }
-  }
+  value = unquoted(value);
   if (value.empty()) fail(row, fmt::format("'{}' has no value", name));
   const bool is_path = name == "calibration" || (name == "port" && value != "sim" && value != "-" &&
                                                  value.find("://") == std::string_view::npos);
@@ -213,7 +173,7 @@ std::string Configuration::table_path_for(std::string_view name) const {
 
 void Configuration::set(const std::string& name, const std::string& key, const std::string& value) {
   const std::string row = fmt::format("{} = {}", key, value);
-  const std::optional<ParsedRow> read_back = value.find('\n') == std::string::npos ? parse_row(row) : std::nullopt;
+  const std::optional<IniRow> read_back = value.find('\n') == std::string::npos ? parse_ini_row(row) : std::nullopt;
   if (!read_back || read_back->value != value) {
     throw InputError(fmt::format("'{}' cannot be written in a configuration file", printable(value)));
   }

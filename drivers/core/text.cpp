@@ -170,7 +170,8 @@ std::string format_columns(const std::vector<std::vector<std::string>>& rows, Co
     text.append(style.indent, ' ');
     for (std::size_t column = 0; column < row.size(); ++column) {
       const std::size_t room = widths[column] - width_of(row[column]);
-      const std::size_t before = style.has_numbers && column > 0 ? room : 0;
+      const bool is_prose = column == 0 || (style.ends_in_prose && column + 1 == row.size());
+      const std::size_t before = style.has_numbers && !is_prose ? room : 0;
       text.append(before, ' ').append(row[column]).append(room - before + 2, ' ');
     }
     text.resize(text.find_last_not_of(' ') + 1);

@@ -36,7 +36,8 @@ std::size_t width_of(std::string_view text);
 
 struct ColumnStyle {
   std::size_t indent = 0;
-  bool has_numbers = false;  ///< All columns but the first are set to the right.
+  bool has_numbers = false;    ///< All columns but the first are set to the right.
+  bool ends_in_prose = false;  ///< Nor is the last.
 };
 
 /// Rows of cells, in columns.

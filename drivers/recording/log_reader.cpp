@@ -63,6 +63,10 @@ bool has_unit(std::string_view column, std::string_view unit) {
   return column.size() > unit.size() && to_lower(column).ends_with(unit);
 }
 
+bool is_of_a_fold(std::string_view column) {
+  return to_key(column) == folded_seconds_column || to_key(column) == folded_rows_column;
+}
+
 bool is_sum(std::string_view column) {
   return to_lower(column) == "sum_w";
 }
@@ -112,7 +116,8 @@ void LogReader::assign_columns() {
     roles_.push_back(role);
     has_counts = has_counts || has_unit(column, "_raw");
     const auto is_its_unit = [&](const QuantityName& name) { return has_unit(column, to_lower(name.suffix)); };
-    if (role == skipped && !column.empty() && std::none_of(quantity_names.begin(), quantity_names.end(), is_its_unit)) {
+    if (role == skipped && !column.empty() && !is_of_a_fold(column) &&
+        std::none_of(quantity_names.begin(), quantity_names.end(), is_its_unit)) {
       unknown += fmt::format("{}'{}'", unknown.empty() ? "" : ", ", printable(column));
     }
   }
@@ -122,9 +127,35 @@ void LogReader::assign_columns() {
   }
   if (names_.empty()) fail("no column is a line's watts, such as cpu_W");
   if (!unknown.empty()) note(fmt::format("{}: left out, since only NAME_W is a line: {}", input_.name(), unknown));
+  width_ = names_.size();
+  if (std::any_of(header_.cells.begin(), header_.cells.end(), is_of_a_fold)) find_folded_columns();
+}
+
+void LogReader::find_folded_columns() {
+  for (const std::string_view name : {folded_seconds_column, folded_rows_column}) {
+    const auto is_it = [&](const std::string& cell) { return to_key(cell) == name; };
+    if (std::count_if(header_.cells.begin(), header_.cells.end(), is_it) != 1)
+      fail(fmt::format("a folded log needs one column '{}'", name));
+    const auto column = std::find_if(header_.cells.begin(), header_.cells.end(), is_it) - header_.cells.begin();
+    roles_[static_cast<std::size_t>(column)] = static_cast<int>(width_++);
+  }
+  unfolder_.emplace(names_.size(), last_time_);
+  note(input_.name() + " is folded, so its peaks and percentiles are those of its means");
 }
 
 bool LogReader::read(Rows& out) {
+  if (!unfolder_) return read_as_stored(out);
+  for (;;) {
+    try {
+      if (unfolder_->unfold(out)) return true;
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", input_.name(), error.what()));
+    }
+    if (!read_as_stored(unfolder_->folded())) return false;
+  }
+}
+
+bool LogReader::read_as_stored(Rows& out) {
   out.clear();
   while (!is_at_end_ && out.values.size() < most_batch_cells) {
     if (lines_.empty() && out.size() > 0) break;
@@ -187,7 +218,7 @@ bool LogReader::take_plain_row(Rows& out) {
   lines_.remove_prefix(static_cast<std::size_t>(at + 1 - lines_.data()));
   ++row_;
   out.times.push_back(last_time_ = time);
-  out.values.insert(out.values.end(), values.data(), values.data() + names_.size());
+  out.values.insert(out.values.end(), values.data(), values.data() + width_);
   return true;
 }
 
@@ -215,10 +246,13 @@ void LogReader::read_any_row(std::string_view line, Rows& out) {
 
   const auto time_at = static_cast<std::size_t>(std::find(roles_.begin(), roles_.end(), times) - roles_.begin());
   out.times.push_back(last_time_ = read_time(cells[time_at], time_at));
+  const std::size_t first = out.values.size();
+  out.values.resize(first + width_);
   for (std::size_t column = 0; column < roles_.size(); ++column) {
     if (roles_[column] < 0) continue;
-    out.values.push_back(cells[column].empty() ? missing_value : read_number(cells[column], column));
-    if (std::fabs(out.values.back()) >= largest_watts) {
+    double& value = out.values[first + static_cast<std::size_t>(roles_[column])];
+    value = cells[column].empty() ? missing_value : read_number(cells[column], column);
+    if (std::fabs(value) >= largest_watts) {
       fail(column, fmt::format("'{}' is beyond the limit of a terawatt", printable(cells[column])));
     }
   }

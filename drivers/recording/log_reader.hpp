@@ -7,11 +7,12 @@
 #include "drivers/core/csv_record.hpp"
 #include "drivers/core/rows.hpp"
 #include "drivers/core/setup.hpp"
+#include "drivers/recording/folded.hpp"
 #include "drivers/recording/text_input.hpp"
 
 namespace powermeter {
 
-/// Reads the watts of a CSV log, as `stream` wrote it or as a spreadsheet saved it again.
+/// Reads the watts of a CSV log, as `stream` or `fold` wrote it or as a spreadsheet saved it again.
 /// Everything throws `InputError`, naming the file and the row.
 class LogReader {
  public:
@@ -30,6 +31,8 @@ class LogReader {
 
   void find_header();
   void assign_columns();
+  void find_folded_columns();
+  bool read_as_stored(Rows& out);
   bool refill();
   std::string_view take_line();
   bool take_plain_row(Rows& out);
@@ -48,6 +51,8 @@ class LogReader {
   CsvHeader header_;
   std::vector<int> roles_;
   std::vector<std::string> names_;
+  std::size_t width_ = 0;  // The values of a stored row.
+  std::optional<Unfolder> unfolder_;
   char decimal_mark_ = 0;  // Until a number shows it.
   Time last_time_;
   std::string last_line_;

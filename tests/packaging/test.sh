@@ -18,6 +18,7 @@ powermeter --version | grep '^powermeter [0-9]'
 cmp root/usr/lib/udev/rules.d/70-powermeter.rules "$source/udev/70-powermeter.rules"
 
 cmp root/usr/share/powermeter/grafana.json "$source/service/grafana.json"
+cmp root/usr/share/powermeter/default.rules "$source/analysis/check/default.rules"
 unit=root/usr/lib/systemd/system/powermeter.service
 [[ -x root$(sed -n 's/^ExecStart=\([^ ]*\).*/\1/p' $unit) ]]
 [[ -f root$(sed -n 's/^Documentation=.*file://p' $unit) ]]

@@ -1,0 +1,217 @@
+#include "analysis/check/check.hpp"
+
+#include <algorithm>
+#include <list>
+#include <tuple>
+
+#include <fmt/format.h>
+
+#include "analysis/check/inspection.hpp"
+#include "analysis/results/doubts.hpp"
+#include "drivers/core/amounts.hpp"
+#include "drivers/core/text.hpp"
+
+namespace powermeter::check {
+namespace {
+
+std::chrono::microseconds finest_step(const std::vector<Rule>& rules) {
+  std::chrono::microseconds step = std::chrono::seconds(1);
+  for (const Rule& rule : rules) step = std::min(step, rule.step);
+  return step;
+}
+
+void note_sharing(Subject& subject, const std::string& other) {
+  constexpr std::size_t most_named = 10;
+  std::vector<std::string>& others = subject.shared_with;
+  if (others.size() < most_named && std::count(others.begin(), others.end(), other) == 0) others.push_back(other);
+}
+
+class CheckPass {
+ public:
+  CheckPass(LogSet& logs, const CheckRequest& request)
+      : logs_(logs),
+        request_(request),
+        machine_(logs),
+        source_(logs, finest_step(request.rules)),
+        waiting_(request.jobs),
+        on_meter_(logs.meters.size()),
+        on_line_(machine_.line_names().size()) {}
+
+  std::vector<Subject> run() {
+    const Time began = source_.current()->time;
+    if (request_.jobs.empty()) {
+      const Time from = logs_.limits.from == Time::min() ? began : logs_.limits.from;
+      begin({.id = logs_.title(), .span = {from, logs_.limits.to}}, nodes_of_logs());
+    } else {
+      // So that a slip in the rules shows before any job does.
+      static_cast<void>(machine_.watchers(request_.rules, {}, request_.watts));
+    }
+    const ReadingSource::SliceSink count_slice = [&](std::size_t meter, const Slice& slice) {
+      for (Inspection* const inspection : on_meter_[meter]) inspection->add(slice);
+    };
+    for (Time stop = change_jobs(); !(open_.empty() && waiting_.empty()) && source_.advance(stop, count_slice);) {
+      for (Inspection& inspection : open_) inspection.add(source_.current());
+      if (source_.current()->time >= stop) stop = change_jobs();
+    }
+    while (!open_.empty()) end(open_.begin());
+    if (!request_.jobs.empty()) account_for_jobs(began);
+    return std::move(subjects_);
+  }
+
+ private:
+  [[nodiscard]] std::vector<Node> nodes_of_logs() const {
+    if (request_.nodes.empty()) return machine_.node_for_each_meter();
+    if (request_.nodes == "lines") return machine_.node_for_each_line();
+    std::vector<Node> nodes = machine_.nodes_named(expand_node_list(request_.nodes));
+    if (nodes.empty())
+      throw InputError(fmt::format("--nodes: {} has none of them; {}", logs_.title(), describe_lines()));
+    return nodes;
+  }
+
+  [[nodiscard]] std::string describe_lines() const {
+    return "a line or a log must be named after its node, and the lines are " +
+           printable(fmt::format("{}", fmt::join(machine_.line_names(), ", ")), 300);
+  }
+
+  /// Ends and begins those that are due. Returns when the next is.
+  Time change_jobs() {
+    const Time now = source_.current()->time;
+    for (auto inspection = open_.begin(); inspection != open_.end();)
+      inspection = inspection->subject().span.to <= now ? end(inspection) : std::next(inspection);
+    for (; !waiting_.empty() && waiting_.front().span.from <= now; waiting_ = waiting_.subspan(1)) {
+      if (waiting_.front().span.to > now) begin_job(waiting_.front());
+    }
+    Time next = waiting_.empty() ? Time::max() : waiting_.front().span.from;
+    for (Inspection& inspection : open_) next = std::min(next, inspection.subject().span.to);
+    return next;
+  }
+
+  void begin_job(const Job& job) {
+    const std::vector<std::string> names = expand_node_list(job.node_list);
+    std::vector<Node> nodes = machine_.nodes_named(names);
+    if (!nodes.empty()) {
+      begin({job.id, job.name, job.user, job.span, names.size(), 0, job.span.to == Time::max()}, std::move(nodes));
+    } else if (unmeasured_++ == 0) {
+      unmeasured_node_ = names.front();
+    }
+  }
+
+  void begin(Subject subject, std::vector<Node> nodes) {
+    subject.measured_nodes = nodes.size();
+    subject.nodes = std::max(subject.nodes, nodes.size());
+    for (const Node& node : nodes) {
+      if (machine_.place_of(node.lines.front()).first == machine_.place_of(node.lines.back()).first ||
+          std::exchange(has_split_node_, true))
+        continue;
+      logs_.warn(fmt::format(
+          "the node {} has lines in several logs, which are added up; if one holds another, choose with --lines",
+          printable(node.name)));
+    }
+    Inspection& inspection = open_.emplace_back(std::move(subject), std::move(nodes), machine_, request_.rules,
+                                                request_.watts, source_.current());
+    if (const std::optional<std::size_t> meter = inspection.only_meter()) on_meter_[*meter].push_back(&inspection);
+    for (const std::size_t line : inspection.lines()) {
+      for (Inspection* const other : on_line_[line]) {
+        note_sharing(inspection.subject(), other->subject().id);
+        note_sharing(other->subject(), inspection.subject().id);
+      }
+      on_line_[line].push_back(&inspection);
+    }
+  }
+
+  std::list<Inspection>::iterator end(std::list<Inspection>::iterator inspection) {
+    if (const std::optional<std::size_t> meter = inspection->only_meter()) std::erase(on_meter_[*meter], &*inspection);
+    for (const std::size_t line : inspection->lines()) std::erase(on_line_[line], &*inspection);
+    const std::optional<double> misfit = request_.watts ? inspection->misfit(*request_.watts) : std::nullopt;
+    const Subject& subject = subjects_.emplace_back(inspection->finish());
+    if (misfit && !std::exchange(has_misfit_, true)) {
+      logs_.warn(fmt::format(
+          "a node of {} draws {} W, which does not fit --idle-watts and --peak-watts{}", printable(subject.id, 200),
+          format_amount(*misfit),
+          request_.jobs.empty() && request_.nodes.empty() ? "; if each line is a node, give --nodes lines" : ""));
+    }
+    if (request_.jobs.empty() && subject.coverage < 1)
+      logs_.warn(fmt::format("{} has a coverage of only {}, and its holes are not checked", subject.id,
+                             format_coverage(subject.coverage)),
+                 true);
+    return open_.erase(inspection);
+  }
+
+  void account_for_jobs(Time began) {
+    if (subjects_.empty() && unmeasured_ > 0)
+      throw InputError(
+          fmt::format("no job has a measured node, such as {}; {}", printable(unmeasured_node_), describe_lines()));
+    if (subjects_.empty()) {
+      throw InputError(
+          fmt::format("no job ran while the rows do: those begin at {}, and the jobs start from {} to {}; check --zone",
+                      format_time(began), format_time(request_.jobs.front().span.from),
+                      format_time(request_.jobs.back().span.from)));
+    }
+    const auto warn_of = [&](std::size_t count, std::string_view what, bool fails_strict) {
+      if (count > 0) logs_.warn(fmt::format("{} {}", count_of(count, "job"), what), fails_strict);
+    };
+    const auto where = [&](auto holds) {
+      return static_cast<std::size_t>(std::count_if(subjects_.begin(), subjects_.end(), holds));
+    };
+    warn_of(request_.jobs.size() - subjects_.size() - unmeasured_, "left out, being outside the time of the rows",
+            false);
+    warn_of(unmeasured_, "left out, having no measured node", false);
+    warn_of(where([](const Subject& job) { return job.coverage < 1; }),
+            "with short coverage: the joules of holes are not counted", true);
+    warn_of(where([](const Subject& job) { return job.measured_nodes < job.nodes; }),
+            "with nodes that are not measured, and not counted", false);
+    warn_of(where([](const Subject& job) { return !job.shared_with.empty(); }),
+            "sharing a node: each is billed all of it", false);
+  }
+
+  LogSet& logs_;
+  const CheckRequest& request_;
+  Machine machine_;
+  ReadingSource source_;
+  std::span<const Job> waiting_;
+  std::list<Inspection> open_;
+  std::vector<std::vector<Inspection*>> on_meter_;
+  std::vector<std::vector<Inspection*>> on_line_;
+  std::vector<Subject> subjects_;
+  std::size_t unmeasured_ = 0;
+  std::string unmeasured_node_;
+  bool has_split_node_ = false;
+  bool has_misfit_ = false;
+};
+
+}  // namespace
+
+Verdict begin_verdict(const CheckRequest& request) {
+  Verdict verdict{!request.jobs.empty()};
+  for (const Rule& rule : request.rules) {
+    Verdict::RuleText& text = verdict.rules.emplace_back(
+        Verdict::RuleText{rule.name, rule.parent ? request.rules[*rule.parent].name : "", rule.advice});
+    for (std::optional<std::size_t> at = rule.parent; at; at = request.rules[*at].parent) ++text.depth;
+  }
+  return verdict;
+}
+
+void check_logs(LogSet& logs, const CheckRequest& request, CheckReport& report) {
+  for (Subject& subject : CheckPass(logs, request).run()) report.verdict.subjects.push_back(std::move(subject));
+  report.warnings.insert(report.warnings.end(), logs.warnings.begin(), logs.warnings.end());
+}
+
+void rank(Verdict& verdict) {
+  std::stable_sort(verdict.subjects.begin(), verdict.subjects.end(), [](const Subject& a, const Subject& b) {
+    return std::tie(a.waste_joules, a.joules) > std::tie(b.waste_joules, b.joules);
+  });
+  for (Subject& subject : verdict.subjects) {
+    // A watcher gives each finding before those of its children, so the families are sorted whole.
+    std::vector<std::vector<Finding>> families;
+    for (Finding& finding : std::exchange(subject.findings, {})) {
+      if (verdict.rules[finding.rule].depth == 0 || families.empty()) families.emplace_back();
+      families.back().push_back(std::move(finding));
+    }
+    std::stable_sort(families.begin(), families.end(),
+                     [](const auto& a, const auto& b) { return a.front().span.from < b.front().span.from; });
+    for (const std::vector<Finding>& family : families)
+      subject.findings.insert(subject.findings.end(), family.begin(), family.end());
+  }
+}
+
+}  // namespace powermeter::check

@@ -1,0 +1,165 @@
+#include "analysis/check/jobs.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <set>
+
+#include <fmt/core.h>
+#include <powermeter/error.hpp>
+
+#include "analysis/logs/time_spec.hpp"
+#include "drivers/core/text.hpp"
+#include "drivers/core/text_table.hpp"
+
+namespace powermeter::check {
+namespace {
+
+constexpr std::size_t most_nodes_in_a_list = 100000;
+
+struct NumberRange {
+  std::uint32_t first = 0;
+  std::uint32_t last = 0;
+  std::size_t digits = 0;
+};
+
+/// A text, and then one of some numbers, if there are any.
+struct NamePart {
+  std::string_view text;
+  std::vector<NumberRange> ranges{};
+};
+
+using NamePattern = std::vector<NamePart>;
+
+[[noreturn]] void refuse_list(std::string_view list) {
+  throw InputError(fmt::format("'{}' is no list of nodes, such as node[01-04,07],gpu1{}", printable(list),
+                               list.ends_with('+') ? "; sacct has cut it, which -P prevents" : ""));
+}
+
+NumberRange range_of(std::string_view text, std::string_view list) {
+  const std::vector<std::string_view> ends = split(text, '-');
+  NumberRange range{.digits = ends.front().size()};
+  const auto read = [](std::string_view digits, std::uint32_t& number) {
+    return !digits.empty() && digits.size() < 10 &&
+           std::from_chars(digits.data(), digits.data() + digits.size(), number).ptr == digits.data() + digits.size();
+  };
+  if (ends.size() > 2 || !read(ends.front(), range.first) || !read(ends.back(), range.last) || range.first > range.last)
+    refuse_list(list);
+  return range;
+}
+
+std::vector<NamePattern> patterns_of(std::string_view list) {
+  if (list.ends_with('+') || list.size() > 1000000) refuse_list(list);
+  std::vector<NamePattern> patterns(1);
+  double all_names = 0;
+  double names = 1;
+  for (std::string_view rest = list;;) {
+    NamePart& part = patterns.back().emplace_back(NamePart{rest.substr(0, rest.find_first_of("[],"))});
+    rest.remove_prefix(part.text.size());
+    if (rest.starts_with('[') && rest.find(']') != std::string_view::npos && patterns.back().size() < 8 &&
+        part.text.size() < 256) {
+      double numbers = 0;
+      for (const std::string_view text : split(rest.substr(1, rest.find(']') - 1), ',')) {
+        const NumberRange& range = part.ranges.emplace_back(range_of(text, list));
+        numbers += range.last - range.first + 1;
+      }
+      names *= numbers;
+      rest.remove_prefix(rest.find(']') + 1);
+      continue;
+    }
+    if ((!rest.empty() && !rest.starts_with(',')) || (patterns.back().size() == 1 && trim(part.text).empty()) ||
+        part.text.size() >= 256)
+      refuse_list(list);
+    all_names += std::exchange(names, 1);
+    if (all_names > most_nodes_in_a_list) throw InputError("that is over the limit of 100,000 nodes in a list");
+    if (rest.empty()) return patterns;
+    rest.remove_prefix(1);
+    patterns.emplace_back();
+  }
+}
+
+bool is_unset(const std::string& cell) {
+  const std::string word = to_lower(cell);
+  return word.empty() || word == "unknown" || word == "none" || word == "none assigned" || word == "(null)";
+}
+
+Time time_of(const std::string& cell, std::string_view zone) {
+  const bool lacks_zone =
+      cell.find(':') != std::string::npos && cell.find_first_of("+-ZzU", cell.find(':')) == std::string::npos;
+  std::optional<TimeSpec> spec;
+  try {
+    spec = TimeSpec::parse(lacks_zone ? cell + std::string(zone) : cell);
+  } catch (const InputError& error) {
+    if (std::string_view(error.what()).starts_with("that local time"))
+      throw InputError(
+          fmt::format("{}: {}, or give --zone, or run sacct with SLURM_TIME_FORMAT=%s", cell, error.what()));
+  }
+  // A spreadsheet counts days, which would pass for seconds of 1970.
+  if (!spec || spec->base != TimeSpec::Base::epoch ||
+      (cell.find(':') == std::string::npos && cell.find_first_not_of("0123456789") != std::string::npos))
+    throw InputError(
+        fmt::format("expected a time such as 2026-03-01T14:30:00, or Unix seconds, and not '{}'", printable(cell)));
+  return Time(spec->offset);
+}
+
+}  // namespace
+
+std::vector<std::string> expand_node_list(std::string_view list) {
+  std::vector<std::string> all;
+  for (const NamePattern& pattern : patterns_of(list)) {
+    std::vector<std::string> names(1);
+    for (const NamePart& part : pattern) {
+      for (const std::string& start : std::exchange(names, {})) {
+        if (part.ranges.empty()) names.push_back(start + std::string(part.text));
+        for (const NumberRange& range : part.ranges) {
+          for (std::uint32_t number = range.first; number <= range.last; ++number)
+            names.push_back(fmt::format("{}{}{:0{}}", start, part.text, number, range.digits));
+        }
+      }
+    }
+    for (const std::string& name : names) all.emplace_back(trim(name));
+  }
+  std::sort(all.begin(), all.end());
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+  return all;
+}
+
+std::vector<Job> parse_jobs(std::string_view bytes, const std::string& source, std::string_view zone) {
+  const TextTable table(bytes, source, "nodelist", "make it with: sacct -P -o JobID,JobName,User,Start,End,NodeList");
+  const std::size_t id =
+      table.column(table.find_column("jobid") || !table.find_column("jobidraw") ? "jobid" : "jobidraw");
+  const std::size_t start = table.column("start");
+  const std::size_t end = table.column("end");
+  const std::size_t nodes = table.column("nodelist");
+  const std::optional<std::size_t> name = table.find_column("jobname");
+  const std::optional<std::size_t> user = table.find_column("user");
+  std::set<std::string_view> ids;
+  for (const TextTable::Row& row : table.rows()) ids.insert(row.cells[id]);
+
+  std::vector<Job> jobs;
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  for (const TextTable::Row& row : table.rows()) {
+    const std::vector<std::string>& cells = row.cells;
+    const std::size_t dot = cells[id].find('.');
+    const bool is_step = dot != std::string::npos && ids.contains(cells[id].substr(0, dot));
+    // Exports that were joined each bring their header, and may overlap.
+    if (is_step || to_key(cells[nodes]) == "nodelist" || !seen.emplace(cells[id], cells[start]).second) continue;
+    if (cells[id].empty() || cells[nodes].empty()) table.fail(row, cells[id].empty() ? id : nodes, "it is missing");
+    if (is_unset(cells[start]) || is_unset(cells[nodes])) continue;
+    std::size_t column = start;
+    try {
+      const Time from = time_of(cells[start], zone);
+      const Time to = is_unset(cells[column = end]) ? Time::max() : time_of(cells[end], zone);
+      if (to < from) throw InputError("the job ends before it starts");
+      patterns_of(cells[column = nodes]);
+      if (to > from)
+        jobs.push_back({cells[id], name ? cells[*name] : "", user ? cells[*user] : "", {from, to}, cells[nodes]});
+    } catch (const InputError& error) {
+      table.fail(row, column, error.what());
+    }
+  }
+  if (jobs.empty()) throw InputError(source + " has no job that has run");
+  std::stable_sort(jobs.begin(), jobs.end(), [](const Job& a, const Job& b) { return a.span.from < b.span.from; });
+  return jobs;
+}
+
+}  // namespace powermeter::check

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "analysis/check/findings.hpp"
+#include "analysis/check/readings.hpp"
+#include "analysis/check/rules.hpp"
+
+namespace powermeter::check {
+
+/// What one line has used in one stretch of a finding. Its sums at both ends let overlaps be counted once.
+struct Use {
+  std::size_t line = 0;
+  Span span;
+  double joules_before = 0;
+  double joules_after = 0;
+};
+
+struct Catch {
+  std::vector<Finding> findings;
+  std::vector<Use> uses;
+
+  /// Throws `InputError` past a limit.
+  void take(Catch& other);
+  /// Returns their joules.
+  double add_uses(const LineGroup& lines, const Reading& from, const Reading& to);
+  /// With those of overlapping findings counted once.
+  double distinct_joules();
+};
+
+/// A rule, as it applies to particular lines.
+struct Task {
+  const Rule* rule = nullptr;
+  std::size_t index = 0;
+  std::string label;
+  std::vector<LineGroup>
+      groups;            ///< Those of which the highest counts, the two of a ratio, or those that should be in balance.
+  double threshold = 0;  ///< With a load turned into watts.
+};
+
+/// Follows one task through a stretch of readings, and then through another.
+class Watcher {
+ public:
+  explicit Watcher(Task task) : task_(std::move(task)) {}
+  virtual ~Watcher() = default;
+
+  /// The first reading begins a stretch.
+  void add(const ReadingPtr& reading) {
+    if (reading->time >= due_) end_step(reading);
+  }
+  /// `last` has been added.
+  void end(const ReadingPtr& last, Catch& out);
+
+  std::vector<std::unique_ptr<Watcher>> children;
+
+ protected:
+  virtual void judge(const ReadingPtr& from, const ReadingPtr& to) = 0;
+  virtual void finish(const ReadingPtr& last, Catch& out) = 0;
+
+  [[nodiscard]] const Task& task() const { return task_; }
+
+ private:
+  void end_step(const ReadingPtr& reading);
+
+  Task task_;
+  ReadingPtr step_began_;
+  Time due_ = Time::min();
+};
+
+std::unique_ptr<Watcher> make_watcher(Task task);
+
+}  // namespace powermeter::check

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "analysis/logs/log_set.hpp"
+
+namespace powermeter {
+
+/// A stretch of time in which each line has one value by the energy rule, or NaN for none.
+struct Slice {
+  Span span;
+  std::span<const double> watts;
+};
+
+/// Gives a meter's rows as slices, in order. Holes lie between them. The period is that of the first rows.
+class SliceReader {
+ public:
+  SliceReader(LogSet& logs, LogSet::Meter& meter);
+
+  /// Nothing at the end. It is valid until the call after `pop`. Throws `InputError`.
+  std::optional<Slice> peek() {
+    if (next_ == settled_ && !refill()) return std::nullopt;
+    return Slice{spans_[next_], std::span(watts_).subspan(next_ * lines(), lines())};
+  }
+  void pop() { ++next_; }
+
+  [[nodiscard]] std::size_t lines() const { return previous_.size(); }
+  [[nodiscard]] std::chrono::microseconds period() const { return period_; }
+
+ private:
+  bool refill();
+  void add_row(const Batch& batch, std::size_t row);
+  void resume(std::size_t line);
+
+  LogSet* logs_;
+  LogSet::Meter* meter_;
+  std::chrono::microseconds period_;
+  Time last_row_;
+  std::vector<Time> previous_;  // Each line's last value.
+  std::uint64_t rows_ = 0;
+  bool has_ended_ = false;
+  std::vector<Span> spans_;
+  std::vector<double> watts_;
+  std::size_t next_ = 0;
+  std::size_t settled_ = 0;  // A later value may still stand for the missing ones of those after.
+};
+
+}  // namespace powermeter

@@ -1,0 +1,111 @@
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "analysis/results/verdict_formats.hpp"
+#include "cli/console.hpp"
+#include "cli/log_options.hpp"
+#include "cli/setters.hpp"
+#include "drivers/core/text.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+struct CheckCommandArguments {
+  ReportRequest request;
+  CheckArguments checks;
+  ResultFiles files{.json = {}, .csv = {}, .markdown = {}, .html = {}, .svg = {}, .are_of_check = true};
+  bool together = false;
+  std::optional<double> fail_at;
+};
+
+/// One log that cannot be read must not cost the results of thousands. Returns how many failed.
+std::size_t check_each(const ReportRequest& request, const check::CheckRequest& rules, check::CheckReport& report) {
+  const std::vector<LogFiles> logs = group_logs(request.logs, [](const Event& /*told when it is read*/) {});
+  if (logs.size() > 1 && !request.events.empty())
+    throw InputError("--events is for one log; keep each log's events beside it");
+  ReportRequest one = request;
+  one.logs.clear();
+  std::size_t failures = 0;
+  for (const LogFiles& log : logs) {
+    try {
+      ReportRequest own = one;
+      own.logs = log.has_chosen_parts ? log.paths : std::vector{log.name};
+      prepare_to_read(own);
+      if (logs.size() > 1) {
+        own.on_progress = nullptr;
+        show_progress(static_cast<double>(&log - logs.data()) / static_cast<double>(logs.size()), "checking");
+      }
+      LogSet opened(own);
+      check::check_logs(opened, rules, report);
+    } catch (const Error& error) {
+      if (logs.size() == 1) throw;
+      report.warnings.push_back({fmt::format("{} is not checked: {}", log.name, error.what())});
+      ++failures;
+    }
+  }
+  return failures;
+}
+
+int run_check(CheckCommandArguments& arguments) {
+  const ResultFiles& files = arguments.files;
+  ReportRequest& request = arguments.request;
+  files.check(inputs_of(request, arguments.checks.inputs()));
+  const check::CheckRequest rules = arguments.checks.load(request);
+  if (arguments.fail_at && rules.rules.empty()) throw InputError("--fail-at needs rules");
+  check::CheckReport report{check::begin_verdict(rules), {}};
+  std::size_t failures = 0;
+  if (arguments.together || !rules.jobs.empty()) {
+    request.joins_by_folder = true;
+    prepare_to_read(request);
+    LogSet logs(request);
+    check::check_logs(logs, rules, report);
+  } else {
+    failures = check_each(request, rules, report);
+  }
+  show_status({});
+  check::Verdict& verdict = report.verdict;
+  if (verdict.subjects.empty()) throw InputError(report.warnings.front().text);
+  check::rank(verdict);
+
+  files.show(tables_text(verdict_tables(verdict)));
+  print_whole_to_stderr(format_warnings(report.warnings));
+  if (!files.json.empty()) write_result(files.json, verdict_json(verdict, report.warnings));
+  if (!files.csv.empty()) write_result(files.csv, verdict_csv(verdict));
+  if (failures > 0) throw InputError(count_of(failures, "log") + " could not be checked");
+  const auto fails = [&](const check::Subject& subject) {
+    return std::any_of(subject.findings.begin(), subject.findings.end(), [&](const check::Finding& finding) {
+      return finding.severity >= arguments.fail_at.value_or(2);
+    });
+  };
+  return std::any_of(verdict.subjects.begin(), verdict.subjects.end(), fails) ? loss : files.status(report.warnings);
+}
+
+}  // namespace
+
+Command check_command() {
+  const auto arguments = std::make_shared<CheckCommandArguments>();
+  Command::Group logs = log_options(arguments->request);
+  logs.options.push_back({"--together", "", "The logs are meters of one job, as with --jobs (default: a job each)",
+                          set_flag(arguments->together)});
+  ResultFiles& files = arguments->files;
+  return {"check",
+          "Find idle nodes, uneven loads, stalls and patterns in logs",
+          {logs,
+           arguments->checks.options(),
+           {"Results",
+            {
+                {"--json", "FILE", "Write the findings as JSON; - is standard output", set_text(files.json)},
+                {"--csv", "FILE", "Write a row for each job or log", set_text(files.csv)},
+                {"--fail-at", "SEVERITY", "Exit with status 3 if a finding reaches this, from 0 to 1",
+                 set_number(arguments->fail_at, 0, 1)},
+                {"--strict", "", "Exit with status 3 for short coverage or clipping too", set_flag(files.strict)},
+                {"--force", "", "Replace files that are not earlier results", set_flag(files.force)},
+            }}},
+          "  powermeter check jobs/*.csv --idle-watts 90 --peak-watts 350\n"
+          "  powermeter check rack.csv --jobs sacct.txt --idle-watts 90 --peak-watts 350 --csv ranked.csv\n"
+          "  powermeter check run.csv --rules gpu.rules --pattern stall.pattern --fail-at 0.5 --json -",
+          [arguments] { return run_check(*arguments); }};
+}
+
+}  // namespace powermeter::cli

@@ -1,0 +1,105 @@
+#include "cli/check_options.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <ctime>
+#include <filesystem>
+
+#include "cli/setters.hpp"
+#include "drivers/core/text.hpp"
+#include "drivers/transport/tcp.hpp"
+
+namespace powermeter::cli {
+namespace {
+
+constexpr std::size_t largest_rules_bytes = std::size_t{1} << 20U;
+constexpr std::size_t largest_jobs_bytes = 100'000'000;
+
+/// Returns an offset as it is. A zone's name becomes the local one instead.
+std::string apply_zone(const std::string& zone) {
+  if (zone.empty()) return zone;
+  std::error_code error;
+  if (zone.find('.') == std::string::npos && zone != "UTC" &&
+      std::filesystem::is_regular_file("/usr/share/zoneinfo/" + zone, error)) {
+    ::setenv("TZ", zone.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): there is no other thread.
+    ::tzset();
+    return {};
+  }
+  try {
+    if (zone.find_first_of("+-ZU") != 0) throw InputError("");
+    TimeSpec::parse("2000-01-01T00:00" + zone);
+  } catch (const InputError&) {
+    throw InputError("--zone: expected UTC, an offset such as +01:00, or a name such as Europe/Berlin");
+  }
+  return zone;
+}
+
+}  // namespace
+
+Command::Group CheckArguments::options() {
+  return {"Rules and jobs",
+          {
+              {"--rules", "FILE", "The rules, or `default` (the default with the watts below); give it again for more",
+               add_text(rules), true},
+              {"--pattern", "FILE", "Find this pattern of `powermeter learn`; give it again for more",
+               add_text(patterns), true},
+              {"--idle-watts", "W", "What an idle node draws,", set_number(idle_watts, 0, 1e9)},
+              {"--peak-watts", "W", "and one at full load", set_number(peak_watts, 0, 1e9)},
+              {"--nodes", "LIST", "With no jobs: `lines`, or names such as node[1-4] (default: a log is a node)",
+               set_text(nodes)},
+              {"--jobs", "FILE", "Take each job of this output of `sacct -P` on its own nodes", set_text(jobs)},
+              {"--zone", "ZONE", "Of the jobs' times, such as UTC or Europe/Berlin (default: local)", set_text(zone)},
+          }};
+}
+
+bool CheckArguments::are_given() const {
+  return !rules.empty() || !patterns.empty() || idle_watts || peak_watts || !nodes.empty() || !jobs.empty() ||
+         !zone.empty();
+}
+
+NamedPaths CheckArguments::inputs() const {
+  NamedPaths paths{{"--jobs", jobs}};
+  for (const std::string& path : rules) paths.emplace_back("--rules", path);
+  for (const std::string& path : patterns) paths.emplace_back("--pattern", path);
+  return paths;
+}
+
+check::CheckRequest CheckArguments::load(ReportRequest& logs) const {
+  check::CheckRequest request{.nodes = nodes};
+  if (idle_watts.has_value() != peak_watts.has_value()) throw InputError("--idle-watts and --peak-watts go together");
+  if (idle_watts && peak_watts) request.watts = {*idle_watts, *peak_watts};
+  if (request.watts && request.watts->idle >= request.watts->peak)
+    throw InputError("--idle-watts must be below --peak-watts");
+  if (!jobs.empty() && !nodes.empty()) throw InputError("--nodes does not go with --jobs, which name their own");
+  if (jobs.empty() && !zone.empty()) throw InputError("--zone needs --jobs");
+  if (!nodes.empty()) check::expand_node_list(nodes);
+
+  std::vector<std::string> paths = rules;
+  paths.insert(paths.end(), patterns.begin(), patterns.end());
+  if (paths.empty() && request.watts) paths = {"default"};
+  if (paths.empty() && jobs.empty())
+    throw InputError("give --rules or --pattern, or --idle-watts and --peak-watts for the default rules");
+  std::vector<check::RuleFile> files;
+  for (const std::string& path : paths) {
+    files.push_back(path == "default" ? check::RuleFile{"default.rules", std::string(check::default_rules())}
+                                      : check::RuleFile{path, read_file(path, largest_rules_bytes)});
+  }
+  request.rules = check::parse_rules(files);
+  for (const check::Rule& rule : request.rules) {
+    if (rule.threshold.unit != check::Threshold::Unit::load || request.watts) continue;
+    throw InputError(rule.place + ": [" + printable(rule.name) +
+                     "] is scaled to a node, so give --idle-watts and --peak-watts");
+  }
+  if (jobs.empty()) return request;
+
+  request.jobs = check::parse_jobs(read_file(jobs == "-" ? "/dev/stdin" : jobs, largest_jobs_bytes),
+                                   jobs == "-" ? "standard input" : jobs, apply_zone(zone));
+  logs.joins_by_folder = true;
+  // A daemon may have months more.
+  if (!logs.from && std::any_of(logs.logs.begin(), logs.logs.end(),
+                                [](const std::string& log) { return log.starts_with(http_scheme); }))
+    logs.from = {TimeSpec::Base::epoch, request.jobs.front().span.from.time_since_epoch()};
+  return request;
+}
+
+}  // namespace powermeter::cli
