@@ -1,7 +1,6 @@
 #include "analysis/fold.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -11,7 +10,6 @@
 #include "analysis/logs/slices.hpp"
 #include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
-#include "drivers/recording/decimal.hpp"
 #include "drivers/recording/event_format.hpp"
 #include "drivers/recording/folded.hpp"
 
@@ -36,33 +34,32 @@ struct Bands {
 template <typename Visit>
 void for_each_slice(LogSet& logs, Visit visit) {
   if (logs.meters.size() > 1) throw InputError("these are logs of several meters; fold one at a time");
-  SliceReader reader(logs, logs.meters.front());
+  SliceReader reader(logs, logs.meters.front(), true);
   Span data{reader.peek().value().span.from, Time::min()};
   for (std::optional<Slice> slice; (slice = reader.peek()) && data.to < logs.limits.to; reader.pop()) {
     data.to = slice->span.to;
     if (slice->span.to > logs.limits.from && slice->span.from < logs.limits.to) visit(*slice);
   }
   logs.check_limits(data);
+  reader.conclude();
 }
 
-std::vector<Bands> find_bands(const ReportRequest& request, int count) {
+std::vector<Bands> find_bands(LogSet& logs, int count) {
   struct Survey {
-    double least = std::numeric_limits<double>::infinity();
-    double most = -std::numeric_limits<double>::infinity();
     double last = std::nan("");
+    Distribution values;
     Distribution changes;
   };
-  if (!std::all_of(request.logs.begin(), request.logs.end(), can_read_twice))
-    throw InputError("finding each line's range needs a file and not a pipe; give --band-watts");
-  LogSet logs(request);
   std::vector<Survey> lines(logs.meters.front().columns.size());
-  for (Survey& line : lines) line.changes.coarsen();
+  for (Survey& line : lines) {
+    line.values.coarsen();
+    line.changes.coarsen();
+  }
   for_each_slice(logs, [&](const Slice& slice) {
     for (std::size_t index = 0; Survey & line : lines) {
       const double watts = slice.watts[index++];
       if (std::isnan(watts)) continue;
-      line.least = std::min(line.least, watts);
-      line.most = std::max(line.most, watts);
+      line.values.add(watts);
       if (!std::isnan(line.last)) line.changes.add(std::fabs(watts - line.last));
       line.last = watts;
     }
@@ -71,8 +68,11 @@ std::vector<Bands> find_bands(const ReportRequest& request, int count) {
   for (const Survey& line : lines) {
     // Most changes from row to row are noise. Of normal noise, this is four and a half deviations.
     const double noise = line.changes.count() > 0 ? 3 * line.changes.percentile(70) : 0;
-    const double width = std::max({(line.most - line.least) / count, noise, 1e-9});
-    bands.push_back({line.least, width, std::max(width / 4, noise)});
+    // A spike must not widen them, so they go on beyond the range.
+    const double least = line.values.count() > 0 ? line.values.percentile(1) : 0;
+    const double most = line.values.count() > 0 ? line.values.percentile(99) : 0;
+    const double width = std::max({(most - least) / count, noise, 1e-9});
+    bands.push_back({least, width, std::max(width / 4, noise)});
   }
   return bands;
 }
@@ -83,7 +83,6 @@ class Folder {
       : bands_(std::move(bands)),
         markers_(logs.markers),
         end_(logs.limits.to),
-        period_seconds_(logs.meters.front().source->rough_period_seconds()),
         write_(write),
         microjoules_(bands_.size()) {
     text_ = fmt::format("time,{},{}", folded_seconds_column, folded_rows_column);
@@ -117,10 +116,6 @@ class Folder {
     }
     if (rows_++ == 0) open_.from = slice.span.from;
     open_.to = slice.span.to;
-    // A window may begin in a gap, but the first row of a log stands for only one period.
-    if (outcome_.rows_read == 1)
-      rows_ = std::clamp<std::int64_t>(std::llround(seconds_between(open_.from, open_.to) / period_seconds_), 1,
-                                       most_rows_in_a_fold);
     const auto length = static_cast<double>((slice.span.to - slice.span.from).count());
     for (std::size_t line = 0; line < bands_.size(); ++line) microjoules_[line] += slice.watts[line] * length;
     if (stands_alone) end_row();
@@ -139,9 +134,7 @@ class Folder {
                          std::exchange(rows_, 0));
     for (double& sum : microjoules_) {
       const double watts = std::exchange(sum, 0) / static_cast<double>((open_.to - open_.from).count());
-      std::array<char, longest_decimal> digits{};
-      text_.append(",").append(digits.data(),
-                               std::isnan(watts) ? digits.data() : write_nine_digits(digits.data(), watts));
+      text_ += std::isnan(watts) ? "," : fmt::format(",{:.6f}", watts);
     }
     text_ += '\n';
     ++outcome_.rows_written;
@@ -151,7 +144,6 @@ class Folder {
   std::vector<Bands> bands_;
   std::span<const Event> markers_;
   Time end_;
-  double period_seconds_;
   const std::function<void(std::string_view)>& write_;
   Span open_{};
   std::int64_t rows_ = 0;
@@ -190,16 +182,34 @@ std::string events_within(const LogSet& logs, const Span& span) {
 
 FoldOutcome fold_log(const ReportRequest& request, const FoldOptions& options,
                      const std::function<void(std::string_view)>& write) {
-  std::vector<Bands> bands = options.band_watts ? std::vector<Bands>() : find_bands(request, options.bands);
+  if (!options.band_watts && !std::all_of(request.logs.begin(), request.logs.end(), can_read_twice))
+    throw InputError("finding each line's range needs a file and not a pipe; give --band-watts");
   LogSet logs(request);
+  std::vector<Bands> bands;
+  if (logs.can_be_read_twice()) {
+    LogSet survey(request);
+    bands = find_bands(survey, options.bands);
+    logs.meters.front().period = survey.meters.front().period;
+  }
+  if (options.band_watts) bands.clear();
   const double width = options.band_watts.value_or(1);
   bands.resize(logs.meters.front().columns.size(), {0, width, width / 4});
   Folder folder(std::move(bands), logs, write);
   Span span{Time::max(), Time::min()};
-  for_each_slice(logs, [&](const Slice& slice) {
-    span = {std::min(span.from, slice.span.from), slice.span.to};
-    folder.add(slice);
+  const std::chrono::microseconds period = SliceReader::period_of(logs.meters.front());
+  std::chrono::microseconds holes{};
+  for_each_slice(logs, [&](Slice slice) {
+    if (span.from == Time::max()) {
+      // The first row tells the period, also if the window begins at one that is longer or shorter.
+      span.to = span.from = std::min(slice.span.from, slice.span.to - period);
+      folder.add({{span.from, span.to += period}, slice.watts});
+      slice.span.from = span.to;
+    }
+    holes += slice.span.from - std::exchange(span.to, slice.span.to);
+    if (slice.span.from < slice.span.to) folder.add(slice);
   });
+  if (!logs.can_be_read_twice()) logs.reopen_if_misjudged();
+  if (holes.count() > 0) logs.warn(fmt::format("the log has holes of {:.3f} s in all, which stay", to_seconds(holes)));
   if (span.from > span.to) throw InputError("--from and --to leave only a hole");
   FoldOutcome outcome = folder.finish();
   outcome.events = events_within(logs, span);

@@ -12,7 +12,7 @@ namespace powermeter {
 
 struct FoldOptions {
   int bands = 8;
-  std::optional<double> band_watts{};  ///< In place of `bands`, which needs a first pass to find the ranges.
+  std::optional<double> band_watts{};  ///< In place of `bands`, which needs a file.
 };
 
 struct FoldOutcome {

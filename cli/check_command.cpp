@@ -19,14 +19,14 @@ struct CheckCommandArguments {
   std::optional<double> fail_at;
 };
 
-/// One log that cannot be read must not cost the results of thousands. Returns how many failed.
-std::size_t check_each(const ReportRequest& request, const check::CheckRequest& rules, check::CheckReport& report) {
+/// One log that cannot be read must not cost the results of thousands. Returns what failed.
+std::vector<Warning> check_each(const ReportRequest& request, check::Checker& checker) {
   const std::vector<LogFiles> logs = group_logs(request.logs, [](const Event& /*told when it is read*/) {});
   if (logs.size() > 1 && !request.events.empty())
     throw InputError("--events is for one log; keep each log's events beside it");
   ReportRequest one = request;
   one.logs.clear();
-  std::size_t failures = 0;
+  std::vector<Warning> failures;
   for (const LogFiles& log : logs) {
     try {
       ReportRequest own = one;
@@ -36,12 +36,10 @@ std::size_t check_each(const ReportRequest& request, const check::CheckRequest& 
         own.on_progress = nullptr;
         show_progress(static_cast<double>(&log - logs.data()) / static_cast<double>(logs.size()), "checking");
       }
-      LogSet opened(own);
-      check::check_logs(opened, rules, report);
+      checker.add(own);
     } catch (const Error& error) {
       if (logs.size() == 1) throw;
-      report.warnings.push_back({fmt::format("{} is not checked: {}", log.name, error.what())});
-      ++failures;
+      failures.push_back({fmt::format("{} is not checked: {}", log.name, error.what())});
     }
   }
   return failures;
@@ -53,26 +51,26 @@ int run_check(CheckCommandArguments& arguments) {
   files.check(inputs_of(request, arguments.checks.inputs()));
   const check::CheckRequest rules = arguments.checks.load(request);
   if (arguments.fail_at && rules.rules.empty()) throw InputError("--fail-at needs rules");
-  check::CheckReport report{check::begin_verdict(rules), {}};
-  std::size_t failures = 0;
+  check::Checker checker(rules);
+  std::vector<Warning> failures;
   if (arguments.together || !rules.jobs.empty()) {
-    request.joins_by_folder = true;
+    if (!request.kin_of) request.kin_of = check::kin_by_node(rules);
     prepare_to_read(request);
-    LogSet logs(request);
-    check::check_logs(logs, rules, report);
+    checker.add(request);
   } else {
-    failures = check_each(request, rules, report);
+    failures = check_each(request, checker);
   }
   show_status({});
-  check::Verdict& verdict = report.verdict;
-  if (verdict.subjects.empty()) throw InputError(report.warnings.front().text);
-  check::rank(verdict);
+  check::CheckReport report = checker.finish();
+  const check::Verdict& verdict = report.verdict;
+  if (verdict.subjects.empty()) throw InputError(failures.front().text);
+  report.warnings.insert(report.warnings.end(), failures.begin(), failures.end());
 
   files.show(tables_text(verdict_tables(verdict)));
   print_whole_to_stderr(format_warnings(report.warnings));
   if (!files.json.empty()) write_result(files.json, verdict_json(verdict, report.warnings));
   if (!files.csv.empty()) write_result(files.csv, verdict_csv(verdict));
-  if (failures > 0) throw InputError(count_of(failures, "log") + " could not be checked");
+  if (!failures.empty()) throw InputError(count_of(failures.size(), "log") + " could not be checked");
   const auto fails = [&](const check::Subject& subject) {
     return std::any_of(subject.findings.begin(), subject.findings.end(), [&](const check::Finding& finding) {
       return finding.severity >= arguments.fail_at.value_or(2);

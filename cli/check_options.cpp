@@ -80,9 +80,11 @@ check::CheckRequest CheckArguments::load(ReportRequest& logs) const {
   if (paths.empty() && jobs.empty())
     throw InputError("give --rules or --pattern, or --idle-watts and --peak-watts for the default rules");
   std::vector<check::RuleFile> files;
+  files.reserve(paths.size());
   for (const std::string& path : paths) {
-    files.push_back(path == "default" ? check::RuleFile{"default.rules", std::string(check::default_rules())}
-                                      : check::RuleFile{path, read_file(path, largest_rules_bytes)});
+    files.push_back(path == "default"
+                        ? check::RuleFile{std::string(check::default_rules_name), std::string(check::default_rules())}
+                        : check::RuleFile{path, read_file(path, largest_rules_bytes)});
   }
   request.rules = check::parse_rules(files);
   for (const check::Rule& rule : request.rules) {
@@ -90,11 +92,12 @@ check::CheckRequest CheckArguments::load(ReportRequest& logs) const {
     throw InputError(rule.place + ": [" + printable(rule.name) +
                      "] is scaled to a node, so give --idle-watts and --peak-watts");
   }
+  if (!nodes.empty()) logs.kin_of = check::kin_by_node(request);
   if (jobs.empty()) return request;
 
   request.jobs = check::parse_jobs(read_file(jobs == "-" ? "/dev/stdin" : jobs, largest_jobs_bytes),
                                    jobs == "-" ? "standard input" : jobs, apply_zone(zone));
-  logs.joins_by_folder = true;
+  logs.kin_of = check::kin_by_node(request);
   // A daemon may have months more.
   if (!logs.from && std::any_of(logs.logs.begin(), logs.logs.end(),
                                 [](const std::string& log) { return log.starts_with(http_scheme); }))

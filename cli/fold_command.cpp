@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include <fmt/core.h>
@@ -74,8 +75,9 @@ int run_fold(FoldArguments& arguments) try {
     outcome.warnings.push_back({"the log's markers and gaps are kept only beside a file; give -o"});
   }
   print_whole_to_stderr(format_warnings(outcome.warnings));
-  say(fmt::format("folded {} into {}, which is {:.1f}% fewer", count_of(outcome.rows_read, "row"), outcome.rows_written,
-                  100 - 100 * static_cast<double>(outcome.rows_written) / static_cast<double>(outcome.rows_read)));
+  say(fmt::format(
+      "folded {} into {}, which is {:.1f}% fewer", count_of(outcome.rows_read, "row"), outcome.rows_written,
+      std::min(100 - 100 * static_cast<double>(outcome.rows_written) / static_cast<double>(outcome.rows_read), 99.9)));
   return success;
 } catch (const OutputClosed&) {
   return success;
@@ -92,7 +94,7 @@ Command fold_command() {
             {
                 {"--bands", "N", "Split each line's range into this many (default 8)",
                  set_whole_number(arguments->bands, 1, 10000)},
-                {"--band-watts", "W", "Or make each this wide, which needs only one pass",
+                {"--band-watts", "W", "Or make each this wide, which also works on a pipe",
                  set_number(arguments->band_watts, 0.001, 1e9)},
                 {"-o,--output", "FILE", "Write here, and its events beside it (default: standard output)",
                  set_text(arguments->output)},

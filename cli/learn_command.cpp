@@ -23,9 +23,11 @@ int run_learn(LearnArguments& arguments) {
     check_output_path(path, arguments.force ? IfExists::replace : IfExists::refuse);
   }
   if (rule.name.empty()) rule.name = path == "-" ? "pattern" : std::filesystem::path(path).stem().string();
-  rule.lines = arguments.request.lines.empty() ? "sum" : arguments.request.lines;
   prepare_to_read(arguments.request);
   LogSet logs(arguments.request);
+  // One line's name would tie the pattern to the node that it was seen on.
+  const bool is_one_line = logs.meters.size() == 1 && logs.meters.front().columns.size() == 1;
+  rule.lines = is_one_line ? "each line" : arguments.request.lines.empty() ? "sum" : arguments.request.lines;
   rule.situations = check::learn_situations(logs);
   show_status({});
   print_whole_to_stderr(format_warnings(logs.warnings));

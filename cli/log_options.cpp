@@ -54,9 +54,9 @@ LogReport read_logs(ReportRequest request, const ResultFiles& files, const Check
     if (!std::all_of(request.logs.begin(), request.logs.end(), can_read_twice))
       throw InputError(
           "with rules or jobs the logs are read twice, which needs files; `powermeter check` takes a pipe");
-    LogSet logs(request);
-    check::check_logs(logs, rules, checked.emplace(check::CheckReport{check::begin_verdict(rules), {}}));
-    check::rank(checked->verdict);
+    check::Checker checker(rules);
+    checker.add(request);
+    checked = checker.finish();
   }
   LogReport report = report_on_logs(request);
   show_status({});

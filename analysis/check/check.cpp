@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <list>
+#include <set>
 #include <tuple>
 
 #include <fmt/format.h>
@@ -28,8 +29,9 @@ void note_sharing(Subject& subject, const std::string& other) {
 
 class CheckPass {
  public:
-  CheckPass(LogSet& logs, const CheckRequest& request)
-      : logs_(logs),
+  CheckPass(LogSet& logs, const CheckRequest& request, std::vector<bool>& was_applied)
+      : was_applied_(was_applied),
+        logs_(logs),
         request_(request),
         machine_(logs),
         source_(logs, finest_step(request.rules)),
@@ -50,19 +52,31 @@ class CheckPass {
       for (Inspection* const inspection : on_meter_[meter]) inspection->add(slice);
     };
     for (Time stop = change_jobs(); !(open_.empty() && waiting_.empty()) && source_.advance(stop, count_slice);) {
-      for (Inspection& inspection : open_) inspection.add(source_.current());
+      for (Inspection& inspection : open_) {
+        // The edges of other jobs must not change a job's steps.
+        if (!source_.was_stopped() || source_.current()->time >= inspection.subject().span.to)
+          inspection.add(source_.current());
+      }
       if (source_.current()->time >= stop) stop = change_jobs();
     }
     while (!open_.empty()) end(open_.begin());
+    source_.conclude();
     if (!request_.jobs.empty()) account_for_jobs(began);
     return std::move(subjects_);
   }
 
  private:
-  [[nodiscard]] std::vector<Node> nodes_of_logs() const {
+  std::vector<Node> nodes_of_logs() {
     if (request_.nodes.empty()) return machine_.node_for_each_meter();
     if (request_.nodes == "lines") return machine_.node_for_each_line();
-    std::vector<Node> nodes = machine_.nodes_named(expand_node_list(request_.nodes));
+    const std::vector<std::string> names = expand_node_list(request_.nodes);
+    std::vector<Node> nodes = machine_.nodes_named(names);
+    if (nodes.size() < names.size()) {
+      const auto is_absent = [&](const std::string& name) { return machine_.nodes_named({name}).empty(); };
+      logs_.warn(fmt::format("{} lacks {} of --nodes, such as {}", logs_.title(), names.size() - nodes.size(),
+                             printable(*std::find_if(names.begin(), names.end(), is_absent))),
+                 true);
+    }
     if (nodes.empty())
       throw InputError(fmt::format("--nodes: {} has none of them; {}", logs_.title(), describe_lines()));
     return nodes;
@@ -109,6 +123,7 @@ class CheckPass {
     }
     Inspection& inspection = open_.emplace_back(std::move(subject), std::move(nodes), machine_, request_.rules,
                                                 request_.watts, source_.current());
+    inspection.note_rules(was_applied_);
     if (const std::optional<std::size_t> meter = inspection.only_meter()) on_meter_[*meter].push_back(&inspection);
     for (const std::size_t line : inspection.lines()) {
       for (Inspection* const other : on_line_[line]) {
@@ -122,18 +137,22 @@ class CheckPass {
   std::list<Inspection>::iterator end(std::list<Inspection>::iterator inspection) {
     if (const std::optional<std::size_t> meter = inspection->only_meter()) std::erase(on_meter_[*meter], &*inspection);
     for (const std::size_t line : inspection->lines()) std::erase(on_line_[line], &*inspection);
-    const std::optional<double> misfit = request_.watts ? inspection->misfit(*request_.watts) : std::nullopt;
+    const std::optional<std::pair<std::string, double>> misfit =
+        request_.watts ? inspection->misfit(*request_.watts) : std::nullopt;
     const Subject& subject = subjects_.emplace_back(inspection->finish());
     if (misfit && !std::exchange(has_misfit_, true)) {
       logs_.warn(fmt::format(
-          "a node of {} draws {} W, which does not fit --idle-watts and --peak-watts{}", printable(subject.id, 200),
-          format_amount(*misfit),
+          "in {}{}, '{}' draws {} W, which does not fit --idle-watts and --peak-watts{}",
+          request_.jobs.empty() ? "" : "job ", printable(subject.id, 200), printable(misfit->first),
+          format_amount(misfit->second),
           request_.jobs.empty() && request_.nodes.empty() ? "; if each line is a node, give --nodes lines" : ""));
     }
     if (request_.jobs.empty() && subject.coverage < 1)
-      logs_.warn(fmt::format("{} has a coverage of only {}, and its holes are not checked", subject.id,
-                             format_coverage(subject.coverage)),
-                 true);
+      logs_.warn(
+          fmt::format(
+              "{} has a coverage of only {}, and its holes are not checked; a rule's `for` begins anew after each",
+              subject.id, format_coverage(subject.coverage)),
+          true);
     return open_.erase(inspection);
   }
 
@@ -155,15 +174,18 @@ class CheckPass {
     };
     warn_of(request_.jobs.size() - subjects_.size() - unmeasured_, "left out, being outside the time of the rows",
             false);
-    warn_of(unmeasured_, "left out, having no measured node", false);
+    warn_of(unmeasured_, "left out, having no measured node, such as " + printable(unmeasured_node_), false);
     warn_of(where([](const Subject& job) { return job.coverage < 1; }),
-            "with short coverage: the joules of holes are not counted", true);
+            "with short coverage: holes and time outside the rows are not counted, and a rule's `for` begins anew "
+            "after a hole",
+            true);
     warn_of(where([](const Subject& job) { return job.measured_nodes < job.nodes; }),
             "with nodes that are not measured, and not counted", false);
     warn_of(where([](const Subject& job) { return !job.shared_with.empty(); }),
             "sharing a node: each is billed all of it", false);
   }
 
+  std::vector<bool>& was_applied_;
   LogSet& logs_;
   const CheckRequest& request_;
   Machine machine_;
@@ -178,23 +200,6 @@ class CheckPass {
   bool has_split_node_ = false;
   bool has_misfit_ = false;
 };
-
-}  // namespace
-
-Verdict begin_verdict(const CheckRequest& request) {
-  Verdict verdict{!request.jobs.empty()};
-  for (const Rule& rule : request.rules) {
-    Verdict::RuleText& text = verdict.rules.emplace_back(
-        Verdict::RuleText{rule.name, rule.parent ? request.rules[*rule.parent].name : "", rule.advice});
-    for (std::optional<std::size_t> at = rule.parent; at; at = request.rules[*at].parent) ++text.depth;
-  }
-  return verdict;
-}
-
-void check_logs(LogSet& logs, const CheckRequest& request, CheckReport& report) {
-  for (Subject& subject : CheckPass(logs, request).run()) report.verdict.subjects.push_back(std::move(subject));
-  report.warnings.insert(report.warnings.end(), logs.warnings.begin(), logs.warnings.end());
-}
 
 void rank(Verdict& verdict) {
   std::stable_sort(verdict.subjects.begin(), verdict.subjects.end(), [](const Subject& a, const Subject& b) {
@@ -212,6 +217,57 @@ void rank(Verdict& verdict) {
     for (const std::vector<Finding>& family : families)
       subject.findings.insert(subject.findings.end(), family.begin(), family.end());
   }
+}
+
+}  // namespace
+
+Checker::Checker(const CheckRequest& request) : request_(request), was_applied_(request.rules.size()) {
+  Verdict& verdict = report_.verdict;
+  verdict.has_jobs = !request.jobs.empty();
+  for (const Rule& rule : request.rules) {
+    Verdict::RuleText& text = verdict.rules.emplace_back(
+        Verdict::RuleText{rule.name, rule.parent ? request.rules[*rule.parent].name : "", rule.advice});
+    for (std::optional<std::size_t> at = rule.parent; at; at = request.rules[*at].parent) ++text.depth;
+  }
+}
+
+void Checker::add(const ReportRequest& logs) {
+  auto opened = std::make_unique<LogSet>(logs);
+  std::vector<Subject> subjects = CheckPass(*opened, request_, was_applied_).run();
+  if (std::unique_ptr<LogSet> again = opened->reopen_if_misjudged()) {
+    subjects = CheckPass(*again, request_, was_applied_).run();
+    opened = std::move(again);
+  }
+  for (Subject& subject : subjects) report_.verdict.subjects.push_back(std::move(subject));
+  report_.warnings.insert(report_.warnings.end(), opened->warnings.begin(), opened->warnings.end());
+}
+
+CheckReport Checker::finish() {
+  for (std::size_t index = 0; index < was_applied_.size(); ++index) {
+    const Rule& rule = request_.rules[index];
+    // The default rules are for any number of nodes.
+    if (was_applied_[index] || rule.place.starts_with(default_rules_name) || report_.verdict.subjects.empty()) continue;
+    report_.warnings.push_back(
+        {fmt::format("{}: [{}] was never tested, since no job or log has enough of its lines or nodes; see --nodes",
+                     rule.place, printable(rule.name))});
+  }
+  rank(report_.verdict);
+  return std::move(report_);
+}
+
+std::function<std::string(const std::string&)> kin_by_node(const CheckRequest& request) {
+  std::set<std::string_view> lists;
+  if (!request.nodes.empty()) lists.insert(request.nodes);
+  for (const Job& job : request.jobs) lists.insert(job.node_list);
+  std::set<std::string> nodes;
+  for (const std::string_view list : lists) {
+    for (const std::string& name : expand_node_list(list)) nodes.insert(to_lower(name));
+  }
+  return [nodes = std::make_shared<std::set<std::string>>(std::move(nodes))](const std::string& path) {
+    std::string kin = path.substr(0, path.rfind('/') + 1);
+    for (const std::string& name : names_in_path(path)) kin += nodes->contains(name) ? "\n" + name : "";
+    return kin;
+  };
 }
 
 }  // namespace powermeter::check

@@ -21,13 +21,22 @@ struct CheckReport {
   std::vector<Warning> warnings;
 };
 
-/// With no subjects yet.
-Verdict begin_verdict(const CheckRequest& request);
+class Checker {
+ public:
+  /// `request` must outlive it.
+  explicit Checker(const CheckRequest& request);
 
-/// Reads the logs side by side in one pass, and adds their subjects. Throws `InputError`.
-void check_logs(LogSet& logs, const CheckRequest& request, CheckReport& report);
+  /// Reads these logs side by side, in one pass unless their first rows mislead about the period. Throws `InputError`.
+  void add(const ReportRequest& logs);
+  CheckReport finish();
 
-/// Puts subjects and findings in their order.
-void rank(Verdict& verdict);
+ private:
+  const CheckRequest& request_;
+  std::vector<bool> was_applied_;
+  CheckReport report_;
+};
+
+/// For `ReportRequest::kin_of`: logs may be one meter's if they are in one folder, and named after the same nodes.
+std::function<std::string(const std::string&)> kin_by_node(const CheckRequest& request);
 
 }  // namespace powermeter::check

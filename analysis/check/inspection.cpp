@@ -74,10 +74,22 @@ Subject Inspection::finish() {
   return std::move(subject_);
 }
 
-std::optional<double> Inspection::misfit(const NodeWatts& watts) const {
+void Inspection::note_rules(std::vector<bool>& was_applied) const {
+  std::vector<const Watcher*> left;
+  left.reserve(watchers_.size());
+  for (const auto& watcher : watchers_) left.push_back(watcher.get());
+  while (!left.empty()) {
+    const Watcher& watcher = *left.back();
+    left.pop_back();
+    was_applied[watcher.task().index] = true;
+    for (const auto& child : watcher.children) left.push_back(child.get());
+  }
+}
+
+std::optional<std::pair<std::string, double>> Inspection::misfit(const NodeWatts& watts) const {
   for (const Node& node : nodes_) {
     const double mean = usual_watts(node.lines, *first_, *last_);
-    if (mean > 1.1 * watts.peak || mean < 0.8 * watts.idle) return mean;
+    if (mean > 1.1 * watts.peak || mean < 0.8 * watts.idle) return std::pair(node.name, mean);
   }
   return std::nullopt;
 }

@@ -21,8 +21,11 @@ class Inspection {
   void add(const ReadingPtr& reading);
   /// After the last `add`.
   Subject finish();
-  /// The mean watts of a node that do not fit these, if there is one.
-  [[nodiscard]] std::optional<double> misfit(const NodeWatts& watts) const;
+  /// A node whose mean watts do not fit these, if there is one.
+  [[nodiscard]] std::optional<std::pair<std::string, double>> misfit(const NodeWatts& watts) const;
+
+  /// Marks the rules that have something to test here.
+  void note_rules(std::vector<bool>& was_applied) const;
 
   [[nodiscard]] Subject& subject() { return subject_; }
   [[nodiscard]] const LineGroup& lines() const { return lines_; }

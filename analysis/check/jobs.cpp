@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 #include <set>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
 #include "analysis/logs/time_spec.hpp"
+#include "drivers/core/csv_record.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/core/text_table.hpp"
 
@@ -77,6 +79,36 @@ std::vector<NamePattern> patterns_of(std::string_view list) {
   }
 }
 
+/// `sacct` quotes nothing, and users choose their jobs' names, so its rows get quotes. Surplus bars belong to the name.
+std::string with_quotes(const std::string& text) {
+  std::string quoted;
+  std::size_t columns = 0;
+  std::optional<std::size_t> name;
+  for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string_view> cells = split(line, '|');
+    if (columns == 0 || is_comment(line)) {
+      const auto column = [&](std::string_view key) {
+        return static_cast<std::size_t>(
+            std::find_if(cells.begin(), cells.end(), [&](std::string_view cell) { return to_key(cell) == key; }) -
+            cells.begin());
+      };
+      if (columns == 0 && column("jobname") < cells.size()) name = column("jobname");
+      if (columns == 0 && cells.size() > 1 && column("nodelist") < cells.size()) columns = cells.size();
+      quoted.append(line) += '\n';
+      continue;
+    }
+    quoted += '"';
+    std::size_t surplus = cells.size() - std::min(cells.size(), columns);
+    for (std::size_t column = 0; const char letter : line) {
+      const bool is_border = letter == '|' && !(column == name && surplus > 0 && surplus-- > 0);
+      column += is_border ? 1 : 0;
+      quoted += is_border ? R"("|")" : letter == '"' ? R"("")" : std::string(1, letter);
+    }
+    quoted += "\"\n";
+  }
+  return quoted;
+}
+
 bool is_unset(const std::string& cell) {
   const std::string word = to_lower(cell);
   return word.empty() || word == "unknown" || word == "none" || word == "none assigned" || word == "(null)";
@@ -91,7 +123,7 @@ Time time_of(const std::string& cell, std::string_view zone) {
   } catch (const InputError& error) {
     if (std::string_view(error.what()).starts_with("that local time"))
       throw InputError(
-          fmt::format("{}: {}, or give --zone, or run sacct with SLURM_TIME_FORMAT=%s", cell, error.what()));
+          fmt::format("{}: {}, or give that with --zone, or run sacct with SLURM_TIME_FORMAT=%s", cell, error.what()));
   }
   // A spreadsheet counts days, which would pass for seconds of 1970.
   if (!spec || spec->base != TimeSpec::Base::epoch ||
@@ -124,7 +156,8 @@ std::vector<std::string> expand_node_list(std::string_view list) {
 }
 
 std::vector<Job> parse_jobs(std::string_view bytes, const std::string& source, std::string_view zone) {
-  const TextTable table(bytes, source, "nodelist", "make it with: sacct -P -o JobID,JobName,User,Start,End,NodeList");
+  const TextTable table(with_quotes(decode_text(bytes, source)), source, "nodelist",
+                        "make it with: sacct -P -o JobID,JobName,User,Start,End,NodeList");
   const std::size_t id =
       table.column(table.find_column("jobid") || !table.find_column("jobidraw") ? "jobid" : "jobidraw");
   const std::size_t start = table.column("start");
@@ -132,17 +165,21 @@ std::vector<Job> parse_jobs(std::string_view bytes, const std::string& source, s
   const std::size_t nodes = table.column("nodelist");
   const std::optional<std::size_t> name = table.find_column("jobname");
   const std::optional<std::size_t> user = table.find_column("user");
+  // Exports that were joined may overlap, and a job that was running in one has its end in the next.
   std::set<std::string_view> ids;
-  for (const TextTable::Row& row : table.rows()) ids.insert(row.cells[id]);
+  std::map<std::pair<std::string_view, std::string_view>, const TextTable::Row*> best_row;
+  for (const TextTable::Row& row : table.rows()) {
+    ids.insert(row.cells[id]);
+    const TextTable::Row*& best = best_row[{row.cells[id], row.cells[start]}];
+    if (best == nullptr || is_unset(best->cells[end])) best = &row;
+  }
 
   std::vector<Job> jobs;
-  std::set<std::pair<std::string_view, std::string_view>> seen;
   for (const TextTable::Row& row : table.rows()) {
     const std::vector<std::string>& cells = row.cells;
     const std::size_t dot = cells[id].find('.');
     const bool is_step = dot != std::string::npos && ids.contains(cells[id].substr(0, dot));
-    // Exports that were joined each bring their header, and may overlap.
-    if (is_step || to_key(cells[nodes]) == "nodelist" || !seen.emplace(cells[id], cells[start]).second) continue;
+    if (is_step || to_key(cells[nodes]) == "nodelist" || best_row.at({cells[id], cells[start]}) != &row) continue;
     if (cells[id].empty() || cells[nodes].empty()) table.fail(row, cells[id].empty() ? id : nodes, "it is missing");
     if (is_unset(cells[start]) || is_unset(cells[nodes])) continue;
     std::size_t column = start;

@@ -10,7 +10,14 @@
 namespace powermeter::check {
 namespace {
 
-/// The folders and the file of a path or the host of an address, and what dots part in those.
+LineGroup common_lines(const LineGroup& a, const LineGroup& b) {
+  LineGroup common;
+  std::set_intersection(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(common));
+  return common;
+}
+
+}  // namespace
+
 std::set<std::string> names_in_path(std::string path) {
   std::set<std::string> names;
   std::replace(path.begin(), path.end(), ':', '/');
@@ -22,22 +29,16 @@ std::set<std::string> names_in_path(std::string path) {
   return names;
 }
 
-LineGroup common_lines(const LineGroup& a, const LineGroup& b) {
-  LineGroup common;
-  std::set_intersection(a.begin(), a.end(), b.begin(), b.end(), std::back_inserter(common));
-  return common;
-}
-
-}  // namespace
-
 Machine::Machine(const LogSet& logs) {
+  std::map<std::string, LineGroup> by_prefix;
   for (const LogSet::Meter& meter : logs.meters) {
     offer_.push_back(meter.chosen);
     LineGroup& lines = of_meter_.emplace_back();
     for (const Line& line : meter.chosen.lines) {
-      for (std::size_t end = 1; end <= line.name.size(); ++end) {
-        if (end == line.name.size() || line.name[end] == '.' || line.name[end] == '_')
-          of_node_[to_lower(line.name.substr(0, end))].push_back(names_.size());
+      of_node_[to_lower(line.name)].push_back(names_.size());
+      for (std::size_t end = 1; end < line.name.size(); ++end) {
+        if (line.name[end] == '.' || line.name[end] == '_')
+          by_prefix[to_lower(line.name.substr(0, end))].push_back(names_.size());
       }
       places_.emplace_back(offer_.size() - 1, lines.size());
       lines.push_back(names_.size());
@@ -49,6 +50,8 @@ Machine::Machine(const LogSet& logs) {
     for (const std::string& name : names_in_path(logs.meters[meter].source->name()))
       by_path[name].insert(by_path[name].end(), of_meter_[meter].begin(), of_meter_[meter].end());
   }
+  // The first that has a name keeps it, so a node's total is not added to its parts.
+  of_node_.merge(by_prefix);
   of_node_.merge(by_path);
 }
 
@@ -84,14 +87,19 @@ std::optional<LineGroup> Machine::lines_named(std::string_view list) const {
     }
   } catch (const InputError&) {
     // As "cpu" of node7.cpu and node8.cpu, or "node7" of the same.
-    for (std::size_t line = 0; line < names_.size(); ++line) {
-      const auto ends_with_it = [&](const char* mark) {
-        return names_[line].ends_with(mark + std::string(trim(list)));
-      };
-      if (ends_with_it(".") || ends_with_it("_")) lines.push_back(line);
+    std::set<std::size_t> found;
+    for (const std::string_view item : split(list, ',')) {
+      LineGroup its_lines;
+      for (std::size_t line = 0; line < names_.size(); ++line) {
+        const auto ends_with_it = [&](const char* mark) { return names_[line].ends_with(mark + std::string(item)); };
+        if (ends_with_it(".") || ends_with_it("_")) its_lines.push_back(line);
+      }
+      if (const std::vector<Node> nodes = nodes_named({std::string(item)}); its_lines.empty() && !nodes.empty())
+        its_lines = nodes[0].lines;
+      if (its_lines.empty()) return std::nullopt;
+      found.insert(its_lines.begin(), its_lines.end());
     }
-    if (const std::vector<Node> nodes = nodes_named({std::string(trim(list))}); lines.empty() && !nodes.empty())
-      lines = nodes[0].lines;
+    lines.assign(found.begin(), found.end());
   }
   return lines.empty() ? std::nullopt : std::optional(lines);
 }
@@ -100,8 +108,8 @@ std::optional<LineGroup> Machine::lines_named(std::string_view list) const {
 class Machine::Planner {
  public:
   Planner(const Machine& machine, const std::vector<Rule>& rules, const std::vector<Node>& nodes,
-          const std::optional<NodeWatts>& watts)
-      : machine_(machine), rules_(rules), nodes_(nodes), watts_(watts) {
+          const std::optional<NodeWatts>& watts, std::size_t& count)
+      : machine_(machine), rules_(rules), nodes_(nodes), watts_(watts), count_(count) {
     for (const Node& node : nodes) all_.insert(all_.end(), node.lines.begin(), node.lines.end());
     std::sort(all_.begin(), all_.end());
     all_.erase(std::unique(all_.begin(), all_.end()), all_.end());
@@ -109,11 +117,17 @@ class Machine::Planner {
 
   // NOLINTNEXTLINE(misc-no-recursion): rules are at most 32 deep.
   void add_watchers(std::size_t index, const Task* parent, std::vector<std::unique_ptr<Watcher>>& out) {
-    for (const Task& task : tasks_of(index, parent)) {
+    const std::vector<Task> tasks = tasks_of(index, parent);
+    for (std::size_t place = 0; place < tasks.size(); ++place) {
       if (++count_ > 100000)
         throw InputError(rules_[index].place + ": the rules apply to more than the limit of 100,000 lines and nodes");
-      out.push_back(make_watcher(task));
-      for (const std::size_t child : rules_[index].children) add_watchers(child, &task, out.back()->children);
+      out.push_back(make_watcher(tasks[place]));
+      // The children of a node's finding look only at that node.
+      const bool is_of_a_node = to_key(rules_[index].lines) == "each_node" && tasks.size() > 1;
+      const std::vector<Node> own = is_of_a_node ? std::vector{nodes_[place]} : std::vector<Node>();
+      Planner of_node(machine_, rules_, own, watts_, count_);
+      for (const std::size_t child : rules_[index].children)
+        (is_of_a_node ? of_node : *this).add_watchers(child, &tasks[place], out.back()->children);
     }
   }
 
@@ -146,8 +160,9 @@ class Machine::Planner {
       for (const Node& node : nodes_) add(node.name, {node.lines});
     } else if (word == "busiest_node") {
       add(rule.lines, balance_groups(rule, "nodes"));
-    } else if (word == "each_line") {
-      for (const std::size_t line : all_) add(machine_.names_[line], {{line}});
+    } else if (to_lower(rule.lines).starts_with("each ")) {
+      for (const std::size_t line : word == "each_line" ? all_ : group_of(rule, rule.lines.substr(5)))
+        add(machine_.names_[line], {{line}});
     } else {
       add(word.empty() ? "sum" : rule.lines, {group_of(rule, word.empty() ? "sum" : rule.lines)});
     }
@@ -206,13 +221,14 @@ class Machine::Planner {
   const std::vector<Rule>& rules_;
   const std::vector<Node>& nodes_;
   const std::optional<NodeWatts>& watts_;
+  std::size_t& count_;
   LineGroup all_;
-  std::size_t count_ = 0;
 };
 
 std::vector<std::unique_ptr<Watcher>> Machine::watchers(const std::vector<Rule>& rules, const std::vector<Node>& nodes,
                                                         const std::optional<NodeWatts>& watts) const {
-  Planner planner(*this, rules, nodes, watts);
+  std::size_t count = 0;
+  Planner planner(*this, rules, nodes, watts, count);
   planner.check_all();
   std::vector<std::unique_ptr<Watcher>> all;
   for (std::size_t index = 0; index < rules.size(); ++index) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,9 @@ struct NodeWatts {
   double idle = 0;
   double peak = 0;
 };
+
+/// The folders and the file of a path or the host of an address, and what dots part in those.
+std::set<std::string> names_in_path(std::string path);
 
 /// The lines of all meters, and which node each belongs to.
 class Machine {

@@ -242,6 +242,18 @@ double variance_of(const std::vector<Situation>& situations) {
   return (squares - sum * sum / seconds) / seconds;
 }
 
+/// That of the power itself, less its noise.
+double variance_in(const std::vector<ReadingPtr>& readings, const LineGroup& lines) {
+  std::vector<Situation> steps;
+  Distribution changes;
+  for (std::size_t at = 1; at < readings.size(); ++at) {
+    steps.push_back({mean_watts(lines, *readings[at - 1], *readings[at]),
+                     seconds_between(readings[at - 1]->time, readings[at]->time)});
+    changes.add(at > 1 ? std::fabs(steps[at - 1].watts - steps[at - 2].watts) : 0);
+  }
+  return variance_of(steps) - std::pow(changes.percentile(50), 2);
+}
+
 bool is_found_in(const std::vector<ReadingPtr>& readings, const LineGroup& lines,
                  const std::vector<Situation>& situations) {
   const Rule rule{
@@ -266,14 +278,18 @@ std::vector<Situation> learn_situations(LogSet& logs) {
   if (std::isnan(mean_watts(lines, *readings.front(), *readings.back())))
     throw InputError("the window has a hole; choose another with --from and --to");
   // The plainest account that keeps nearly all of the change, since a ripple would tie the pattern to one program.
-  const std::vector<Situation> finest = situations_in(readings, lines, 200, 0.15);
-  for (const auto& [steps, share] : {std::pair{60U, 0.3}, {200U, 0.3}, {60U, 0.15}, {200U, 0.15}}) {
-    std::vector<Situation> situations = situations_in(readings, lines, steps, share);
-    if (situations.size() >= fewest_situations && situations.size() <= most_situations &&
-        variance_of(situations) >= 0.92 * variance_of(finest) && is_found_in(readings, lines, situations)) {
-      return situations;
+  const double variance = variance_in(readings, lines);
+  for (const double needed : {0.9, 0.7}) {
+    for (const auto& [steps, share] :
+         {std::pair{60U, 0.3}, {200U, 0.3}, {60U, 0.15}, {200U, 0.15}, {2000U, 0.3}, {2000U, 0.15}}) {
+      std::vector<Situation> situations = situations_in(readings, lines, steps, share);
+      if (situations.size() >= fewest_situations && situations.size() <= most_situations &&
+          variance_of(situations) >= needed * variance && is_found_in(readings, lines, situations)) {
+        return situations;
+      }
     }
   }
+  const std::vector<Situation> finest = situations_in(readings, lines, 2000, 0.15);
   if (finest.size() < fewest_situations) {
     throw InputError(fmt::format(
         "a pattern needs two clear changes of power, and the window has {}; choose one with some of the time "

@@ -9,23 +9,25 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Round times, so that the steps of rules are multiples.
-constexpr std::array<std::chrono::microseconds, 14> round_steps{1ms,   2ms,   5ms, 10ms, 20ms, 50ms, 100ms,
-                                                                200ms, 500ms, 1s,  2s,   5s,   10s,  60s};
+constexpr std::array<std::chrono::microseconds, 10> round_steps{1ms,  2ms,   5ms,   10ms,  20ms,
+                                                                50ms, 100ms, 200ms, 500ms, 1s};
 
 }  // namespace
 
 ReadingSource::ReadingSource(LogSet& logs, std::chrono::microseconds step) : logs_(logs), step_(round_steps.front()) {
   std::size_t lines = 0;
-  std::chrono::microseconds period = round_steps.back();
+  std::chrono::microseconds period = std::chrono::microseconds::max();
   for (LogSet::Meter& meter : logs.meters) {
     SliceReader& reader = readers_.emplace_back(logs, meter);
     first_lines_.push_back(std::exchange(lines, lines + reader.lines()));
-    period = std::min(period, reader.period());
+    period = std::min(period, SliceReader::period_of(meter));
     data_.from = std::min(data_.from, reader.peek().value().span.from);
   }
   for (const std::chrono::microseconds round : round_steps) {
-    if (round <= std::min<std::chrono::microseconds>(step, 1s) || step_ < period * 9 / 10) step_ = round;
+    if (round <= step || step_ < period * 9 / 10) step_ = round;
   }
+  // Slow rows do not lie on the grid, so each takes a few steps.
+  step_ = std::max<std::chrono::microseconds>(step_, std::chrono::floor<std::chrono::seconds>(period / 4));
   Reading first{data_.from, std::vector<Reading::Sum>(lines)};
   if (logs.limits.from > first.time) first.time = logs.limits.from;
   for (SliceReader& reader : readers_) {
@@ -44,8 +46,8 @@ bool ReadingSource::advance(Time stop, const SliceSink& sink) {
     if (const std::optional<Slice> slice = reader.peek()) resumes = std::min(resumes, slice->span.from);
   }
   if (resumes == Time::max() || current_->time >= logs_.limits.to) return false;
-  const Time until =
-      std::min({resumes > current_->time ? resumes : next_multiple(current_->time, step_), stop, logs_.limits.to});
+  const Time due = std::min(resumes > current_->time ? resumes : next_multiple(current_->time, step_), logs_.limits.to);
+  const Time until = std::min(due, stop);
   const auto reading = std::make_shared<Reading>(*current_);
   bool has_more = false;
   for (std::size_t meter = 0; meter < readers_.size(); ++meter) {
@@ -54,7 +56,12 @@ bool ReadingSource::advance(Time stop, const SliceSink& sink) {
   }
   reading->time = has_more ? until : data_.to;
   current_ = reading;
+  was_stopped_ = has_more && until < due;
   return true;
+}
+
+void ReadingSource::conclude() {
+  for (SliceReader& reader : readers_) reader.conclude();
 }
 
 void ReadingSource::bill(std::size_t meter, Time until, Reading& reading, const SliceSink& sink) {

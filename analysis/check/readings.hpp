@@ -47,12 +47,16 @@ class ReadingSource {
   /// It is told of each slice, with the meter's place, once for each reading that it adds to.
   using SliceSink = std::function<void(std::size_t, const Slice&)>;
 
-  /// Readings are about `step` apart, but no closer than the quickest meter's rows.
+  /// Readings are about `step` apart, but not much closer than the quickest meter's rows.
   ReadingSource(LogSet& logs, std::chrono::microseconds step);
 
   [[nodiscard]] const ReadingPtr& current() const { return current_; }
   /// Goes on by a step, or across a hole of all meters, but not past `stop`. Returns false at the end.
   bool advance(Time stop = Time::max(), const SliceSink& sink = {});
+  /// Whether the current reading is there only because of `stop`.
+  [[nodiscard]] bool was_stopped() const { return was_stopped_; }
+  /// See `SliceReader::conclude`.
+  void conclude();
 
  private:
   void bill(std::size_t meter, Time until, Reading& reading, const SliceSink& sink);
@@ -63,6 +67,7 @@ class ReadingSource {
   std::chrono::microseconds step_;
   Span data_{Time::max(), Time::min()};
   ReadingPtr current_;
+  bool was_stopped_ = false;
 };
 
 }  // namespace powermeter::check

@@ -57,6 +57,7 @@ struct RuleFile {
 /// Throws `InputError`, with the file and the row.
 std::vector<Rule> parse_rules(const std::vector<RuleFile>& files);
 
+inline constexpr std::string_view default_rules_name = "the default rules";
 std::string_view default_rules();
 
 /// The file of a pattern. Throws `InputError` if a text would not be read back as it is.

@@ -53,13 +53,13 @@ class Watcher {
   /// `last` has been added.
   void end(const ReadingPtr& last, Catch& out);
 
+  [[nodiscard]] const Task& task() const { return task_; }
+
   std::vector<std::unique_ptr<Watcher>> children;
 
  protected:
   virtual void judge(const ReadingPtr& from, const ReadingPtr& to) = 0;
   virtual void finish(const ReadingPtr& last, Catch& out) = 0;
-
-  [[nodiscard]] const Task& task() const { return task_; }
 
  private:
   void end_step(const ReadingPtr& reading);

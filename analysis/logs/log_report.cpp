@@ -29,7 +29,8 @@ class LogPass {
     for (LogSet::Meter& log : logs_.meters) {
       MeterNames& names = report_.results.meters.emplace_back(MeterNames{log.chosen.meter, {}});
       for (const Line& line : log.chosen.lines) names.lines.push_back(line.name);
-      const auto period = meters_.size() < periods_.size() ? std::optional(periods_[meters_.size()]) : std::nullopt;
+      const auto period =
+          meters_.size() < periods_.size() ? std::optional(periods_[meters_.size()]) : log.source->stated_period();
       meters_.push_back({&log, EnergyAccount(log.columns, log.source->max_count(), period)});
     }
     choose_windows();

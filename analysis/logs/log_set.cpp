@@ -105,6 +105,18 @@ void LogSet::show_progress(std::uint64_t bytes) const {
     request_.on_progress(static_cast<double>(bytes) / static_cast<double>(total_bytes_));
 }
 
+std::unique_ptr<LogSet> LogSet::reopen_if_misjudged() {
+  if (std::none_of(meters.begin(), meters.end(), [](const Meter& meter) { return meter.period.has_value(); }))
+    return nullptr;
+  if (!can_be_read_twice()) {
+    warn("the rate of rows changes so much that holes were misjudged; give a file instead of a pipe", true);
+    return nullptr;
+  }
+  auto again = std::make_unique<LogSet>(request_);
+  for (std::size_t index = 0; index < meters.size(); ++index) again->meters.at(index).period = meters[index].period;
+  return again;
+}
+
 void LogSet::check_row_count(const Meter& meter, std::uint64_t rows) {
   if (rows >= meter.rows_written) return;
   warn(fmt::format("{} has {} of the {} that its events count, so it was cut or lacks a part", meter.source->name(),
@@ -136,10 +148,10 @@ void LogSet::join_logs() {
       if (std::filesystem::is_regular_file(path, error)) total_bytes_ += std::filesystem::file_size(path, error);
     }
   }
-  std::map<std::filesystem::path, std::vector<LogFiles>> groups;
+  std::map<std::string, std::vector<LogFiles>> groups;
   for (LogFiles& log : std::exchange(logs_, {}))
-    groups[request_.joins_by_folder ? std::filesystem::path(log.name).parent_path() : ""].push_back(std::move(log));
-  for (auto& [folder, group] : groups) {
+    groups[request_.kin_of ? request_.kin_of(log.name) : ""].push_back(std::move(log));
+  for (auto& [kin, group] : groups) {
     for (LogFiles& log : join_if_consecutive(std::move(group))) logs_.push_back(std::move(log));
   }
 }

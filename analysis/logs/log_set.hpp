@@ -24,7 +24,8 @@ struct ReportRequest {
   std::optional<TimeSpec> to{};
   std::optional<std::chrono::microseconds> idle{};  ///< This much of the start is the baseline.
   bool wants_traces = false;
-  bool joins_by_folder = false;               ///< Also where only some of the logs follow one another.
+  /// If set, logs are joined among those for which it gives the same, in place of all or none.
+  std::function<std::string(const std::string&)> kin_of{};
   std::function<void(double)> on_progress{};  ///< With the share that has been read.
   std::map<std::string, RemoteLog> remote{};  ///< For those of the `logs` that are addresses.
 };
@@ -37,6 +38,8 @@ class LogSet {
     std::vector<std::size_t> columns;  ///< Those of its batches that were chosen,
     OfferedLines chosen;               ///< and their lines.
     std::uint64_t rows_written = 0;    ///< By its events.
+    std::optional<std::chrono::microseconds>
+        period{};  ///< The median interval, where a pass has found the first rows to mislead.
   };
 
   /// `request` must outlive it.
@@ -48,6 +51,8 @@ class LogSet {
   [[nodiscard]] bool can_be_read_twice() const;
   void show_progress() const;
   void warn(std::string text, bool fails_strict = false) { warnings.push_back({std::move(text), fails_strict}); }
+  /// After a pass in which slices were misjudged, as a set for another. Nothing if none were, or if it is a pipe.
+  std::unique_ptr<LogSet> reopen_if_misjudged();
   /// Once a meter has been read to its end.
   void check_row_count(const Meter& meter, std::uint64_t rows);
   /// Throws unless the limits have something of `data`.

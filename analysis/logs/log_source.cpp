@@ -110,9 +110,11 @@ LogSource::LogSource(LogFiles files, std::string calibration, EventSink sink)
     : files_(std::move(files)), calibration_(std::move(calibration)), sink_(std::move(sink)) {
   if (!read_rows(first_rows_))
     throw InputError(fmt::format("{} has no rows", files_.name == "-" ? "standard input" : files_.name));
+  if (log_) stated_period_ = log_->period();
 }
 
 double LogSource::rough_period_seconds() const {
+  if (stated_period_) return to_seconds(*stated_period_);
   std::vector<double> intervals;
   for (std::size_t row = 1; row < first_rows_.size(); ++row) {
     intervals.push_back(seconds_between(first_rows_.times[row - 1], first_rows_.times[row]));

@@ -42,6 +42,7 @@ class LogSource {
   [[nodiscard]] const std::vector<Line>& lines() const { return lines_; }
   [[nodiscard]] const std::string& name() const { return files_.name; }
   [[nodiscard]] bool is_capture() const { return capture_ != nullptr; }
+  [[nodiscard]] std::optional<std::chrono::microseconds> stated_period() const { return stated_period_; }
   [[nodiscard]] int max_count() const { return max_count_; }
   [[nodiscard]] Time first_row() const { return first_rows_.times.front(); }
   [[nodiscard]] Batch first_rows() const { return first_rows_.view(lines_.size()); }
@@ -69,6 +70,7 @@ class LogSource {
   std::uint64_t finished_bytes_ = 0;
   std::vector<Line> lines_;
   int max_count_ = 0;
+  std::optional<std::chrono::microseconds> stated_period_;
   Rows first_rows_;
   Rows rows_;
   bool has_given_first_rows_ = false;

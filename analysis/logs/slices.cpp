@@ -9,12 +9,26 @@
 
 namespace powermeter {
 
-SliceReader::SliceReader(LogSet& logs, LogSet::Meter& meter)
+std::chrono::microseconds SliceReader::period_of(const LogSet::Meter& meter) {
+  return meter.period.value_or(
+      std::chrono::microseconds(std::max<std::int64_t>(std::llround(meter.source->rough_period_seconds() * 1e6), 1)));
+}
+
+SliceReader::SliceReader(LogSet& logs, LogSet::Meter& meter, bool keeps_rows_whole)
     : logs_(&logs),
       meter_(&meter),
-      period_(std::max<std::int64_t>(std::llround(meter.source->rough_period_seconds() * 1e6), 1)),
+      period_(period_of(meter)),
       last_row_(meter.source->first_row() - 2 * reach_of(period_)),
-      previous_(meter.columns.size(), last_row_) {}
+      previous_(meter.columns.size(), last_row_),
+      keeps_rows_whole_(keeps_rows_whole) {}
+
+void SliceReader::conclude() {
+  if (meter_->period || meter_->source->stated_period() || intervals_.count() == 0) return;
+  const std::chrono::microseconds median(std::llround(intervals_.percentile(50) * 1000));
+  // Only the first value and those after holes stand for a period, and jitter is not worth a second pass.
+  const bool has_long_intervals = intervals_.percentile(100) > 1000;
+  if (has_long_intervals && std::chrono::abs(median - period_) > period_ / 100) meter_->period = median;
+}
 
 bool SliceReader::refill() {
   spans_.erase(spans_.begin(), spans_.begin() + static_cast<std::ptrdiff_t>(next_));
@@ -45,27 +59,26 @@ void SliceReader::add_row(const Batch& batch, std::size_t row) {
     if (previous_[line] != last_row_) resume(line);
     previous_[line] = time;
   }
+  if (rows_++ > 0) intervals_.add(static_cast<double>((time - last_row_).count()) / 1000);
+  intervals_.coarsen_past(16384);
   last_row_ = time;
-  ++rows_;
 }
 
 /// The line has a value in the last slice, and had none in the one before.
 void SliceReader::resume(std::size_t line) {
-  const Span last = spans_.back();
-  const double watts = watts_[watts_.size() - lines() + line];
-  const Time from = stands_from(previous_[line], last.to, period_);
-  if (from > last.from + period_ / 2) {
-    // After a hole of its own, it stands for less than the other lines' values.
-    const std::vector<double> values(watts_.end() - static_cast<std::ptrdiff_t>(lines()), watts_.end());
-    spans_.back().to = from;
-    spans_.push_back({from, last.to});
-    watts_.insert(watts_.end(), values.begin(), values.end());
+  const double watts = std::exchange(watts_[watts_.size() - lines() + line], std::nan(""));
+  Time from = stands_from(previous_[line], spans_.back().to, period_);
+  if (keeps_rows_whole_ && from != previous_[line]) from = std::max(from, last_row_);
+  const auto is_before = [&](const Span& span) { return span.to <= from; };
+  auto first = static_cast<std::size_t>(std::partition_point(spans_.begin(), spans_.end(), is_before) - spans_.begin());
+  if (spans_[first].from < from) {
+    const auto values = watts_.begin() + static_cast<std::ptrdiff_t>(first * lines());
+    const std::vector<double> copy(values, values + static_cast<std::ptrdiff_t>(lines()));
+    watts_.insert(values, copy.begin(), copy.end());
+    const Span before{std::exchange(spans_[first].from, from), from};
+    spans_.insert(spans_.begin() + static_cast<std::ptrdiff_t>(first++), before);
   }
-  for (std::size_t slice = spans_.size() - 1; slice > 0 && spans_[slice - 1].to > previous_[line]; --slice) {
-    if (from == previous_[line] || spans_[slice - 1].to > last_row_)
-      watts_[(slice - 1) * lines() + line] = from == previous_[line] ? watts : std::nan("");
-    if (from != previous_[line]) break;
-  }
+  for (; first < spans_.size(); ++first) watts_[first * lines() + line] = watts;
 }
 
 }  // namespace powermeter

@@ -14,10 +14,12 @@ struct Slice {
   std::span<const double> watts;
 };
 
-/// Gives a meter's rows as slices, in order. Holes lie between them. The period is that of the first rows.
+/// Gives a meter's rows as slices, in order. Holes lie between them. Unless the meter has its
+/// `period`, they are judged by that of the first rows.
 class SliceReader {
  public:
-  SliceReader(LogSet& logs, LogSet::Meter& meter);
+  /// With `keeps_rows_whole`, a value after its line's own hole stands for no more than its row's interval.
+  SliceReader(LogSet& logs, LogSet::Meter& meter, bool keeps_rows_whole = false);
 
   /// Nothing at the end. It is valid until the call after `pop`. Throws `InputError`.
   std::optional<Slice> peek() {
@@ -25,9 +27,11 @@ class SliceReader {
     return Slice{spans_[next_], std::span(watts_).subspan(next_ * lines(), lines())};
   }
   void pop() { ++next_; }
+  /// Gives the meter its `period`, if the median of all rows so far would have judged them otherwise.
+  void conclude();
 
   [[nodiscard]] std::size_t lines() const { return previous_.size(); }
-  [[nodiscard]] std::chrono::microseconds period() const { return period_; }
+  static std::chrono::microseconds period_of(const LogSet::Meter& meter);
 
  private:
   bool refill();
@@ -39,7 +43,9 @@ class SliceReader {
   std::chrono::microseconds period_;
   Time last_row_;
   std::vector<Time> previous_;  // Each line's last value.
+  bool keeps_rows_whole_;
   std::uint64_t rows_ = 0;
+  Distribution intervals_;  // In milliseconds.
   bool has_ended_ = false;
   std::vector<Span> spans_;
   std::vector<double> watts_;

@@ -26,6 +26,7 @@ std::string findings_in_brief(const Verdict& verdict, const Subject& subject) {
   std::map<std::size_t, std::size_t> counts;
   for (const Finding& finding : subject.findings) ++counts[finding.rule];
   std::vector<std::string> parts;
+  parts.reserve(counts.size());
   for (const auto& [rule, count] : counts)
     parts.push_back(verdict.rules[rule].name + (count > 1 ? fmt::format(" x{}", count) : ""));
   return fmt::format("{}", fmt::join(parts, ", "));
@@ -178,7 +179,7 @@ std::string verdict_json(const Verdict& verdict, const std::vector<Warning>& war
 std::string verdict_csv(const Verdict& verdict) {
   std::string text = "id,name,user,from,to,nodes,measured_nodes,shared_with,joules,waste_joules,mean_watts,coverage";
   for (int percent = 0; percent <= 100; percent += 10) text += fmt::format(",p{}_watts", percent);
-  text += ",findings\n";
+  text += ",findings,running\n";
   for (const Subject& subject : verdict.subjects) {
     text += fmt::format("{},{},{},{:.6f},{:.6f},{},{},{}", csv_cell(subject.id), csv_cell(subject.name),
                         csv_cell(subject.user), seconds_between({}, subject.span.from),
@@ -189,7 +190,7 @@ std::string verdict_csv(const Verdict& verdict) {
       text += "," + twelve_digits(value);
     for (const double watts : subject.percentiles.value_or(Percentiles{}))
       text += "," + (subject.percentiles ? twelve_digits(watts) : "");
-    text += "," + csv_cell(findings_in_brief(verdict, subject)) + '\n';
+    text += "," + csv_cell(findings_in_brief(verdict, subject)) + (subject.is_running ? ",true\n" : ",false\n");
   }
   return text;
 }

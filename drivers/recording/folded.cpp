@@ -26,6 +26,7 @@ void Unfolder::begin_row() {
     fail("begins before the row before it ends; if a spreadsheet rounded it, save it with six decimals");
   last_ = time;
   parts_ = static_cast<std::int64_t>(rows);
+  if (!period_) period_ = (last_ - from_) / parts_;
 }
 
 bool Unfolder::unfold(Rows& out) {

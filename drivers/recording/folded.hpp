@@ -2,6 +2,7 @@
 
 // A folded log has two more columns: how long each row's means stand for, and how many rows it was made of.
 
+#include <optional>
 #include <string_view>
 
 #include "drivers/core/rows.hpp"
@@ -25,12 +26,15 @@ class Unfolder {
   }
   /// Replaces `out`. Returns whether there are rows. Throws `InputError`.
   bool unfold(Rows& out);
+  /// That of the log which was folded. The first row has it, while even spacing would not show it.
+  [[nodiscard]] std::optional<std::chrono::microseconds> period() const { return period_; }
 
  private:
   void begin_row();
 
   std::size_t lines_;
   Time last_;
+  std::optional<std::chrono::microseconds> period_;
   Rows folded_;
   std::size_t row_ = 0;
   Time from_{};

@@ -140,7 +140,7 @@ void LogReader::find_folded_columns() {
     roles_[static_cast<std::size_t>(column)] = static_cast<int>(width_++);
   }
   unfolder_.emplace(names_.size(), last_time_);
-  note(input_.name() + " is folded, so its peaks and percentiles are those of its means");
+  note(input_.name() + " is folded, so its peaks, percentiles and findings are those of its means");
 }
 
 bool LogReader::read(Rows& out) {
@@ -267,7 +267,8 @@ void LogReader::read_unended_row(Rows& out) {
                             (decimals > 0 && decimals >= decimals_at_end(trim(last_line_)));
   ++row_;
   const auto note_dropped = [&](std::uint64_t row, std::string_view why, std::string_view text) {
-    note(fmt::format("{}, row {}: the last row {}, and was dropped: {}", input_.name(), row, why, printable(text)));
+    note(fmt::format("{}, row {}: the last row {}, and was dropped: {}", input_.name(), row, why, printable(text)),
+         unfolder_ ? Event::Cause::missing_bytes : Event::Cause::none);
   };
   if (short_row_ && !line.empty()) read_any_row(line, out);
   if (input_.is_cut_short()) {

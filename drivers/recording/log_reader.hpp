@@ -24,6 +24,10 @@ class LogReader {
 
   /// Replaces `out` with the next times and values. Returns false at the end.
   bool read(Rows& out);
+  /// Only a folded log states it, once a row has been read.
+  [[nodiscard]] std::optional<std::chrono::microseconds> period() const {
+    return unfolder_ ? unfolder_->period() : std::nullopt;
+  }
 
  private:
   /// What a column holds, unless it is the index of a line.

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "firmware_sim/random.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/made_jobs.hpp"
@@ -58,8 +59,9 @@ TEST_CASE("check: each kind of rule finds its stretches") {
            {"line = cpu\nbelow = 50\nfor = 5s\ntimes = 2\nwithin = 1min", {}},
            {"line = cpu\nbelow = 95\nfor = 100s\nstep = 100s", {"r cpu 100-200 2000J", "r cpu 300-400 9200J"}},
        }) {
-    CAPTURE(rule);
-    CHECK(briefly(check_of(dir, "[r]\n" + rule, {log})) == findings);
+    const std::string rules = "[r]\n" + rule;
+    CAPTURE(rules);
+    CHECK(briefly(check_of(dir, rules, {log})) == findings);
   }
 }
 
@@ -100,6 +102,41 @@ TEST_CASE("check: a hole is never a finding") {
   CHECK(json.number("logs/0/joules") == near(report_of({log}).number("joules")));
   CHECK(json.number("logs/0/coverage") == near(0.25));
   check_contains(json.text("warnings/0"), "its holes are not checked");
+}
+
+TEST_CASE("check: it and fold bill as report does where rows are uneven or change their rate") {
+  const TempDir dir;
+  sim::Random random(6);
+  std::string uneven;
+  for (int row = 1, millis = 0; row <= 3000; ++row) {
+    millis += row % 50 == 0 ? 4000 : row % 3 == 0 ? 2000 : row % 7 == 0 ? 600 : 1000;
+    uneven += fmt::format("{:.6f},100,{}\n", log_epoch + millis / 1000.0,
+                          row % 40 < 1 + row / 300 ? "" : std::to_string(random.below(90)));
+  }
+  std::string changing = log_rows(0, 17000, 1, "100,5");
+  for (int burst = 0; burst < 300; ++burst) changing += log_rows(17000 + 3 * burst, 17001 + 3 * burst, 0.01, "100,5");
+  for (const std::string& rows : {uneven, changing}) {
+    const std::string log = dir.write("log.csv", "time,a_W,b_W\n" + rows);
+    const double joules = report_of({log}).number("joules");
+    CHECK(check_of(dir, "[r]\nbelow = 0", {log}).number("logs/0/joules") == near(joules, 1e-6));
+    REQUIRE(run(program({"fold", log, "--force", "-o", dir / "folded.csv"})).status == 0);
+    CHECK(report_of({dir / "folded.csv"}).number("joules") == near(joules, 1e-6));
+  }
+}
+
+TEST_CASE("check: a node is its own lines and what is not tested is told") {
+  const TempDir dir;
+  const std::string log = dir.write("log.csv", "time,n1.cpu_W,n1.gpu_W,n2.cpu_W,n2.gpu_W,n3_W,n3.gpu_W\n" +
+                                                   log_rows(0, 300, 15, "10,5,90,8,200,150"));
+  const JsonObject json = check_of(dir,
+                                   "[low]\nline = each node\nbelow = 50\n[gpu]\nparent = low\nline = gpu\nbelow = 10\n"
+                                   "[any]\nline = each gpu\nbelow = 10\n[high]\nline = each node\nabove = "
+                                   "200\n[lone]\nimbalance = n1.cpu\nabove = 0.1",
+                                   {log, "--nodes", "n[1-4]"});
+  CHECK(briefly(json) ==
+        Arguments{"low n1 0-300 4500J", "gpu gpu 0-300 1500J", "any n1.gpu 0-300 1500J", "any n2.gpu 0-300 2400J"});
+  check_contains(json.text("warnings/0"), "lacks 1 of --nodes, such as n4");
+  check_contains(json.text("warnings/1"), "[lone] was never tested");
 }
 
 TEST_CASE("check: bad rules are told with their file and line") {

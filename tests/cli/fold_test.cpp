@@ -46,6 +46,18 @@ TEST_CASE("fold: noise does not chatter and a spike stays") {
   }
 }
 
+TEST_CASE("fold: an outlier does not widen the bands") {
+  const TempDir dir;
+  const std::string log =
+      dir.write("log.csv", "time,a_W\n" + log_rows(0, 3000, 1, [](double now) {
+                             return std::to_string(now == 2500 ? 9000 : now <= 1000 ? 200 : now <= 2000 ? 250 : 350);
+                           }));
+  std::string text = slurp(fold(dir, {log}));
+  CHECK(Table::parse(text).rows.size() == 6);
+  text.pop_back();
+  CHECK(report_of({dir.write("unended.csv", text)}).number("joules") == near(report_of({log}).number("joules")));
+}
+
 TEST_CASE("fold: holes and gaps and missing values and sections keep their figures") {
   sim::Random random(5);
   for (int round = 0; round < 4; ++round) {

@@ -102,6 +102,27 @@ TEST_CASE("jobs: a node may be a log or a folder of logs") {
   CHECK(json.number("findings/0/joules") == near(15 * 180));
 }
 
+TEST_CASE("jobs: no job changes the figures of another") {
+  const TempDir dir;
+  const auto load = [](double now) { return std::to_string(now < 700 ? 200 : 400); };
+  const Arguments logs{dir.write("n1.day1.csv", "time,a_W\n" + log_rows(0, 600, 60, load)),
+                       dir.write("n1.day2.csv", "time,a_W\n" + log_rows(600, 1200, 60, load)),
+                       dir.write("n2.csv", "time,a_W\n" + log_rows(0, 1200, 60, "1")),
+                       dir.write("n3.csv", "time,a_W\n" + log_rows(0, 1200, 60, "1"))};
+  std::string jobs =
+      "JobID|JobName|Start|End|NodeList\n1|\"a|b|1772366400|Unknown|n[1-2]\n1|\"a|b|1772366400|1772367300|n[1-2]\n";
+  const auto first_job = [&] {
+    const JsonObject json =
+        JsonObject::parse(run(program({"check", "--json", "-", "--jobs", dir.write("jobs", jobs)}) + logs).out);
+    return json.list("jobs/0/percentiles") +
+           Arguments{json.text("jobs/0/name"), json.text("jobs/0/joules"), json.text("jobs/0/coverage")};
+  };
+  const Arguments alone = first_job();
+  CHECK(Arguments(alone.end() - 4, alone.end()) == Arguments{"401.0", "\"a|b", "228900.0", "1.0"});
+  for (int job = 2; job < 200; ++job) jobs += fmt::format("{}|c\"|{}|{}|n3\n", job, 1772366400 + job, 1772366401 + job);
+  CHECK(first_job() == alone);
+}
+
 TEST_CASE("jobs: a file that is unclear is refused") {
   const TempDir dir;
   const std::string log = write_rack(dir);

@@ -49,7 +49,7 @@ TEST_CASE("pattern: one that is learnt is found at other watts and speeds and in
   REQUIRE_MESSAGE(learnt.status == 0, learnt.err);
   const std::string text = slurp(pattern);
   CHECK_MESSAGE(std::count(text.begin(), text.end(), '\n') == 9, text);
-  check_contains(text, "[checkpoint]\nline = sum\nadvice = Write less; compress\nstart = ");
+  check_contains(text, "[checkpoint]\nline = each line\nadvice = Write less; compress\nstart = ");
 
   Arguments matching;
   Arguments others;
@@ -80,6 +80,15 @@ TEST_CASE("pattern: one that is learnt is found at other watts and speeds and in
   CHECK(own.number("findings/0/to") - log_epoch == near(100, 0.02));
   CHECK(own.number("findings/0/severity") > 0.8);
   CHECK(own.text("findings/0/advice") == "Write less; compress");
+}
+
+TEST_CASE("pattern: brief dips in a long window are learnt as they are") {
+  const TempDir dir;
+  sim::Random random(4);
+  Phases dips{{1, 100}};
+  while (dips.size() < 61) dips.insert(dips.end(), {{0, 20}, {1, 100}});
+  const std::string text = run(program({"learn", dir.write("dips.csv", log_of_phases(dips, {}, random))})).out;
+  CHECK(std::count(text.begin(), text.end(), '\n') == 3 + 61);
 }
 
 TEST_CASE("pattern: a window with nothing to learn is refused and a hole is no situation") {

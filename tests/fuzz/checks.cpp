@@ -10,7 +10,7 @@
 
 namespace powermeter::fuzz {
 
-void run(std::string_view input) {
+void try_checks(std::string_view input) {
   const auto take_part = [&] {
     const std::string_view part = input.substr(0, input.find(std::string_view("\0E", 2)));
     input.remove_prefix(std::min(part.size() + 2, input.size()));
@@ -20,10 +20,9 @@ void run(std::string_view input) {
   const UniqueFd log = file_with(take_part());
   if (!input.empty()) request.jobs = check::parse_jobs(input, "jobs", "Z");
   const ReportRequest logs{.logs = {fmt::format("/proc/self/fd/{}", log.get())}, .to = TimeSpec::parse("10min")};
-  LogSet opened(logs);
-  check::CheckReport report{check::begin_verdict(request), {}};
-  check::check_logs(opened, request, report);
-  check::rank(report.verdict);
+  check::Checker checker(request);
+  checker.add(logs);
+  const check::CheckReport report = checker.finish();
   for (const check::Subject& subject : report.verdict.subjects) {
     ensure(subject.coverage >= 0 && subject.coverage <= 1 && std::isfinite(subject.waste_joules));
     for (const check::Finding& finding : subject.findings) {
