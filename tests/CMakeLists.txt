@@ -8,7 +8,8 @@ add_library(empty_main OBJECT empty_main.cpp)
 add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest test_support)
 target_compile_options(test_main PRIVATE -O0)
-target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+string(REGEX MATCH -fsanitize sanitized "${CMAKE_CXX_FLAGS}")
+target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS POWERMETER_SANITIZED=$<BOOL:${sanitized}>)
 
 add_library(shim MODULE support/shim.cpp)
 
@@ -59,7 +60,7 @@ target_compile_options(tests PRIVATE -O0)
 # A test's suite is its label: "threads" also run under ThreadSanitizer, and "plain" under no sanitizer.
 doctest_discover_tests(tests ADD_LABELS 1 PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION SKIPPED:)
 # A sanitizer has an allocator of its own.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+if(NOT sanitized)
   add_executable(allocation_tests drivers/allocation_test.cpp)
   target_link_libraries(allocation_tests PRIVATE test_main powermeter::powermeter)
   doctest_discover_tests(allocation_tests ADD_LABELS 1)

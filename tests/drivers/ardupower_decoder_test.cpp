@@ -93,7 +93,8 @@ TEST_CASE("ardupower decoder: cases") {
 
 TEST_CASE("ardupower decoder: faults give no wrong row and cost no provable frame") {
   for (std::size_t lines = 1; lines <= 16; ++lines) {
-    const FaultyStream stream = make_faulty_stream(lines == 1 || lines == 5 || lines == 16 ? 200000 : 5000, lines);
+    const FaultyStream stream =
+        make_faulty_stream(lines == 1 || lines == 5 || lines == 16 ? sweep(200000) : 5000, lines);
     for (const std::size_t longest_read : {64U, 60000U}) {
       INFO(lines, " lines, in reads of up to ", longest_read);
       sim::Random random(longest_read);

@@ -165,7 +165,7 @@ class Stage {
 TEST_CASE("clock: lumps and a crystal that is off leave the times true and report no gap") {
   for (const double lump_seconds : {0.001, 0.004, 0.016}) {
     for (const double speed : {0.98, 1.0, 1.02}) {
-      for (const std::uint64_t seed : {1U, 2U, 3U}) {
+      for (std::uint64_t seed = 1; seed <= sweep(3); ++seed) {
         INFO("lumps of ", lump_seconds, ", speed ", speed, ", seed ", seed);
         Verdict verdict = Stage({.speed = speed, .lump_seconds = lump_seconds, .busy_share = 0.3, .seed = seed}).play();
         CHECK(verdict.worst() < 0.0005);
@@ -189,7 +189,7 @@ TEST_CASE("clock: the LMG is timed from the part of a frame that comes first") {
 
 TEST_CASE("clock: a stall that overflows the kernel is one gap of the right size") {
   // Steps of 4 ms move the splice through a frame, and onto the place where framing cannot see it.
-  for (int shift = 0; shift < 30; ++shift) {
+  for (int shift = 0; shift < sweep(30); ++shift) {
     for (const std::size_t lines : {2U, 16U}) {
       INFO(lines, " lines, shift ", shift);
       Verdict verdict =
@@ -242,7 +242,7 @@ TEST_CASE("clock: lost and added bytes are counted in frames and leave later tim
 }
 
 TEST_CASE("clock: noise soon after the start on a busy host is one gap and does not tilt the fit") {
-  for (std::size_t seed = 1; seed <= 30; ++seed) {
+  for (std::size_t seed = 1; seed <= sweep(30); ++seed) {
     INFO("seed ", seed);
     Verdict verdict = Stage({.busy_share = 0.3,
                              .seconds = 4,

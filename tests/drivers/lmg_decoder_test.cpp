@@ -85,7 +85,7 @@ TEST_CASE("lmg decoder: faults give no wrong row and cost no undamaged frame") {
     sim::Random random(terminator.size());
     std::string wire;
     std::vector<double> undamaged;
-    for (int frame = 0; frame < 200000; ++frame) {
+    for (int frame = 0; frame < sweep(200000); ++frame) {
       Watts watts{};
       for (float& value : watts) value = awkward_watts(random);
       std::string bytes = lmg_frame(watts, terminator);
@@ -106,7 +106,7 @@ TEST_CASE("lmg decoder: faults give no wrong row and cost no undamaged frame") {
       run.feed(wire, [&] { return 1 + random.below(longest_read); });
       CHECK(run.values.size() == undamaged.size());
       CHECK(run.values == undamaged);
-      CHECK(run.pipeline.totals().resyncs == 2000);
+      CHECK(run.pipeline.totals().resyncs == sweep(2000));
     }
   }
 }

@@ -12,7 +12,7 @@
 
 namespace powermeter::fuzz {
 
-void run(std::string_view input) {
+void try_arguments(std::string_view input) {
   const unsigned choice = take_choice(input) % 9;
   ensure(printable(input).find('\n') == std::string::npos);
   if (choice == 0) {

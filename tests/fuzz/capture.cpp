@@ -8,7 +8,7 @@
 
 namespace powermeter::fuzz {
 
-void run(std::string_view input) {
+void try_capture(std::string_view input) {
   const UniqueFd file = file_with(input);
   std::uint64_t frames_lost = 0;
   const OpenStream stream = open_stream({.port = fmt::format("/proc/self/fd/{}", file.get()),

@@ -6,7 +6,7 @@
 
 namespace powermeter::fuzz {
 
-void run(std::string_view input) {
+void try_configuration(std::string_view input) {
   Configuration configuration("file", input);
   const std::vector<Configuration::Section> before = configuration.sections();
   const std::string name = before.empty() ? "board" : before.front().name;

@@ -43,7 +43,7 @@ std::string decode(Driver& driver, std::string_view input, std::size_t read_size
 
 }  // namespace
 
-void run(std::string_view input) {
+void try_decoders(std::string_view input) {
   const Device& device = devices()[take_choice(input) % devices().size()];
   const std::size_t lines = 1 + take_choice(input) % static_cast<unsigned>(device.line_count);
   const std::size_t read_size = 1 + take_choice(input) % 32;

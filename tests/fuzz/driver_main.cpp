@@ -7,13 +7,11 @@
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/files.hpp"
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
-
 int main(int argc, char** argv) {
   using namespace powermeter;
+  LLVMFuzzerInitialize(&argc, &argv);
   sim::Random random(1);
-  const auto seeds = list_directory(argc == 2 ? argv[1] : "");
+  const auto seeds = list_directory(argc == 3 ? argv[2] : "");
   for (const auto& path : seeds) {
     const std::string seed = test::slurp(path);
     for (int round = 0; round < 300; ++round) {

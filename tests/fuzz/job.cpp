@@ -38,7 +38,7 @@ void read_trace(std::string_view bytes) {
 
 }  // namespace
 
-void run(std::string_view input) try {
+void try_job(std::string_view input) try {
   const unsigned choice = take_choice(input);
   if (choice == 's') return read_samples(input);
   if (choice == 'r') return read_trace(input);

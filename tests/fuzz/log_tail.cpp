@@ -6,7 +6,7 @@
 
 namespace powermeter::fuzz {
 
-void run(std::string_view input) {
+void try_log_tail(std::string_view input) {
   const auto compression = static_cast<Compression>(take_choice(input) % 3);
   const LogTail tail = inspect_log(file_with(input).get(), "log", compression);
   ensure(tail.sound_bytes <= input.size());

@@ -11,7 +11,7 @@
 
 namespace powermeter::fuzz {
 
-void run(std::string_view input) {
+void try_logs(std::string_view input) {
   const unsigned choice = take_choice(input);
   const std::size_t border = std::min(input.find(std::string_view("\0E", 2)), input.size());
   const UniqueFd log = file_with(input.substr(0, border));

@@ -6,7 +6,7 @@
 
 namespace powermeter::fuzz {
 
-void run(std::string_view input) {
+void try_pmlib(std::string_view input) {
   for (const PmlibMeter& meter : parse_pmlib_settings(input, "settings").meters) {
     ensure(!meter.port.empty());
     for (const Line& line : meter.table) ensure(is_usable(line, *meter.device));

@@ -7,7 +7,7 @@
 
 namespace powermeter::fuzz {
 
-void run(std::string_view input) {
+void try_replies(std::string_view input) {
   const Device& device = devices()[take_choice(input) % devices().size()];
   const std::unique_ptr<sim::Model> model = test::model_of(device.name);
   for (const std::uint8_t byte : as_bytes(input)) model->receive(byte, 0);

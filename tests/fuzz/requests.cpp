@@ -25,7 +25,7 @@ std::optional<HttpMessage> parse_in_pieces(std::string_view bytes, std::size_t p
 
 }  // namespace
 
-void run(std::string_view input) {
+void try_requests(std::string_view input) {
   const unsigned choice = take_choice(input);
   const std::string encoded = percent_encode(input);
   ensure(percent_decode(encoded) == input && encoded.find_first_of("./") == std::string::npos);

@@ -7,7 +7,7 @@
 
 namespace powermeter::fuzz {
 
-void run(std::string_view input) {
+void try_store(std::string_view input) {
   using namespace service;
   const test::TempDir dir;
   for (const char* const suffix : {"", ".events.jsonl", ".index"}) {

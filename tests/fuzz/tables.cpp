@@ -10,7 +10,7 @@
 
 namespace powermeter::fuzz {
 
-void run(std::string_view input) {
+void try_tables(std::string_view input) {
   const std::size_t choice = take_choice(input) % (devices().size() + 2);
   if (choice == devices().size()) {
     std::vector<double> watts(4);

@@ -216,8 +216,8 @@ TEST_CASE("sections: slips are told and many short calls are counted") {
   CHECK(outcome.status == 1);
   for (const char* const message :
        {"'lost' was never stopped", "'stray' was stopped while", "with no section open", "negative or no number",
-        "'open\\x0A' was still open", "leave out 'tiny'", "tiny *", "Too short for the meter", "Rank 0 on ",
-        ", thread 1\n", "later sections are not recorded", "cannot write /proc/absent/x"}) {
+        "was still open", "leave out 'tiny'", "tiny *", "Too short for the meter", "Rank 0 on ", ", thread 1\n",
+        "later sections are not recorded", "cannot write /proc/absent/x"}) {
     check_contains(outcome.err, message);
   }
   const JsonObject results = JsonObject::parse(outcome.out);

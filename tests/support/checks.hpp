@@ -32,4 +32,9 @@ std::string refusal_of(Action action) {
   return "nothing was refused";
 }
 
+/// How many rounds a long sweep takes. A sanitizer is slow, and reaches the same code in a tenth of them.
+constexpr int sweep(int rounds) {
+  return POWERMETER_SANITIZED != 0 ? (rounds + 9) / 10 : rounds;
+}
+
 }  // namespace powermeter::test
