@@ -9,12 +9,12 @@
 namespace powermeter::fuzz {
 namespace {
 
-using Target = void (*)(std::string_view);
+using FuzzTarget = void (*)(std::string_view);
 
-Target chosen_target = nullptr;
+FuzzTarget chosen_target = nullptr;
 
-Target target_of(std::string_view flag) {
-  const std::map<std::string_view, Target> targets{
+FuzzTarget target_of(std::string_view flag) {
+  const std::map<std::string_view, FuzzTarget> targets{
       {"--arguments", try_arguments}, {"--capture", try_capture},
       {"--checks", try_checks},       {"--configuration", try_configuration},
       {"--decoders", try_decoders},   {"--job", try_job},

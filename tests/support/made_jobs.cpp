@@ -48,6 +48,12 @@ bool is_sign_of(Fault fault, const std::string& rule) {
                                                     : fault == Fault::stalls);
 }
 
+std::string node_columns(std::size_t nodes) {
+  std::string columns;
+  for (std::size_t node = 0; node < nodes; ++node) columns += fmt::format(",node{}_W", node);
+  return columns;
+}
+
 }  // namespace
 
 MadeJob MadeJob::of(std::uint64_t seed, Fault fault, double period_seconds) {
@@ -86,7 +92,7 @@ MadeJob MadeJob::of(std::uint64_t seed, Fault fault, double period_seconds) {
   const double stalled_load = random.between(0.08, 0.3);
 
   job.log = "time";
-  for (std::size_t node = 0; node < job.nodes; ++node) job.log += fmt::format(",node{}_W", node);
+  job.log += node_columns(job.nodes);
   job.log += '\n';
   for (int row = 1; row * period_seconds <= job.seconds; ++row) {
     const double now = row * period_seconds;

@@ -57,7 +57,7 @@ int fake_lstat(const char* path, struct stat* status) {
 }  // namespace
 
 // These names and signatures are the C library's.
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,readability-identifier-naming,bugprone-reserved-identifier)
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,readability-identifier-naming,clang-diagnostic-reserved-identifier)
 extern "C" {
 
 int lstat(const char* path, struct stat* status) noexcept {
@@ -107,4 +107,4 @@ int clock_gettime(clockid_t clock, timespec* now) noexcept {
   return result;
 }
 }
-// NOLINTEND(readability-inconsistent-declaration-parameter-name,readability-identifier-naming,bugprone-reserved-identifier)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name,readability-identifier-naming,clang-diagnostic-reserved-identifier)
