@@ -108,14 +108,12 @@ class LogPass {
   void finish_reading(LoggedMeter& meter) {
     if (!meter.account.finish()) {
       needs_another_pass_ = logs_.can_be_read_twice();
-      logs_.warn("the rate of rows changes so much that holes were misjudged; give a file instead of a pipe", true);
+      logs_.warn_of_misjudged_holes();
     }
     if (periods_.size() < meters_.size()) periods_.push_back(meter.account.period());
     logs_.check_row_count(*meter.log, meter.account.rows());
     const std::optional<Span> extent = meter.account.extent();
-    if (!extent)
-      throw InputError(
-          fmt::format("{} has only one row, and it takes two to tell its period", meter.log->source->name()));
+    if (!extent) meter.log->refuse_single_row();
     meter.extent = *extent;
   }
 

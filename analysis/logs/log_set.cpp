@@ -105,11 +105,19 @@ void LogSet::show_progress(std::uint64_t bytes) const {
     request_.on_progress(static_cast<double>(bytes) / static_cast<double>(total_bytes_));
 }
 
+void LogSet::Meter::refuse_single_row() const {
+  throw InputError(fmt::format("{} has only one row, and it takes two to tell its period", source->name()));
+}
+
+void LogSet::warn_of_misjudged_holes() {
+  warn("the rate of rows changes so much that holes were misjudged; give a file instead of a pipe", true);
+}
+
 std::unique_ptr<LogSet> LogSet::reopen_if_misjudged() {
   if (std::none_of(meters.begin(), meters.end(), [](const Meter& meter) { return meter.period.has_value(); }))
     return nullptr;
   if (!can_be_read_twice()) {
-    warn("the rate of rows changes so much that holes were misjudged; give a file instead of a pipe", true);
+    warn_of_misjudged_holes();
     return nullptr;
   }
   auto again = std::make_unique<LogSet>(request_);

@@ -40,6 +40,8 @@ class LogSet {
     std::uint64_t rows_written = 0;    ///< By its events.
     std::optional<std::chrono::microseconds>
         period{};  ///< The median interval, where a pass has found the first rows to mislead.
+
+    [[noreturn]] void refuse_single_row() const;
   };
 
   /// `request` must outlive it.
@@ -51,6 +53,8 @@ class LogSet {
   [[nodiscard]] bool can_be_read_twice() const;
   void show_progress() const;
   void warn(std::string text, bool fails_strict = false) { warnings.push_back({std::move(text), fails_strict}); }
+  void warn_of_misjudged_holes();
+
   /// After a pass in which slices were misjudged, as a set for another. Nothing if none were, or if it is a pipe.
   std::unique_ptr<LogSet> reopen_if_misjudged();
   /// Once a meter has been read to its end.

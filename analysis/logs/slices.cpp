@@ -38,8 +38,7 @@ bool SliceReader::refill() {
     const std::optional<Batch> batch = meter_->source->read();
     has_ended_ = !batch;
     for (std::size_t row = 0; batch && row < batch->rows(); ++row) add_row(*batch, row);
-    if (has_ended_ && rows_ < 2)
-      throw InputError(fmt::format("{} has only one row, and it takes two to tell its period", meter_->source->name()));
+    if (has_ended_ && rows_ < 2) meter_->refuse_single_row();
     if (has_ended_) logs_->check_row_count(*meter_, rows_);
     logs_->show_progress();
     const Time settled = std::max(*std::min_element(previous_.begin(), previous_.end()), last_row_ - reach_of(period_));
