@@ -174,6 +174,7 @@ std::string events_within(const LogSet& logs, const Span& span) {
     events += format_event(
         {.type = Event::Type::gap, .time = loss.from, .duration = loss.to - loss.from, .frames_lost = loss.frames});
   }
+  for (const Event& flaw : logs.flaws) events += format_event(flaw);
   if (logs.clipped > 0) events += format_event("clipping", span.from, fmt::format(R"(,"clipped":{})", logs.clipped));
   return events;
 }

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "drivers/core/input.hpp"
+#include "drivers/core/overrange.hpp"
+
 namespace powermeter {
 namespace {
 
@@ -36,7 +39,10 @@ bool SignalWatch::lasts(Streak& streak, const Batch& batch, std::chrono::seconds
 
 std::vector<SignalWatch::Finding> SignalWatch::check(const Batch& batch, bool has_clipping) {
   std::vector<Finding> warnings;
-  for (std::size_t index = 0; index < columns_.size() && batch.rows() > 0; ++index) {
+  if (batch.rows() == 0) return warnings;
+  span_ = {rows_ == 0 ? batch.times.front() : span_.from, batch.times.back()};
+  rows_ += batch.rows();
+  for (std::size_t index = 0; index < columns_.size(); ++index) {
     Column& column = columns_[index];
     const auto warn = [&](const char* kind, std::string_view what) {
       if (lines_by_kind_[kind]++ == 0) warnings.push_back({kind, fmt::format("{} {}", column.line.name, what)});
@@ -47,12 +53,15 @@ std::vector<SignalWatch::Finding> SignalWatch::check(const Batch& batch, bool ha
 
     const bool is_first_of_line = column.line.quantity == columns_.front().line.quantity;
     for (std::size_t row = 0; has_clipping && is_first_of_line && !column.has_clipped && row < batch.rows(); ++row) {
-      column.has_clipped = reading(row) == 0 || reading(row) == max_count_;
+      column.has_clipped =
+          batch.counts.empty() ? is_overrange(reading(row)) : reading(row) == 0 || reading(row) == max_count_;
       if (column.has_clipped)
         warn("clipping", "is clipped: it is beyond its sensor's range, so its true watts are not known");
     }
 
     if (column.line.quantity != Quantity::watts) continue;
+    // A converter's range keeps one value small beside the thousands around it.
+    if (max_count_ == 0) find_lone_values(batch, index);
 
     const auto is_negative = [&](std::size_t row) { return batch.value(row, index) < negative_below_watts; };
     if (!batch.values.empty() && lasts(column.negative, batch, negative_for, fewest_negative_rows, is_negative)) {
@@ -70,6 +79,31 @@ std::vector<SignalWatch::Finding> SignalWatch::check(const Batch& batch, bool ha
     }
   }
   return warnings;
+}
+
+void SignalWatch::find_lone_values(const Batch& batch, std::size_t column) {
+  for (std::size_t row = 0; row < batch.rows(); ++row) {
+    const double watts = batch.value(row, column);
+    if (std::isnan(watts)) continue;
+    sum_of_watts_ += watts;
+    keep(columns_[column].finder.add(batch.times[row], watts), column);
+  }
+}
+
+void SignalWatch::keep(std::optional<LoneValue> lone, std::size_t column) {
+  if (!lone) return;
+  lone->line = column;
+  keep_if_weighty(lone_values_, *lone);
+}
+
+std::string SignalWatch::describe_lone_values() {
+  std::vector<std::string> names;
+  for (const Column& column : columns_) {
+    keep(column.finder.finish(), names.size());
+    names.push_back(column.line.name);
+  }
+  const double period = seconds_between(span_.from, span_.to) / std::max(static_cast<double>(rows_) - 1, 1.0);
+  return powermeter::describe_lone_values(lone_values_, sum_of_watts_ * period, names);
 }
 
 }  // namespace powermeter

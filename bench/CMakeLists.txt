@@ -25,3 +25,6 @@ if(POWERMETER_TESTS)
     POWERMETER_LIBRARIES="$<TARGET_FILE_DIR:powermeter_plugin>" POWERMETER_SCOREP_HOST="$<TARGET_FILE:scorep_host>")
   add_dependencies(bench_jobs shim powermeter_plugin scorep_host)
 endif()
+
+add_executable(bench_links links.cpp)
+target_link_libraries(bench_links PRIVATE test_support)

@@ -10,9 +10,9 @@
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
 #include "cli/stop_signals.hpp"
-#include "drivers/core/envelope.hpp"
 #include "drivers/core/lines.hpp"
 #include "drivers/recording/log_paths.hpp"
+#include "drivers/timing/envelope.hpp"
 
 namespace powermeter::cli {
 namespace {

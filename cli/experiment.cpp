@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "analysis/results/doubts.hpp"
+#include "analysis/results/flaws.hpp"
 #include "analysis/results/tables.hpp"
 #include "cli/command.hpp"
 #include "cli/console.hpp"
@@ -49,14 +50,19 @@ Experiment::Outcome Experiment::run() {
   results.meters = meters_.names();
   results.daemons = meters_.daemon_clocks();
   results.has_runs = !schedule_.is_single;
+  Span measured = results.idle ? results.idle->span : Span{Time::max(), Time::min()};
   for (Job& job : jobs_) {
-    for (Measurement& run : job.series.runs) run.frames_lost = meters_.frames_lost(run.span);
+    for (Measurement& run : job.series.runs) {
+      run.frames_lost = meters_.frames_lost(run.span);
+      measured = {std::min(measured.from, run.span.from), std::max(measured.to, run.span.to)};
+    }
     if (!job.series.runs.empty()) results.series.push_back(std::move(job.series));
   }
   if (results.series.empty()) return std::move(outcome_);
   if (results.idle) results.idle->frames_lost = meters_.frames_lost(results.idle->span);
   results.subtract_idle();
   for (const std::string& text : meters_.warnings()) results.warnings.push_back({text});
+  for (Warning& flaw : describe_flaws(meters_.flaws(), measured)) results.warnings.push_back(std::move(flaw));
   for (Warning& doubt : find_doubts(results, "the run", true)) results.warnings.push_back(std::move(doubt));
   return std::move(outcome_);
 }

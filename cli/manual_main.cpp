@@ -37,7 +37,7 @@ std::string manual_page(const std::vector<Command>& commands) {
   }
   return page + R"(.SH CONFIGURATION
 An INI file with a section for each meter, and the keys
-.BR device ", " port ", " usb_serial ", " baud ", " lines ", " calibration ", " latency " and " cycle .
+.BR device ", " port ", " usb_serial ", " baud ", " lines ", " calibration ", " latency ", " max_watts " and " cycle .
 Flags beat the file. It is the first of
 .BR \-\-config ", " $POWERMETER_CONFIG ,
 .IR ~/.config/powermeter/powermeter.conf " and " /etc/powermeter/powermeter.conf .

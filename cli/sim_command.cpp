@@ -147,7 +147,8 @@ Command sim_command() {
           {"--noise", "SIZE", "Deviation in counts, or hundredths of a watt (default 1)",
            set_number(options.model.noise, 0, 1000)},
           {"--fault", "FAULT",
-           "lose[=N], add[=N], flip, stall[=T], mute[=T], unplug[=T], reboot or hang; then @T for once, or /T for "
+           "lose[=N], add[=N], noise=N, flip, stall[=T], batch=T, jitter=T, mute[=T], unplug[=T], reboot or hang; then "
+           "@T for once, or /T for "
            "about every T",
            [&options](const std::string& text) { options.faults.push_back(parse_fault(text)); }, true},
           {"--control", "", "Also take lines from standard input: a fault, or 'load LOAD'",

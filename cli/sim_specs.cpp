@@ -25,14 +25,17 @@ struct FaultName {
   Amount amount;
 };
 
-constexpr std::array<FaultName, 8> fault_names{{{"lose", Kind::lose, Amount::bytes},
-                                                {"add", Kind::add, Amount::bytes},
-                                                {"flip", Kind::flip, Amount::none},
-                                                {"stall", Kind::stall, Amount::time},
-                                                {"mute", Kind::mute, Amount::time},
-                                                {"unplug", Kind::unplug, Amount::time},
-                                                {"reboot", Kind::reboot, Amount::none},
-                                                {"hang", Kind::hang, Amount::none}}};
+constexpr std::array<FaultName, 11> fault_names{{{"lose", Kind::lose, Amount::bytes},
+                                                 {"add", Kind::add, Amount::bytes},
+                                                 {"noise", Kind::noise, Amount::bytes},
+                                                 {"flip", Kind::flip, Amount::none},
+                                                 {"stall", Kind::stall, Amount::time},
+                                                 {"batch", Kind::batch, Amount::time},
+                                                 {"jitter", Kind::jitter, Amount::time},
+                                                 {"mute", Kind::mute, Amount::time},
+                                                 {"unplug", Kind::unplug, Amount::time},
+                                                 {"reboot", Kind::reboot, Amount::none},
+                                                 {"hang", Kind::hang, Amount::none}}};
 
 /// Removes `mark` and what follows it from `text`, and returns the latter.
 std::optional<std::string_view> take_suffix(std::string_view& text, char mark) {
@@ -100,6 +103,7 @@ sim::Fault parse_fault(std::string_view spec) {
   for (const FaultName& known : fault_names) {
     if (known.name != spec || (amount && known.amount == Amount::none)) continue;
     fault.kind = known.kind;
+    if (!amount && (fault.kind == Kind::noise || fault.kind == Kind::batch || fault.kind == Kind::jitter)) break;
     if (amount) {
       fault.amount = known.amount == Amount::time ? to_seconds(to_duration(*amount))
                                                   : static_cast<double>(to_whole_number(*amount, 1, 1000000));
@@ -107,7 +111,8 @@ sim::Fault parse_fault(std::string_view spec) {
     return fault;
   }
   throw InputError(
-      "expected lose[=BYTES], add[=BYTES], flip, stall[=TIME], mute[=TIME], unplug[=TIME], reboot or hang, "
+      "expected lose[=BYTES], add[=BYTES], noise=BYTES, flip, stall[=TIME], batch=TIME, jitter=TIME, mute[=TIME], "
+      "unplug[=TIME], reboot or hang, "
       "then @TIME for once or /TIME for now and then");
 }
 

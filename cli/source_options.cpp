@@ -33,7 +33,9 @@ namespace {
 Command::Group source_options(MeterArguments& arguments) {
   const auto set = [&arguments](const std::string& key) -> Setter {
     return [&arguments, key](const std::string& text) {
-      arguments.flags[key] = {text, key == "port" ? "PORT" : "--" + key};
+      std::string flag = key == "port" ? "PORT" : "--" + key;
+      std::replace(flag.begin(), flag.end(), '_', '-');
+      arguments.flags[key] = {text, flag};
     };
   };
   Command::Group group{
@@ -49,6 +51,7 @@ Command::Group source_options(MeterArguments& arguments) {
           {"--calibration", "FILE", "A CSV table of line,name,voltage,slope,offset", set("calibration")},
           {"--quantities", "LIST", "Such as W,V,A; `powermeter devices` lists each meter's (default W)",
            set("quantities")},
+          {"--max-watts", "WATTS", "The most that a line can draw; a value beyond it is left out", set("max_watts")},
           {"--baud", "RATE", "The meter's baud rate, if it is not the usual one", set("baud")},
           {"--latency", "TIME", "Longest delay before a row is delivered; 0 reads every lump (default 100ms)",
            set("latency")},

@@ -4,6 +4,7 @@
 
 #include "cli/console.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/recording/event_format.hpp"
 #include "drivers/transport/host_clock.hpp"
 
 namespace powermeter::cli {
@@ -26,10 +27,16 @@ std::string EventMessages::describe(const Event& event) {
                          to_seconds(event.duration));
     case Event::Type::marker:
       return {};
+    case Event::Type::impossible_value:
+    case Event::Type::line_errors:
+      if (!told_types_.insert(event.type).second) return {};
+      return fmt::format("warning: {}{}; the summary will count any more", event.message,
+                         event.type == Event::Type::impossible_value ? ", so that cell is empty" : "");
     case Event::Type::gap:
       break;
   }
-  if (event.cause == Event::Cause::disconnected) return event.message.empty() ? "" : "warning: " + event.message;
+  if (event.cause == Event::Cause::disconnected || event.cause == Event::Cause::log_removed)
+    return event.message.empty() ? "" : "warning: " + event.message;
   if (!told_.insert(event.cause).second) return {};
   if (event.cause == Event::Cause::damage) return "warning: damaged bytes were discarded; the summary will count them";
   if (event.cause == Event::Cause::missing_bytes)
@@ -38,7 +45,9 @@ std::string EventMessages::describe(const Event& event) {
 }
 
 std::string EventMessages::describe_unless_counted(const Event& event) {
-  return event.type == Event::Type::gap && event.cause != Event::Cause::disconnected ? "" : describe(event);
+  return is_flaw(event) || (event.type == Event::Type::gap && event.cause != Event::Cause::disconnected)
+             ? ""
+             : describe(event);
 }
 
 std::string status_line(double elapsed_seconds, const StreamFigures& figures, std::optional<double> watts) {
@@ -55,7 +64,8 @@ std::string summary_line(const StreamFigures& figures, const std::map<std::strin
     line += fmt::format(" in {:.1f} s ({:.{}f} frames/s)", figures.seconds + 1 / rate, rate, rate < 10 ? 3 : 1);
   }
   if (totals.gaps == 0) {
-    line += ", nothing lost";
+    const bool lacks_values = totals.impossible_values > 0 || (totals.clipped > 0 && figures.clipping_empties_cells);
+    line += lacks_values || totals.line_errors > 0 ? ", no gap" : ", nothing lost";
   } else {
     line += "; " + count_of(totals.gaps, "gap");
     if (totals.frames_lost > 0) line += fmt::format(", about {} lost", count_of(totals.frames_lost, "frame"));
@@ -64,6 +74,9 @@ std::string summary_line(const StreamFigures& figures, const std::map<std::strin
   }
   if (totals.reconnects > 0) line += "; " + count_of(totals.reconnects, "reconnection");
   if (totals.clipped > 0) line += fmt::format("; {} clipped", count_of(totals.clipped, "reading"));
+  if (totals.impossible_values > 0)
+    line += fmt::format("; {} left out", count_of(totals.impossible_values, "impossible value"));
+  if (totals.line_errors > 0) line += fmt::format("; {} on the serial line", count_of(totals.line_errors, "error"));
   for (const auto& [kind, lines] : warnings) {
     if (lines > 0) line += fmt::format("; {} {}", count_of(static_cast<std::uint64_t>(lines), "line"), kind);
   }

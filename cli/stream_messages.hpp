@@ -27,12 +27,14 @@ class EventMessages {
 
  private:
   std::set<Event::Cause> told_;
+  std::set<Event::Type> told_types_;
 };
 
 struct StreamFigures {
   Totals totals;
   std::uint64_t frames_written = 0;
   double seconds = 0;  ///< From the first of those to the last.
+  bool clipping_empties_cells = false;
 };
 
 std::string status_line(double elapsed_seconds, const StreamFigures& figures, std::optional<double> watts);

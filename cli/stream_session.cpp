@@ -21,6 +21,8 @@ using namespace std::chrono_literals;
 // After a signal: how long the writer gets, and how long everything does.
 constexpr Nanos writer_grace = 1200ms;
 constexpr Nanos total_grace = 1800ms;
+// For files that vanish while no row or event comes.
+constexpr Nanos between_file_checks = 4s;
 
 double total_watts_of_last_row(const Batch& batch, const Setup& setup) {
   double watts = 0;
@@ -102,7 +104,7 @@ void StreamSession::write_rows() noexcept {
     if (has_started) {
       log_->check_follows(stream_.source->began());
       if (needs_calibration_advice_) mailbox_.post({.message = std::string(calibration_advice)});
-      mailbox_.post({.message = log_->open(sync_.get())});
+      mailbox_.post({.message = log_->open(sync_.get(), [this](const Event& gap) { report_loss(gap); })});
       if (!options_.events.empty()) {
         events_.emplace(options_.events, options_.log.if_exists, sync_.get());
         events_->add(format_start(stream_.source->began(), stream_.setup, options_.port, stream_.source->clock_link()));
@@ -126,6 +128,8 @@ void StreamSession::write_rows() noexcept {
     };
     while (has_started && read()) write(rows.view(stream_.setup.lines.size()));
     if (averager_ && has_started) write_means(averager_->finish(stream_.setup.limits.duration));
+    if (const std::string lone = watch_->describe_lone_values(); !lone.empty())
+      mailbox_.post({.message = "warning: the stream has " + lone});
     if (source_failure) std::rethrow_exception(source_failure);
   } catch (const std::exception& error) {
     fail(error);
@@ -143,7 +147,8 @@ void StreamSession::write_rows() noexcept {
 void StreamSession::write(const Batch& batch) {
   const std::uint64_t clipped = stream_.source->totals().clipped;
   // Only a file's totals are in step with its batches, and only there is the search worth saving.
-  const bool may_clip = (std::exchange(clipped_, clipped) != clipped || stream_.is_live) && !batch.counts.empty();
+  const bool may_clip = std::exchange(clipped_, clipped) != clipped || stream_.is_live;
+  if (log_->earlier_row() && !progress().first_row) report_absence(*log_->earlier_row(), batch.times.front());
   for (const auto& finding : watch_->check(batch, may_clip)) mailbox_.post({.message = "warning: " + finding.text});
   {
     const std::lock_guard lock(mutex_);
@@ -156,6 +161,26 @@ void StreamSession::write(const Batch& batch) {
   progress_.frames_written += batch.rows();
   progress_.last_row = batch.times.back();
   progress_.watts = total_watts_of_last_row(batch, stream_.setup);
+}
+
+void StreamSession::report_absence(Time earlier_row, Time first_row) {
+  const double seconds = seconds_between(earlier_row, first_row);
+  const std::int64_t frames = std::llround(seconds / stream_.nominal_period_seconds) - 1;
+  if (frames <= 0) return;
+  report_loss({.type = Event::Type::gap,
+               .time = earlier_row,
+               .cause = Event::Cause::disconnected,
+               .duration = first_row - earlier_row,
+               .frames_lost = static_cast<std::uint64_t>(frames),
+               .message = fmt::format("no logger was running for the {:.1f} s since the log's last row", seconds)});
+  const std::lock_guard lock(mutex_);
+  progress_.gaps_before_start = 1;
+}
+
+void StreamSession::report_loss(const Event& gap) {
+  mailbox_.post(gap);
+  const std::lock_guard lock(mutex_);
+  progress_.log_gaps.push_back(gap);
 }
 
 void StreamSession::write_means(Batch means) {
@@ -184,10 +209,13 @@ bool StreamSession::supervise() {
   const Nanos began = boot_time();
   for (;;) {
     const Nanos signalled_at = signalled_at_;
-    const Nanos timeout = signalled_at != 0ns ? signalled_at + writer_grace - boot_time() : shows_status ? 1s : forever;
+    const Nanos timeout = signalled_at != 0ns ? signalled_at + writer_grace - boot_time()
+                          : shows_status      ? 1s
+                                              : between_file_checks;
     if (timeout <= 0ns) return false;
     const Flag::Woken woken = writer_ended_.wait(mailbox_.fd(), POLLIN, timeout);
     if (woken == Flag::Woken::by_flag) return true;
+    check_files();
     handle_events();
     if (const Progress now = progress(); shows_status && now.first_row) {
       const StreamFigures figures{stream_.source->totals(), now.frames_written,
@@ -198,6 +226,14 @@ bool StreamSession::supervise() {
     // A burst of gaps must not become a burst of wake-ups.
     if (woken == Flag::Woken::by_descriptor && !writer_ended_.sleep(stream_.is_live ? 50ms : 10ms)) return true;
   }
+}
+
+void StreamSession::check_files() try {
+  if (!progress().has_opened) return;
+  log_->check_file();
+  if (const auto gap = events_ ? events_->start_again_if_lost(stream_.source->now()) : std::nullopt) report_loss(*gap);
+} catch (const Error& error) {
+  fail(error);
 }
 
 void StreamSession::handle_events() {
@@ -220,6 +256,7 @@ void StreamSession::handle_events() {
 }
 
 int StreamSession::finish(bool has_writer_ended) {
+  check_files();
   Progress last = progress();
   Totals totals = stream_.source->totals();
   const std::uint64_t written = averager_ ? last.frames_written : log_->rows_written();
@@ -232,15 +269,18 @@ int StreamSession::finish(bool has_writer_ended) {
     count_loss(gap, totals);
     mailbox_.post(gap);
   }
+  const std::uint64_t rows_logged = log_->rows_written() - count_losses(last.log_gaps, totals);
   handle_events();
 
   const auto status = [&] {
-    return options_.strict && totals.gaps > 0 && last.error_status != bad_usage ? int{loss} : last.error_status;
+    const bool has_lost =
+        totals.gaps > last.gaps_before_start || totals.impossible_values > 0 || totals.line_errors > 0;
+    return options_.strict && has_lost && last.error_status != bad_usage ? int{loss} : last.error_status;
   };
   try {
     last = progress();
     if (last.has_opened && events_) {
-      events_->add(format_summary(stream_.source->now(), totals, log_->rows_written(), last.warnings, last.error));
+      events_->add(format_summary(stream_.source->now(), totals, rows_logged, last.warnings, last.error));
       events_->flush();
     }
     status_if_cut_short_ = status();
@@ -253,7 +293,7 @@ int StreamSession::finish(bool has_writer_ended) {
   show_status({});
   if (last.has_opened && last.error_status != bad_usage && (!last.is_output_closed || totals.gaps > 0)) {
     const double seconds = last.first_row ? to_seconds(last.last_row - *last.first_row) : 0;
-    say(summary_line({totals, last.frames_written, seconds}, last.warnings));
+    say(summary_line({totals, last.frames_written, seconds, stream_.setup.device->max_count == 0}, last.warnings));
   }
   if (!last.error.empty()) say("error: " + last.error);
   return status();

@@ -44,6 +44,8 @@ class StreamSession {
     Time last_row{};
     double watts = 0;
     std::map<std::string, int> warnings;
+    std::vector<Event> log_gaps;  ///< Those that the source knows nothing of.
+    std::uint64_t gaps_before_start = 0;
     std::string error;
     int error_status = 0;
     bool is_output_closed = false;
@@ -52,9 +54,12 @@ class StreamSession {
   void write_rows() noexcept;
   void write(const Batch& batch);
   void write_means(Batch means);
+  void report_absence(Time earlier_row, Time first_row);
+  void report_loss(const Event& gap);
   void fail(const std::exception& error);
 
   bool supervise();
+  void check_files();
   void handle_events();
   int finish(bool has_writer_ended);
   [[nodiscard]] Progress progress() const;

@@ -10,9 +10,11 @@ powermeter_layer(transport
   USES fmt::fmt PkgConfig::serialport Threads::Threads)
 
 powermeter_layer(core
-  SOURCES core/arrival_clock.cpp core/connection.cpp core/csv_record.cpp core/envelope.cpp core/fitted_clock.cpp core/framer.cpp core/lines.cpp
+  SOURCES core/connection.cpp core/csv_record.cpp core/framer.cpp core/lines.cpp
           core/link.cpp core/live_source.cpp core/loss_ledger.cpp core/pipeline.cpp core/ring.cpp core/row_builder.cpp
-          core/quantities.cpp core/row_queue.cpp core/text.cpp core/text_table.cpp
+          core/quantities.cpp core/row_queue.cpp core/text.cpp core/text_table.cpp core/value_screen.cpp
+          timing/arrival_clock.cpp timing/envelope.cpp timing/fitted_clock.cpp timing/gap_placement.cpp
+          timing/link_delays.cpp timing/timing_decision.cpp
   USES powermeter_transport)
 
 file(GLOB decoders CONFIGURE_DEPENDS meters/*/decoder.cpp)
@@ -27,7 +29,7 @@ powermeter_layer(meters
 powermeter_layer(recording
   SOURCES recording/capture.cpp recording/compression.cpp recording/csv_formatter.cpp recording/csv_log.cpp
           recording/decimal.cpp recording/description.cpp recording/disk_sync.cpp recording/event_format.cpp
-          recording/event_log.cpp
+          recording/event_log.cpp recording/file_watch.cpp
           recording/event_reader.cpp recording/file_source.cpp recording/folded.cpp
           recording/input_stream.cpp recording/log_paths.cpp
           recording/log_reader.cpp recording/log_tail.cpp recording/marker_channel.cpp recording/output_file.cpp

@@ -114,7 +114,7 @@ bool is_sound(const CaptureHeader& header, const Device& device) {
           : header.report.empty();
   return has_sound_report && !lines.empty() && lines.back() < device.line_count &&
          std::adjacent_find(lines.begin(), lines.end(), std::greater_equal<>()) == lines.end() &&
-         header.limits.frames.value_or(1) > 0 &&
+         header.limits.frames.value_or(1) > 0 && header.max_watts.value_or(1) > 0 &&
          std::all_of(header.table.begin(), header.table.end(),
                      [&](const Line& line) { return is_usable(line, device); });
 }
@@ -139,6 +139,7 @@ Setup setup_from_options(const Options& options, const std::vector<Line>& defaul
   }
   choose_columns(setup, inventory, setup.request.lines, setup.request.quantities, options);
   setup.limits = {options.count, options.duration};
+  if (!options.raw) setup.max_watts = options.max_watts;
   return setup;
 }
 
@@ -172,6 +173,7 @@ Setup setup_from_capture(const CaptureHeader& header, const Options& options) {
   }
   choose_columns(setup, inventory, numbers, quantities, options);
   setup.limits = {tighter(options.count, header.limits.frames), tighter(options.duration, header.limits.duration)};
+  if (!options.raw) setup.max_watts = options.max_watts ? options.max_watts : header.max_watts;
   return setup;
 }
 

@@ -7,13 +7,13 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/envelope.hpp"
 #include "drivers/core/live_source.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/make_setup.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/capture.hpp"
 #include "drivers/recording/file_source.hpp"
+#include "drivers/timing/envelope.hpp"
 #include "drivers/transport/tcp.hpp"
 
 namespace powermeter {
@@ -29,6 +29,7 @@ void check_ranges(const Options& options) {
   require(!options.port.empty() || !options.usb_serial.empty(), "no port is given");
   require(options.count.value_or(1) > 0, "--count must be at least 1");
   require(options.duration.value_or(1s) > 0s, "--duration must be above 0");
+  require(options.max_watts.value_or(1) > 0, "--max-watts must be above 0");
   require(options.latency >= 0s && options.latency <= 60s, "--latency must be from 0 to 60 s");
   require(options.buffer >= 100ms && options.buffer <= 1h, "--buffer must be from 0.1 s to 1 h");
   const double period = 1 / options.rate.value_or(1);
@@ -142,11 +143,11 @@ OpenStream open_recorded(const Options& options, std::unique_ptr<InputStream> st
   tell_warnings(options, setup);
 
   std::optional<double> bare_period = header ? std::nullopt : std::optional(period);
-  if (!header && !options.rate && format.stamp_wrap_micros > 0) {
+  if (!header && !options.rate && format.stamp_wrap > 0) {
     bare_period = 0;
     tell(options,
-         fmt::format("{} has only the meter's own times, which wrap, so a gap is assumed to be under {} microseconds",
-                     stream->name(), format.stamp_wrap_micros));
+         fmt::format("{} has only the meter's own times, which wrap, so a gap is assumed to be under {:.3g} ms",
+                     stream->name(), 1e3 * format.stamp_wrap * format.tick_seconds));
   } else if (!header && !options.rate) {
     tell(options,
          fmt::format("{} has no times, so the nominal rate of {:.6g} frames/s is assumed; --rate gives the true one",

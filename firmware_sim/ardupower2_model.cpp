@@ -11,8 +11,11 @@
 namespace powermeter::sim {
 namespace {
 
-// Made up: all that is known is that the converter is slower than the line.
-constexpr double seconds_per_conversion = 0.0002;
+constexpr double seconds_per_conversion = 124e-6;
+constexpr double avr_baud_ratio = 16e6 / 8 / 17 / 115200;
+// The transmit buffer and the byte on its way out.
+constexpr double waiting_bytes = 65;
+constexpr int phantom_line = 214 % 64;
 
 struct FittedProbe {
   int line = 0;
@@ -37,6 +40,7 @@ std::vector<FittedProbe> parse_probes(const std::string& list) {
         probes.push_back({line, kind % 2, 1 + kind / 2, std::stod(rail)});
     }
   }
+  if (!items.empty() && items.back() == "phantom") probes.push_back({phantom_line, 0, 3, 3.3});
   if (probes.size() != items.size())
     throw InputError("--probes takes such as 0:20:12,7:40:3.3: lines 0 to 14, 20 or 40 A, and 12, 5, 3.3 or 230 V");
   return probes;
@@ -47,9 +51,11 @@ class Ardupower2 final : public Model {
   explicit Ardupower2(ModelSetup setup)
       : setup_(std::move(setup)),
         probes_(parse_probes(setup_.options.at("probes"))),
-        uart_(8 / (setup_.baud * setup_.speed)),
+        uart_(8 / (setup_.baud * avr_baud_ratio * setup_.speed)),
         random_(setup_.seed) {
-    for (const FittedProbe& probe : probes_) lines_.push_back(probe.line);
+    for (const FittedProbe& probe : probes_) {
+      if (probe.line != phantom_line) lines_.push_back(probe.line);
+    }
   }
 
   Uart& uart() override { return uart_; }
@@ -90,34 +96,38 @@ class Ardupower2 final : public Model {
   [[nodiscard]] std::vector<Sensor> sensors() const override {
     std::vector<Sensor> sensors;
     sensors.reserve(probes_.size());
-    for (const FittedProbe& probe : probes_) sensors.push_back({probe.volts, -204.8 / probe.amperes_per_volt(), 512});
+    for (const FittedProbe& probe : std::span(probes_).first(lines_.size()))
+      sensors.push_back({probe.volts, -204.8 / probe.amperes_per_volt(), 512});
     return sensors;
   }
 
   [[nodiscard]] std::string state() const override { return is_streaming_ ? "streaming" : "stopped"; }
 
  private:
-  double put(int value, double seconds) { return uart_.send(std::array{static_cast<std::uint8_t>(value)}, seconds); }
+  void put(int value, double seconds) { uart_.send(std::array{static_cast<std::uint8_t>(value)}, seconds); }
 
   void send_frame() {
-    const double lasts = static_cast<double>(probes_.size()) *
-                         std::max(seconds_per_conversion / setup_.speed, 2 * uart_.seconds_per_byte());
-    const double load_seconds = next_frame_ - load_began_.value_or(0);
+    // The converter waits whenever its two bytes would not fit in the buffer.
+    const auto readings = static_cast<double>(probes_.size());
+    const double lasts =
+        std::max(readings * seconds_per_conversion / setup_.speed,
+                 uart_.idle_at() + (2 * readings - waiting_bytes) * uart_.seconds_per_byte() - next_frame_);
+    const double began = next_frame_;
+    const double load_seconds = began - load_began_.value_or(0);
     setup_.load.mean_watts(load_seconds, load_seconds + lasts, load_watts_);
     next_frame_ += lasts;
 
     watts_.clear();
-    double ends = next_frame_;
     for (const FittedProbe& probe : probes_) {
-      const double watts = load_watts_[static_cast<std::size_t>(probe.line)];
+      const double watts = probe.line == phantom_line ? 0 : load_watts_[static_cast<std::size_t>(probe.line)];
       const double output_volts = 2.5 - (std::isnan(watts) ? 0 : watts) / probe.volts / probe.amperes_per_volt();
       const int count = static_cast<int>(
           std::clamp(std::round(output_volts * 1024 / 5 + setup_.noise * random_.noise()), 0.0, 1023.0));
-      put(count / 32 + (watts_.empty() ? 32 : 0), next_frame_);
-      ends = put(count % 32, next_frame_);
+      put(count / 32 + (watts_.empty() ? 32 : 0), began);
+      put(count % 32, began);
       watts_.push_back(-probe.amperes_per_volt() * (count * 5.0 / 1024 - 2.5) * probe.volts);
     }
-    if (setup_.on_frame) setup_.on_frame({ends, lines_, watts_});
+    if (setup_.on_frame) setup_.on_frame({next_frame_, lines_, std::span(watts_).first(lines_.size())});
   }
 
   ModelSetup setup_;

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
@@ -15,6 +16,7 @@ namespace powermeter::sim {
 namespace {
 
 constexpr float no_value = 9.91e37F;
+constexpr float overflow = 9.9e37F;
 // A true cycle spans whole mains periods, so it is a little off its setting.
 constexpr double cycle_ratio = 1.0003;
 
@@ -30,6 +32,15 @@ std::optional<double> answer_to(std::string_view query, double watts) {
                                                    {"PF", power_factor},
                                                    {"FREQ", 50}};
   return answers.contains(query) ? std::optional(answers.at(query)) : std::nullopt;
+}
+
+float range_of(const ModelSetup& setup) {
+  const std::string& text = setup.options.at("range");
+  float watts = std::numeric_limits<float>::infinity();
+  const char* const end = text.data() + text.size();
+  if (text != "auto" && (std::from_chars(text.data(), end, watts).ptr != end || text.empty() || !(watts > 0)))
+    throw InputError("--range must be auto, or a number of watts");
+  return watts;
 }
 
 class Lmg final : public Model {
@@ -186,7 +197,8 @@ class Lmg final : public Model {
         lines.push_back(query.line);
         watts.push_back(reading);
       }
-      const float sent = std::isnan(reading) ? no_value : reading;
+      const bool is_beyond = query.name == "P" && std::fabs(reading) > range_watts_;
+      const float sent = std::isnan(reading) ? no_value : is_beyond ? std::copysign(overflow, reading) : reading;
       std::uint32_t bits = 0;
       std::memcpy(&bits, &sent, sizeof bits);
       if (panel_.is_packed) {
@@ -201,6 +213,7 @@ class Lmg final : public Model {
   }
 
   ModelSetup setup_;
+  float range_watts_ = range_of(setup_);
   int channels_;
   std::string identity_;
   Uart uart_;

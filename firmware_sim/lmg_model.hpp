@@ -11,6 +11,7 @@ inline constexpr std::array lmg_options{
     ModelOption{"echo", "off", "Echo, as set on the front panel: on or off"},
     ModelOption{"blocks", "one", "Packed replies in one block, or several"},
     ModelOption{"identity", "own", "The reply to *IDN?"},
+    ModelOption{"range", "auto", "The watts beyond which a channel is overrange"},
 };
 
 std::unique_ptr<Model> make_lmg(ModelSetup setup, std::string_view name, int channels);

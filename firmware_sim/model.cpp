@@ -11,6 +11,7 @@
 #include "firmware_sim/ardupower2_model.hpp"
 #include "firmware_sim/ardupower_model.hpp"
 #include "firmware_sim/lmg_model.hpp"
+#include "firmware_sim/pmd_model.hpp"
 #include "firmware_sim/powersensor3_model.hpp"
 #include "firmware_sim/wattsup_model.hpp"
 
@@ -28,6 +29,7 @@ constexpr std::array table{
               [](ModelSetup setup) { return make_lmg(std::move(setup), "LMG500", 8); }},
     ModelType{"powersensor3", 115200, 4, true, powersensor3_options, make_powersensor3, true},
     ModelType{"wattsup", 115200, 1, false, {}, make_wattsup},
+    ModelType{"pmd", 921600, 4, true, {}, make_pmd},
 };
 
 }  // namespace

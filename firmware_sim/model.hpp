@@ -18,7 +18,7 @@ namespace powermeter::sim {
 
 /// The truth about one frame.
 struct Frame {
-  double seconds = 0;  ///< When its last byte left the meter.
+  double seconds = 0;  ///< When its last byte left the meter or, if it had to queue, was made.
   std::span<const int> lines;
   std::span<const double> watts;  ///< What those lines read, noise and rounding included. NaN if missing.
 };
@@ -64,6 +64,9 @@ class Model {
 
   /// One for each of those. Empty for a meter that needs no table.
   [[nodiscard]] virtual std::vector<Sensor> sensors() const { return {}; }
+
+  /// Of a meter that can be told to change it.
+  [[nodiscard]] virtual std::optional<int> present_baud() const { return std::nullopt; }
 
   /// What a user would see on the meter, such as "streaming".
   [[nodiscard]] virtual std::string state() const = 0;

@@ -40,7 +40,7 @@ class PowerSensor3 final : public Model {
  public:
   explicit PowerSensor3(ModelSetup setup)
       : setup_(std::move(setup)),
-        step_micros_(choice_of(setup_, "board", {"f411", "f401"}) == 1 ? 1e6 / 18000 : 50),
+        step_micros_(std::array{50.0, 1e6 / 18000, 29.3}.at(choice_of(setup_, "board", {"f411", "f401", "f407"}))),
         uart_(usb_seconds_per_byte / setup_.speed),
         random_(setup_.seed) {
     const std::vector<std::string> pairs = fields_of(setup_.options.at("pairs"), ',');

@@ -7,7 +7,7 @@
 namespace powermeter::sim {
 
 inline constexpr std::array powersensor3_options{
-    ModelOption{"board", "f411", "The microcontroller: f411, or the slower f401"},
+    ModelOption{"board", "f411", "The microcontroller: f411, the slower f401, or the faster f407"},
     ModelOption{"pairs", "on,on,on,on", "Each pair of sensors: on, off, or its name"},
 };
 

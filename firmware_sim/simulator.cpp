@@ -19,7 +19,8 @@ Simulator::Simulator(SimulatorOptions options)
     : type_(find_model_type(options.device)),
       options_(std::move(options)),
       began_(clock_.now()),
-      random_(~options_.model.seed) {
+      random_(~options_.model.seed),
+      delay_line_(options_.model.seed) {
   if (options_.model.baud == 0) options_.model.baud = type_.baud;
   ModelSetup setup = options_.model;
   for (const ModelOption& option : type_.options) setup.options.emplace(option.name, option.default_value);
@@ -92,8 +93,9 @@ void Simulator::tick(double seconds) {
   if (unplugged_until_) return;
   if (!is_hung_ && seconds >= muted_until_) {
     garble(lump_);
-    stalled_.insert(stalled_.end(), lump_.begin(), lump_.end());
+    delay_line_.send(lump_, seconds);
   }
+  delay_line_.take(seconds, stalled_);
   if (seconds >= stalled_until_ && !stalled_.empty()) {
     // A backlog comes at the speed of USB, not all at once.
     const std::size_t size = std::min(stalled_.size(), lump_.size() + std::max<std::size_t>(2048, lump_.size()));
@@ -148,9 +150,11 @@ bool Simulator::start(const Fault& fault, double seconds) {
       bytes_to_lose_ += static_cast<std::size_t>(size - here);
       break;
     }
-    case Fault::Kind::add: {
+    case Fault::Kind::add:
+    case Fault::Kind::noise: {
       std::vector<std::uint8_t> noise(static_cast<std::size_t>(fault.amount));
-      std::generate(noise.begin(), noise.end(), [&] { return random_.byte() / 2; });
+      std::generate(noise.begin(), noise.end(),
+                    [&] { return random_.byte() / (fault.kind == Fault::Kind::add ? 2 : 1); });
       lump_.insert(somewhere(), noise.begin(), noise.end());
       break;
     }
@@ -162,11 +166,18 @@ bool Simulator::start(const Fault& fault, double seconds) {
     case Fault::Kind::stall:
       stalled_until_ = seconds + fault.amount;
       break;
+    case Fault::Kind::batch:
+      delay_line_.batch_seconds = fault.amount;
+      break;
+    case Fault::Kind::jitter:
+      delay_line_.mean_delay_seconds = fault.amount;
+      break;
     case Fault::Kind::mute:
       muted_until_ = seconds + fault.amount;
       break;
     case Fault::Kind::unplug:
       endpoint_->unplug();
+      delay_line_.clear();
       stalled_.clear();
       unplugged_until_ = seconds + fault.amount;
       if (type_.is_powered_by_usb) model_->reboot(seconds);
@@ -182,9 +193,8 @@ bool Simulator::start(const Fault& fault, double seconds) {
 }
 
 void Simulator::garble(std::vector<std::uint8_t>& bytes) {
-  if (bytes.empty() || type_.ignores_baud ||
-      endpoint_->host_baud().value_or(options_.model.baud) == options_.model.baud)
-    return;
+  const int baud = model_->present_baud().value_or(options_.model.baud);
+  if (bytes.empty() || type_.ignores_baud || endpoint_->host_baud().value_or(baud) == baud) return;
   std::generate(bytes.begin(), bytes.end(), [&] { return random_.byte(); });
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "drivers/transport/wait.hpp"
+#include "firmware_sim/delay_line.hpp"
 #include "firmware_sim/endpoint.hpp"
 #include "firmware_sim/model.hpp"
 #include "firmware_sim/random.hpp"
@@ -18,8 +19,11 @@ struct Fault {
   enum class Kind {
     lose,    ///< `amount` bytes in a row vanish.
     add,     ///< `amount` random bytes appear, each below 0x80.
+    noise,   ///< `amount` random bytes of any value appear.
     flip,    ///< One bit flips.
     stall,   ///< Bytes are held up for `amount` seconds, and none is lost.
+    batch,   ///< From now on, bytes are handed over only every `amount` seconds.
+    jitter,  ///< From now on, each lump is delayed at random, by `amount` seconds on average. Their order is kept.
     mute,    ///< Bytes vanish for `amount` seconds.
     unplug,  ///< The port is gone for `amount` seconds.
     reboot,  ///< The meter forgets what it was asked for.
@@ -83,6 +87,7 @@ class Simulator {
   std::optional<double> first_frame_;
   std::vector<std::uint8_t> incoming_;
   std::vector<std::uint8_t> lump_;
+  DelayLine delay_line_;
   std::vector<std::uint8_t> stalled_;
   std::size_t bytes_to_lose_ = 0;
   double stalled_until_ = 0;

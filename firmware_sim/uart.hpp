@@ -14,6 +14,7 @@ class Uart {
   explicit Uart(double seconds_per_byte) : seconds_per_byte_(seconds_per_byte) {}
 
   [[nodiscard]] double seconds_per_byte() const { return seconds_per_byte_; }
+  void set_seconds_per_byte(double seconds) { seconds_per_byte_ = seconds; }
   [[nodiscard]] double idle_at() const { return idle_at_; }
 
   /// Returns when the last byte will have left.
@@ -26,6 +27,13 @@ class Uart {
   /// Appends the bytes that have left by `seconds`.
   void take(double seconds, std::vector<std::uint8_t>& out) {
     for (; !queue_.empty() && queue_.front().left_at <= seconds; queue_.pop_front()) out.push_back(queue_.front().byte);
+  }
+
+  /// When each byte that has not been taken leaves.
+  [[nodiscard]] std::vector<double> departures() const {
+    std::vector<double> seconds(queue_.size());
+    std::transform(queue_.begin(), queue_.end(), seconds.begin(), [](const Queued& queued) { return queued.left_at; });
+    return seconds;
   }
 
  private:

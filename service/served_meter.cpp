@@ -1,5 +1,7 @@
 #include "service/served_meter.hpp"
 
+#include <bit>
+
 #include <fmt/core.h>
 
 #include "analysis/signal_watch.hpp"
@@ -111,7 +113,7 @@ void ServedMeter::read() {
     const Batch batch = rows.view(layout->width());
     const std::uint64_t clipped_before = std::exchange(clipped, stream.source->totals().clipped);
     note_clipping(batch, clipped - clipped_before);
-    for (const SignalWatch::Finding& finding : watch.check(batch, clipped > clipped_before && !batch.counts.empty())) {
+    for (const SignalWatch::Finding& finding : watch.check(batch, clipped > clipped_before)) {
       tell("warning: " + finding.text);
       const std::lock_guard lock(mutex_);
       health_.warnings.push_back(finding.text);
@@ -165,6 +167,7 @@ void ServedMeter::follow(const Event& event) {
   count_loss(event, health_.totals);
   health_.totals.frames += event.rows_dropped;
   const std::uint64_t gaps = health_.totals.gaps;
+  const std::uint64_t flaws = is_flaw(event) ? ++flaws_ : 0;
   lock.unlock();
 
   if (event.type == Event::Type::reconnect) {
@@ -175,7 +178,9 @@ void ServedMeter::follow(const Event& event) {
         to_seconds(event.duration)));
   } else if (event.cause == Event::Cause::disconnected && event.duration == 0us) {
     set_state(State::down, event.message);
-  } else if (event.type == Event::Type::gap && (gaps & (gaps - 1)) == 0) {  // Ever more rarely.
+  } else if (std::has_single_bit(flaws)) {  // Ever more rarely.
+    tell("warning: " + event.message);
+  } else if (event.type == Event::Type::gap && std::has_single_bit(gaps)) {
     tell(fmt::format("warning: frames were lost ({}); that makes {}",
                      cause_names.at(static_cast<std::size_t>(event.cause)), count_of(gaps, "gap")));
   }

@@ -78,6 +78,7 @@ class ServedMeter {
   History history_;
   Flag stop_;
 
+  std::uint64_t flaws_ = 0;
   std::uint64_t unnoted_clipping_ = 0;
   Span clipping_{};
   Time clipping_noted_{};

@@ -39,6 +39,7 @@ add_executable(tests
   drivers/fitted_clock_test.cpp drivers/lines_test.cpp drivers/lmg_decoder_test.cpp drivers/meter_test.cpp
   drivers/configuration_test.cpp drivers/pmlib_settings_test.cpp drivers/ring_test.cpp
   drivers/ardupower2_test.cpp drivers/conformance_test.cpp drivers/powersensor3_test.cpp drivers/wattsup_test.cpp
+  drivers/links_test.cpp drivers/pmd_test.cpp cli/values_test.cpp cli/vanishing_log_test.cpp
   cli/quantities_test.cpp firmware_sim/model_test.cpp udev/rules_test.cpp
   cli/check_test.cpp cli/fold_test.cpp cli/jobs_test.cpp cli/pattern_test.cpp
   service/history_test.cpp service/http_test.cpp service/monitoring_test.cpp service/page_test.cpp

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/energy/rule.hpp"
+#include "drivers/core/overrange.hpp"
 
 namespace powermeter {
 namespace {
@@ -66,12 +67,14 @@ void EnergyAccount::cut_pieces(const Batch& batch, std::size_t column) {
   const bool is_line = column < sources_.size();
   Column& state = columns_[column];
   Time previous = state.previous;
+  LoneValueFinder finder = state.finder;
   pieces_.resize(batch.rows());
   Piece* next = pieces_.data();
   for (std::size_t row = 0; row < batch.rows(); ++row) {
     const double watts = is_line ? batch.value(row, sources_[column]) : row_sums_[row];
     row_sums_[row] += watts;
     if (!std::isfinite(watts)) continue;
+    if (const std::optional<LoneValue> lone = finder.add(batch.times[row], watts)) keep_lone(*lone, column);
     const Piece piece{std::exchange(previous, batch.times[row]), batch.times[row], watts};
     if (piece.from >= piece.to - longest_sure_interval) {
       *next++ = piece;
@@ -82,6 +85,16 @@ void EnergyAccount::cut_pieces(const Batch& batch, std::size_t column) {
   }
   pieces_.resize(static_cast<std::size_t>(next - pieces_.data()));
   state.previous = previous;
+  state.finder = finder;
+}
+
+void EnergyAccount::keep_lone(LoneValue value, std::size_t column) {
+  const auto whole = windows_.find(0);
+  if (column == sources_.size() || whole == windows_.end()) return;
+  const Span& span = whole->second.spans.back();
+  value.line = column;
+  // The value that ends after the window may still reach into it.
+  if (value.time > span.from && value.time - period() < span.to) keep_if_weighty(lone_values_, value);
 }
 
 void EnergyAccount::bill(Window& window, const Span& span, std::size_t column, std::span<const Piece> pieces) {
@@ -115,7 +128,8 @@ void EnergyAccount::count_flaws(Window& window, const Span& span, const Batch& b
     for (std::size_t column = 0; column < sources_.size(); ++column) {
       const std::size_t cell = row * batch.columns + sources_[column];
       if (!std::isfinite(batch.values[cell]) && batch.times[row] <= span.to) ++window.sums[column].missing;
-      if (!batch.counts.empty() && (batch.counts[cell] == 0 || batch.counts[cell] == max_count_)) {
+      if (batch.counts.empty() ? is_overrange(batch.values[cell])
+                               : batch.counts[cell] == 0 || batch.counts[cell] == max_count_) {
         ++window.sums[column].clipped;
       }
     }
@@ -189,11 +203,17 @@ bool EnergyAccount::has_passed(Time end) {
 
 MeterFigures EnergyAccount::take(WindowId window, double seconds) {
   decide_long_intervals();
+  MeterFigures figures;
+  if (window == 0) {
+    for (std::size_t column = 0; column < sources_.size(); ++column) {
+      if (const std::optional<LoneValue> lone = columns_[column].finder.finish()) keep_lone(*lone, column);
+    }
+    figures.lone_values = std::exchange(lone_values_, {});
+  }
   std::vector<Sum> sums = std::move(windows_[window].sums);
   windows_.erase(window);
   sums.resize(columns_.size());
 
-  MeterFigures figures;
   for (Sum& unread : sums) {
     const Sum sum = std::move(unread);
     Tally& line =

@@ -57,6 +57,7 @@ class EnergyAccount {
   struct Column {
     Time previous = Time::min();
     std::vector<Piece> undecided;
+    LoneValueFinder finder;
   };
 
   struct Sum {
@@ -85,6 +86,7 @@ class EnergyAccount {
 
   void find_reached_spans(const Batch& batch);
   void cut_pieces(const Batch& batch, std::size_t column);
+  void keep_lone(LoneValue value, std::size_t column);
   void bill(Window& window, const Span& span, std::size_t column, std::span<const Piece> pieces);
   void count_flaws(Window& window, const Span& span, const Batch& batch);
   void coarsen_long_sections();
@@ -105,6 +107,7 @@ class EnergyAccount {
   std::size_t undecided_ = 0;
   Decisions decided_;
   std::set<std::pair<Time, Time>> holes_;
+  std::vector<LoneValue> lone_values_;
 
   std::vector<std::pair<Window*, Span>> reached_;
   std::vector<double> row_sums_;

@@ -9,6 +9,7 @@
 #include <powermeter/samples.hpp>
 
 #include "analysis/energy/distribution.hpp"
+#include "analysis/energy/lone_values.hpp"
 
 // What is known of a stretch of time. A figure that no value backs is NaN.
 
@@ -37,6 +38,7 @@ struct Tally {
 struct MeterFigures {
   std::vector<Tally> lines;
   Tally sum;
+  std::vector<LoneValue> lone_values{};  ///< The weightiest, and none of a section.
 };
 
 struct Figures {

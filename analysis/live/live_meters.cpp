@@ -115,7 +115,9 @@ std::vector<Event> LiveMeters::handle_mail() {
     // Those that others give to a daemon are no part of this run, and could close its sections in the log.
     std::erase_if(mail, [](const Event& event) { return event.type == Event::Type::marker && !event.is_hardware; });
     for (const Event& event : mail) {
-      if (event.type == Event::Type::gap || event.type == Event::Type::reconnect) losses_.push_back(Loss::of(event));
+      if (is_loss(event)) losses_.push_back(Loss::of(event));
+      if (is_flaw(event)) flaws_.push_back(event);
+      if (event.cause == Event::Cause::log_removed) meter.log_gaps.push_back(event);
       const bool is_inside = open_ && event.time >= open_->span.from && event.time <= open_->span.to;
       if (event.is_hardware && is_inside && open_->markers.size() < most_markers) open_->markers.push_back(event);
     }
@@ -134,6 +136,9 @@ void LiveMeters::write_events(LiveMeter& meter) {
       const OpenStream& stream = meter.feed->stream();
       meter.events->add(
           format_start(stream.source->began(), stream.setup, meter.request.port, stream.source->clock_link()));
+    }
+    if (const std::optional<Event> gap = meter.events->start_again_if_lost(now())) {
+      for (std::vector<Event>* const events : {&meter.unlogged, &meter.log_gaps, &flaws_}) events->push_back(*gap);
     }
     for (const Event& event : std::exchange(meter.unlogged, {})) meter.events->add(format_event(event));
     meter.events->flush();
@@ -332,7 +337,8 @@ std::string LiveMeters::finish() {
       count_loss(gap, totals);
       meter.events->add(format_event(gap));
     }
-    meter.events->add(format_summary(now(), totals, meter.feed->rows_logged(), state.warnings, state.failure));
+    const std::uint64_t rows = meter.feed->rows_logged() - count_losses(meter.log_gaps, totals);
+    meter.events->add(format_summary(now(), totals, rows, state.warnings, state.failure));
     attempt([&] { meter.events.value().flush(); });
   }
   if (sync_) attempt([&] { sync_->close(); });

@@ -60,6 +60,7 @@ class LiveMeters {
 
   /// An outage may be told of long after it began, so ask after `finish`.
   [[nodiscard]] std::uint64_t frames_lost(const Span& span) const;
+  [[nodiscard]] const std::vector<Event>& flaws() const { return flaws_; }
 
   /// About sensors and markers, over all measurements.
   [[nodiscard]] const std::set<std::string>& warnings() const { return warnings_; }
@@ -72,6 +73,7 @@ class LiveMeters {
     std::unique_ptr<MeterFeed> feed{};
     std::optional<EventLog> events{};
     std::vector<Event> unlogged{};
+    std::vector<Event> log_gaps{};
     bool has_failed_events = false;
 
     [[nodiscard]] std::chrono::microseconds usual_delay() const;
@@ -105,6 +107,7 @@ class LiveMeters {
   std::optional<MarkerListener> listener_;
   std::optional<Open> open_;
   std::vector<Loss> losses_;
+  std::vector<Event> flaws_;
   std::optional<Time> silent_since_;
   std::set<std::string> warnings_;
   std::string failure_;

@@ -43,7 +43,7 @@ void MeterFeed::stop() {
 
 void MeterFeed::read(DiskSync* sync) {
   if (log_) {
-    log_->open(sync);
+    log_->open(sync, sink_);
     log_->write_header();
   }
   {
@@ -53,7 +53,7 @@ void MeterFeed::read(DiskSync* sync) {
   bool is_logging = true;
   for (Rows rows; stream_.source->read(rows);) {
     const Batch batch = rows.view(stream_.setup.lines.size());
-    for (const SignalWatch::Finding& finding : watch_.check(batch, !batch.counts.empty())) {
+    for (const SignalWatch::Finding& finding : watch_.check(batch, true)) {
       // The figures tell of the other kinds, and only where they matter.
       if (finding.kind == "stuck") sink_({.message = "warning: " + finding.text});
     }
@@ -69,6 +69,7 @@ void MeterFeed::read(DiskSync* sync) {
       fail(error);
     }
   }
+  if (log_ && is_logging) log_->check_file();
 }
 
 void MeterFeed::share(const Batch& batch) try {

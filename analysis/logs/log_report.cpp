@@ -6,6 +6,7 @@
 
 #include "analysis/energy/account.hpp"
 #include "analysis/results/doubts.hpp"
+#include "analysis/results/flaws.hpp"
 #include "drivers/core/text.hpp"
 
 namespace powermeter {
@@ -172,6 +173,7 @@ class LogPass {
     warn_of_holes(holes);
 
     results.warnings = std::move(logs_.warnings);
+    for (Warning& flaw : describe_flaws(logs_.flaws, whole)) results.warnings.push_back(std::move(flaw));
     results.series.push_back({logs_.title()});
     results.series.front().runs.push_back(std::move(run));
     results.subtract_idle();

@@ -10,6 +10,7 @@
 
 #include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/recording/event_format.hpp"
 
 namespace powermeter {
 namespace {
@@ -67,7 +68,8 @@ LogSet::LogSet(const ReportRequest& request) : request_(request) {
   sink_ = [this](const Event& event) {
     if (event.type == Event::Type::notice)
       warn(event.message.substr(event.message.starts_with("warning: ") ? 9 : 0), event.cause != Event::Cause::none);
-    if (event.type == Event::Type::gap || event.type == Event::Type::reconnect) losses.push_back(Loss::of(event));
+    if (is_loss(event)) losses.push_back(Loss::of(event));
+    if (is_flaw(event)) flaws.push_back(event);
   };
   logs_ = group_logs(request_.logs, sink_);
   for (LogFiles& log : logs_) {
@@ -229,6 +231,7 @@ void LogSet::open_meters() {
     for (const std::string& warning : events[index].warnings) warn(warning);
     if (!logs_[index].has_chosen_parts) meters.back().rows_written = events[index].rows;
     losses.insert(losses.end(), events[index].losses.begin(), events[index].losses.end());
+    flaws.insert(flaws.end(), events[index].flaws.begin(), events[index].flaws.end());
     clipped += events[index].clipped;
     if (events[index].clipped == 0) continue;
     warn(fmt::format("the events of {} count {}, somewhere among its lines and rows; their true watts are not known",

@@ -66,6 +66,7 @@ class LogSet {
   Span limits{Time::min(), Time::max()};
   std::vector<Event> markers;  ///< In order.
   std::vector<Loss> losses;
+  std::vector<Event> flaws;
   std::uint64_t clipped = 0;
   std::vector<Warning> warnings;
 

@@ -70,6 +70,13 @@ class Doubter {
                       lines_where(mean, [](const Tally& line) { return line.clipped > 0; })),
           true);
     }
+    std::string lone;
+    const std::size_t with_lone_values = where([&](const Figures* run) {
+      const std::string text = describe_lone(*run);
+      if (lone.empty()) lone = text;
+      return !text.empty();
+    });
+    if (with_lone_values > 0) add(fmt::format("{} has {}", name(with_lone_values), lone), false);
     const std::string negative = lines_where(mean, [](const Tally& line) { return line.mean_watts < -0.5; });
     if (!negative.empty()) {
       add(fmt::format("{} has negative watts on {}: check the wiring and the calibration", subject, negative), false);
@@ -124,6 +131,18 @@ class Doubter {
   std::vector<Warning> take() { return std::move(warnings_); }
 
  private:
+  [[nodiscard]] std::string describe_lone(const Figures& figures) const {
+    std::vector<LoneValue> values;
+    for (std::size_t first_line = 0; const MeterFigures& meter : figures.meters) {
+      for (LoneValue value : meter.lone_values) {
+        value.line += first_line;
+        keep_if_weighty(values, value);
+      }
+      first_line += meter.lines.size();
+    }
+    return describe_lone_values(values, figures.total.joules, names_);
+  }
+
   template <typename Predicate>
   [[nodiscard]] std::string lines_where(const Figures& figures, Predicate holds) const {
     std::vector<std::string> names;

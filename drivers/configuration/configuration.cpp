@@ -28,8 +28,8 @@ std::string environment(const char* name) {
 }
 
 std::vector<std::string_view> known_keys() {
-  std::vector<std::string_view> keys{"device", "port",        "usb_serial", "baud",
-                                     "lines",  "calibration", "quantities", "latency"};
+  std::vector<std::string_view> keys{"device",      "port",       "usb_serial", "baud",     "lines",
+                                     "calibration", "quantities", "latency",    "max_watts"};
   for (const Device& device : devices()) {
     for (const DeviceOption& option : device.options) {
       if (std::count(keys.begin(), keys.end(), option.name) == 0) keys.push_back(option.name);
@@ -59,6 +59,9 @@ void apply_setting(const std::string& key, const std::string& value, Options& op
       throw InputError("expected a baud rate, such as 57600");
     check_baud(static_cast<int>(baud));
     options.baud = static_cast<int>(baud);
+  } else if (key == "max_watts") {
+    options.max_watts = parse_number(trim(value.ends_with('W') ? value.substr(0, value.size() - 1) : value));
+    if (!(options.max_watts > 0)) throw InputError("expected a number of watts above 0, such as 2000");
   } else if (key == "latency") {
     const auto latency = parse_duration(value);
     if (!latency) throw InputError("expected a time, such as 100ms");

@@ -16,8 +16,9 @@ enum class InputEnd {
 
 /// What a meter with a clock of its own adds to a frame.
 struct Stamp {
-  std::uint16_t micros = 0;  ///< They wrap.
+  std::uint16_t ticks = 0;  ///< They wrap.
   bool is_marked = false;
+  bool follows_jump = false;  ///< It is more than a step after the frame before.
 };
 
 /// Where frames go, a row each. A decoder fills what its meter has.
@@ -34,13 +35,13 @@ struct Decoded {
   std::size_t discarded = 0;  ///< Skipped as damage.
   std::size_t frames = 0;
   std::size_t frame_bytes = 0;  ///< Of all those frames together.
+  bool is_amid_damage = false;  ///< The bytes that are left hold some, so their number says nothing of time.
 
   /// 0 means that more input is needed.
   [[nodiscard]] std::size_t consumed() const { return ignored + discarded + frame_bytes; }
 };
 
 /// Finds frames in bytes, with no I/O, clock, heap or exceptions. How the input is split does not change the frames.
-/// Where stamps show that frames are missing, it must discard something.
 class Decoder {
  public:
   /// Call again, without the bytes consumed, until none are. `room` must hold at least one frame.

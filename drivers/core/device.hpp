@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <memory>
 #include <span>
@@ -46,7 +47,11 @@ struct WireFormat {
   std::size_t frame_bytes = 0;
   double nominal_period_seconds = 0;
   std::vector<Quantity> quantities{};  ///< A cell for each, line after line. Empty for one count a line.
-  int stamp_wrap_micros = 0;
+  int stamp_wrap = 0;                  ///< In ticks of the meter's clock, if its frames bear stamps.
+  double tick_seconds = 0;
+  /// How long a frame waits in the meter's transmit buffer, and by how much that grows with each of the first ones.
+  double queued_seconds = 0;
+  double queue_growth_seconds = 0;
 
   [[nodiscard]] std::size_t cells() const { return lines.size() * std::max<std::size_t>(quantities.size(), 1); }
 };
@@ -101,6 +106,8 @@ struct Device {
   std::span<const Quantity> quantities;
   Readings readings = Readings::values;
   int max_count = 0;  ///< The converter's full scale, where there are counts.
+  /// The most that a line can measure. A converter's range limits its counts by itself.
+  double max_watts = std::numeric_limits<double>::max();
   Pacing pacing = Pacing::by_bytes;
   std::string_view rate;      ///< For people.
   bool is_rate_known = true;  ///< If not, a meter that is well below the nominal rate may be sound.

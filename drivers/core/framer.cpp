@@ -5,14 +5,17 @@
 #include <limits>
 #include <utility>
 
+#include "drivers/timing/timing_evidence.hpp"
+
 namespace powermeter {
 namespace {
 
 constexpr std::size_t ring_bytes = 128 * std::size_t{1024};
 // A terminal hands over at most 4,095 bytes at once.
 constexpr std::size_t backlog_bytes = 4000;
-// Longer than any USB adapter keeps bytes back.
-constexpr double quiet_seconds = 0.025;
+// What a link handed over at once can take several reads, which follow this closely.
+constexpr double next_read_seconds = 0.001;
+constexpr double same_moment_seconds = 50e-6;
 
 }  // namespace
 
@@ -24,7 +27,7 @@ Framer::Framer(const Setup& setup, Pacing pacing, Driver& driver, RowBuilder& ro
       format_(driver.format()),
       seconds_per_byte_(setup.request.port.seconds_per_byte()),
       ring_(ring_bytes) {
-  if (pacing_ == Pacing::by_stamps) usual_step_ = format_.nominal_period_seconds * 1e6;
+  if (pacing_ == Pacing::by_stamps) usual_step_ = format_.nominal_period_seconds / format_.tick_seconds;
   reset();
 }
 
@@ -32,6 +35,7 @@ void Framer::reset() {
   decoder_.reset();
   ring_.consume(ring_.contents().size());
   decoded_ = 0;
+  observed_position_ = 0;
   open_damage_bytes_ = 0;
   damage_.clear();
   reads_.clear();
@@ -41,28 +45,36 @@ void Framer::reset() {
 
 void Framer::add(std::size_t size, double seconds, bool fresh) {
   if (size == 0) {
-    is_quiet_ = seconds - last_byte_seconds_ >= quiet_seconds;
+    is_quiet_ = seconds - last_byte_seconds_ >= beyond_any_packet_seconds;
     if (!is_quiet_) return;
     decode(InputEnd::quiet);
     for (Read& read : reads_) read.precedes_silence = true;
     return;
   }
   ring_.commit(size);
-  last_byte_seconds_ = seconds;
   is_quiet_ = false;
-  const Delivery delivery = size >= backlog_bytes ? Delivery::backlog : fresh ? Delivery::fresh : Delivery::drained;
-  if (is_sparse()) reads_.push_back({offset_ + ring_.contents().size(), seconds, delivery});
+  const Delivery delivery = join_batch(size, seconds, fresh);
+  if (is_sparse()) reads_.push_back({offset_ + ring_.contents().size(), seconds, delivery, batch_began_});
   decode(InputEnd::more);
 
   // Amid damage there is no telling how far the stream has come.
-  if (is_sparse() || open_damage_bytes_ > 0) return;
+  if (is_sparse() || open_damage_bytes_ > 0 || is_amid_damage_) return;
   const double partial = static_cast<double>(ring_.contents().size()) / static_cast<double>(frame_bytes());
-  if (pacing_ == Pacing::by_bytes && (decoded_ > 0 || partial > 0)) {
-    clock_.observe({static_cast<double>(decoded_) + partial, seconds, delivery});
-  } else if (decoded_ > 0) {
-    clock_.observe(
-        {static_cast<double>(decoded_), seconds - partial * usual_step_ * clock_.period_seconds(), delivery});
+  observed_position_ = static_cast<double>(decoded_) + (pacing_ == Pacing::by_bytes ? partial : 0);
+  if (pacing_ == Pacing::by_stamps) seconds -= partial * usual_step_ * clock_.period_seconds();
+  if (observed_position_ > 0) clock_.observe({observed_position_, seconds, delivery, batch_began_});
+}
+
+Delivery Framer::join_batch(std::size_t size, double seconds, bool fresh) {
+  const double pause = seconds - last_byte_seconds_;
+  if (offset_ + ring_.contents().size() == size ||
+      pause >= (!fresh || was_buffer_full_ ? next_read_seconds : same_moment_seconds)) {
+    batch_began_ = is_sparse() ? static_cast<double>(decoded_) : observed_position_;
+    is_batch_fresh_ = fresh;
   }
+  last_byte_seconds_ = seconds;
+  was_buffer_full_ = size >= backlog_bytes;
+  return is_batch_fresh_ ? Delivery::fresh : was_buffer_full_ ? Delivery::backlog : Delivery::drained;
 }
 
 void Framer::finish(InputEnd end) {
@@ -75,10 +87,11 @@ void Framer::decode(InputEnd end) {
     const Bytes bytes = ring_.contents();
     const std::size_t most = is_sparse() ? 1 : bytes.size() / frame_bytes() + 1;
     FrameRoom room = rows_.room(most);
-    if (format_.stamp_wrap_micros > 0) stamps_.resize(std::max(stamps_.size(), most));
+    if (format_.stamp_wrap > 0) stamps_.resize(std::max(stamps_.size(), most));
     room.stamps = stamps_.data();
     const Decoded step = decoder_.decode(bytes, end, room);
     rows_.commit(step.frames);
+    is_amid_damage_ = step.is_amid_damage;
     if (step.consumed() == 0) break;
     ring_.consume(step.consumed());
     offset_ += step.consumed();
@@ -109,20 +122,22 @@ void Framer::close_damage(bool at_end) {
 }
 
 void Framer::number_by_stamps(std::span<const Stamp> stamps) {
-  const int wrap = format_.stamp_wrap_micros;
+  const int wrap = format_.stamp_wrap;
   for (const Stamp& stamp : stamps) {
     // Whole turns of the meter's clock are left to the host's.
-    const int step = last_stamp_ ? (stamp.micros - *last_stamp_ + wrap - 1) % wrap + 1 : 1;
+    const int step = last_stamp_ ? (stamp.ticks - *last_stamp_ + wrap - 1) % wrap + 1 : 1;
     if (!last_stamp_) {
       close_damage(false);
-    } else if (open_damage_bytes_ > 0) {
+    } else if (open_damage_bytes_ > 0 || stamp.follows_jump) {
       const std::int64_t frames = std::llround(step / usual_step_) - 1;
       damage_.push_back({decoded_, decoded_ + step - 1, frames, std::exchange(open_damage_bytes_, 0)});
       clock_.note_damage(decoded_, step - 1);
     } else {
-      usual_step_ += (step - usual_step_) / 256;
+      // The mean of the first steps, and then of the recent ones.
+      const double weight = steps_seen_ < 256 ? 1 / ++steps_seen_ : 1.0 / 256;
+      usual_step_ += (step - usual_step_) * weight;
     }
-    last_stamp_ = stamp.micros;
+    last_stamp_ = stamp.ticks;
     decoded_ += step;
     stamped_.push_back({decoded_ - 1, stamp.is_marked});
   }
@@ -139,10 +154,9 @@ void Framer::observe_last_frame(std::size_t size) {
         read.seconds + (ends_within ? static_cast<double>(offset_ - read.end_offset) : 0) * seconds_per_byte_;
     if (read.precedes_silence && read.end_offset < offset_) {
       // The rest may belong to a later frame, so this part vouches only for itself.
-      clock_.observe({end - 0.5, seconds - clock_.period_seconds() / 2, Delivery::drained});
+      clock_.observe({end - 0.5, seconds - clock_.period_seconds() / 2, read.delivery, read.batch_began});
     } else if (seconds < best.seconds) {
-      best.seconds = seconds;
-      best.delivery = ends_within || read.delivery == Delivery::backlog ? read.delivery : Delivery::drained;
+      best = {end, seconds, read.delivery, read.batch_began};
     }
   }
   clock_.observe(best);

@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "drivers/core/device.hpp"
-#include "drivers/core/frame_clock.hpp"
 #include "drivers/core/input.hpp"
 #include "drivers/core/ring.hpp"
 #include "drivers/core/row_builder.hpp"
+#include "drivers/timing/frame_clock.hpp"
 
 namespace powermeter {
 
@@ -57,9 +57,11 @@ class Framer {
     std::uint64_t end_offset;
     double seconds;
     Delivery delivery;
+    double batch_began;
     bool precedes_silence = false;
   };
 
+  Delivery join_batch(std::size_t size, double seconds, bool fresh);
   void decode(InputEnd end);
   void close_damage(bool at_end);
   void number_by_stamps(std::span<const Stamp> stamps);
@@ -84,6 +86,12 @@ class Framer {
   std::vector<StampedFrame> stamped_;
   std::optional<std::uint16_t> last_stamp_;
   double usual_step_ = 1;
+  double steps_seen_ = 0;
+  double observed_position_ = 0;
+  double batch_began_ = 0;
+  bool is_batch_fresh_ = false;
+  bool was_buffer_full_ = false;
+  bool is_amid_damage_ = false;
   double last_byte_seconds_ = 0;
   bool is_quiet_ = false;
 };

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "drivers/core/text.hpp"
+
 namespace powermeter {
 namespace {
 
@@ -89,8 +91,10 @@ void LiveSource::read_until_stopped() {
   for (;;) {
     try {
       read_connection();
+      report_line_errors();
       return;
     } catch (const LinkBroken& broken) {
+      report_line_errors();
       apply({Input::Kind::broken, clock_.now(), as_bytes(broken.what())});
       deliver();
       set_connection(nullptr);
@@ -127,6 +131,9 @@ bool LiveSource::mark() {
 }
 
 void LiveSource::read_connection() {
+  // Those of the start are expected, as after a BREAK or a change of rate.
+  line_errors_ = connection_->port().line_errors();
+  line_errors_read_ = clock_.now();
   replay_start();
   Nanos waited_for_frame{};
   bool is_flowing = true;
@@ -150,6 +157,7 @@ void LiveSource::read_connection() {
     if (const std::optional<Nanos> step = clock_.poll_step()) {
       apply({Input::Kind::clock_step, clock_.now(), as_bytes(std::to_string(step->count()))});
     }
+    if (cycle_began - line_errors_read_ >= 1s) report_line_errors();
     // A fast meter must be drained many times within the latency, but its consumer need not wake for each.
     const bool is_fast =
         is_flowing && 4 * nap() < options_.latency && 100 * pipeline_.period_seconds() < to_seconds(options_.latency);
@@ -234,7 +242,7 @@ void LiveSource::deliver() {
       if (!overflow_) overflow_ = Event{Event::Type::gap, last_queued_, Event::Cause::slow_consumer};
       overflow_->rows_dropped += count;
       overflow_->duration = last - overflow_->time;
-      overflows_.rows_dropped += count;
+      own_totals_.rows_dropped += count;
       // A consumer may stay blocked for good, so do not wait for the end to say so.
       if (overflow_->duration >= 5s) {
         report_overflow();
@@ -246,22 +254,41 @@ void LiveSource::deliver() {
 
   const std::lock_guard lock(totals_mutex_);
   totals_ = pipeline_.totals();
-  totals_.rows_dropped = overflows_.rows_dropped;
-  totals_.gaps += overflows_.gaps;
+  totals_.rows_dropped = own_totals_.rows_dropped;
+  totals_.gaps += own_totals_.gaps;
+  totals_.line_errors = own_totals_.line_errors;
 }
 
 void LiveSource::report_overflow() {
   if (!overflow_) return;
-  ++overflows_.gaps;
+  ++own_totals_.gaps;
   if (sink_) sink_(*overflow_);
   overflow_.reset();
+}
+
+void LiveSource::report_line_errors() {
+  const LineErrors before = std::exchange(line_errors_, connection_->port().line_errors());
+  const Time since = to_time(std::exchange(line_errors_read_, clock_.now()));
+  // A port that is gone counts nothing.
+  const std::uint64_t framing = line_errors_.framing - std::min(before.framing, line_errors_.framing);
+  const std::uint64_t overruns = line_errors_.overruns - std::min(before.overruns, line_errors_.overruns);
+  own_totals_.line_errors += framing + overruns;
+  if (framing + overruns == 0 || !sink_) return;
+  sink_({.type = Event::Type::line_errors,
+         .time = since,
+         .duration = to_time(line_errors_read_) - since,
+         .message = fmt::format("the kernel counted {} and {} on {}", count_of(framing, "framing error"),
+                                count_of(overruns, "overrun"), connection_->port().name()),
+         .count = framing + overruns});
 }
 
 bool LiveSource::should_end() const {
   if (stop_.raised() || pipeline_.is_done()) return true;
   // The pipeline ends the stream at the first row past the duration. This is for when none comes.
   const std::optional<Time> first = pipeline_.first_row();
-  return duration_ && clock_.now() > (first ? first->time_since_epoch() : started_ + 1s) + *duration_ + 100ms;
+  // The first row can be held for 2 s.
+  const Nanos began = first ? first->time_since_epoch() : started_ + (pipeline_.valid_frames() > 0 ? 2s : 1s);
+  return duration_ && clock_.now() > began + *duration_ + 100ms + from_seconds(pipeline_.longest_usual_delay_seconds());
 }
 
 Nanos LiveSource::nap() const {

@@ -50,6 +50,7 @@ class LiveSource final : public Source {
   void apply(const Input& input);
   void deliver();
   void report_overflow();
+  void report_line_errors();
   [[nodiscard]] bool should_end() const;
   [[nodiscard]] Nanos nap() const;
   [[nodiscard]] Nanos patience() const;
@@ -77,7 +78,9 @@ class LiveSource final : public Source {
   Nanos delivered_{};
   Time last_queued_{};
   std::optional<Event> overflow_;
-  Totals overflows_;
+  LineErrors line_errors_;
+  Nanos line_errors_read_{};
+  Totals own_totals_;  // What the pipeline cannot see.
 
   mutable std::mutex totals_mutex_;
   Totals totals_;

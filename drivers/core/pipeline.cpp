@@ -4,22 +4,22 @@
 #include <charconv>
 #include <cmath>
 
-#include "drivers/core/arrival_clock.hpp"
-#include "drivers/core/fitted_clock.hpp"
+#include "drivers/timing/arrival_clock.hpp"
+#include "drivers/timing/fitted_clock.hpp"
 
 namespace powermeter {
 namespace {
 
 using std::chrono::microseconds;
 
-constexpr double stamp_seconds = 1e-6;
-
 std::unique_ptr<FrameClock> make_clock(Pacing pacing, const WireFormat& format, std::optional<double> assumed_period) {
+  const double period = format.nominal_period_seconds;
   const bool has_stamps = pacing == Pacing::by_stamps;
-  if (assumed_period) return std::make_unique<AssumedClock>(has_stamps ? stamp_seconds : *assumed_period);
-  if (has_stamps) return std::make_unique<FittedClock>(pacing, stamp_seconds, format.stamp_wrap_micros);
-  if (pacing == Pacing::by_arrival) return std::make_unique<ArrivalClock>(format.nominal_period_seconds);
-  return std::make_unique<FittedClock>(pacing, format.nominal_period_seconds);
+  if (assumed_period) return std::make_unique<AssumedClock>(has_stamps ? format.tick_seconds : *assumed_period);
+  if (pacing == Pacing::by_arrival) return std::make_unique<ArrivalClock>(period);
+  return std::make_unique<FittedClock>(
+      has_stamps ? Pace{Pace::Unit::ticks, format.tick_seconds, format.stamp_wrap, period / format.tick_seconds}
+                 : Pace{pacing == Pacing::by_frames ? Pace::Unit::cycles : Pace::Unit::bytes, period});
 }
 
 Pacing pacing_of(const Device& device, std::optional<double> assumed_period) {
@@ -33,9 +33,15 @@ Pipeline::Pipeline(const Setup& setup, Driver& driver, EventSink sink, std::opti
       pacing_(pacing_of(*setup.device, assumed_period_seconds)),
       clock_(make_clock(pacing_, driver.format(), assumed_period_seconds)),
       rows_(setup, driver.format()),
+      screen_(setup),
       framer_(setup, pacing_, driver, rows_, *clock_),
       ledger_(std::move(sink)) {
-  if (assumed_period_seconds) origin_ = Time{};
+  if (assumed_period_seconds) {
+    origin_ = Time{};
+  } else {
+    queued_seconds_ = driver.format().queued_seconds;
+    queue_growth_seconds_ = driver.format().queue_growth_seconds;
+  }
 }
 
 void Pipeline::apply(const Input& input) {
@@ -77,9 +83,13 @@ void Pipeline::apply(const Input& input) {
 }
 
 bool Pipeline::take(Rows& out) {
-  if (rows_.finished() == 0) return false;
-  ledger_.totals().clipped += rows_.take(out);
-  return true;
+  const bool has_rows = rows_.finished() > 0;
+  if (has_rows) {
+    ledger_.totals().clipped += rows_.take(out);
+    screen_.apply(out, ledger_);
+  }
+  if (is_done_) screen_.flush(ledger_);
+  return has_rows;
 }
 
 /// No later arrival will show that the meter has been silent, or that we were.
@@ -87,7 +97,8 @@ void Pipeline::close(Time now) {
   const Time last = ledger_.last_row().value_or(origin_.value_or(now));
   const Time end = limits_.duration ? std::min(now, first_row_.value_or(last) + *limits_.duration) : now;
   const double silence = to_seconds(end - last);
-  if (silence > 2 * period_seconds() + 0.1) ledger_.missing_at_end(std::llround(silence / period_seconds()) - 1);
+  if (silence > 2 * period_seconds() + 0.1 + longest_usual_delay_seconds())
+    ledger_.missing_at_end(std::llround(silence / period_seconds()) - 1);
   ledger_.close(end, framer_.decoded() == 0 ? period_before_outage_.value_or(period_seconds()) : period_seconds());
 }
 
@@ -158,14 +169,20 @@ void Pipeline::time_rows(std::size_t count, const Ruling& ruling) {
   const double start = first_micros - static_cast<double>((base - *origin_).count()) + 0.5;
   const double period_micros = ruling.period_seconds * 1e6;
   Time previous = ledger_.last_row().value_or(Time::min());
-  const auto time_at = [&](double index) {
-    return previous = std::max(base + microseconds(static_cast<std::int64_t>(start + index * period_micros)),
-                               previous + microseconds(1));
+  const auto time_at = [&](double index, double age_micros = 0) {
+    return previous =
+               std::max(base + microseconds(static_cast<std::int64_t>(start + index * period_micros - age_micros)),
+                        previous + microseconds(1));
   };
   const auto stamped = std::span(framer_.stamped()).subspan(used_stamps_);
   if (pacing_ == Pacing::by_stamps) {
     for (std::size_t row = 0; row < count; ++row)
       times[row] = time_at(static_cast<double>(stamped[row].number - next_frame_));
+  } else if (queued_seconds_ > 0) {
+    for (double index = 0; Time & time : times) {
+      const double frames = static_cast<double>(next_frame_) + index + 1;
+      time = time_at(index++, 1e6 * std::min(queued_seconds_, frames * queue_growth_seconds_));
+    }
   } else {
     for (double index = 0; Time & time : times) time = time_at(index++);
   }

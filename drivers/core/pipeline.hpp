@@ -7,6 +7,7 @@
 #include "drivers/core/input.hpp"
 #include "drivers/core/loss_ledger.hpp"
 #include "drivers/core/row_builder.hpp"
+#include "drivers/core/value_screen.hpp"
 
 namespace powermeter {
 
@@ -31,6 +32,7 @@ class Pipeline {
   [[nodiscard]] bool wants_every_arrival() const { return clock_->wants_every_arrival(); }
   [[nodiscard]] bool has_undecided_bytes() const { return framer_.has_undecided_bytes(); }
   [[nodiscard]] double period_seconds() const { return clock_->period_seconds() * framer_.usual_step(); }
+  [[nodiscard]] double longest_usual_delay_seconds() const { return clock_->longest_usual_delay_seconds(); }
   [[nodiscard]] std::optional<double> residual_seconds() const { return clock_->residual_seconds(); }
   [[nodiscard]] std::uint64_t valid_frames() const { return framer_.valid_frames(); }
   [[nodiscard]] std::optional<Time> first_row() const { return first_row_; }
@@ -50,8 +52,11 @@ class Pipeline {
   Pacing pacing_;
   std::unique_ptr<FrameClock> clock_;
   RowBuilder rows_;
+  ValueScreen screen_;
   Framer framer_;
   LossLedger ledger_;
+  double queued_seconds_ = 0;
+  double queue_growth_seconds_ = 0;
 
   std::optional<Time> origin_;  // The clock counts seconds from here, which keeps a double precise for years.
   FrameNumber next_frame_ = 0;  // The first that is neither a finished row nor booked as lost.

@@ -27,6 +27,7 @@ struct Setup {
   std::vector<Line> table;  ///< The calibration table, as given.
   std::vector<Line> lines;  ///< The columns: each quantity of each line that is read.
   Limits limits;
+  std::optional<double> max_watts;
   std::vector<std::string> warnings;  ///< Reasons to doubt what those lines read.
 
   /// One column for each line.

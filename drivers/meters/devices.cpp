@@ -8,6 +8,8 @@
 #include "drivers/meters/ardupower/driver.hpp"
 #include "drivers/meters/ardupower2/driver.hpp"
 #include "drivers/meters/lmg/driver.hpp"
+#include "drivers/meters/pmd/decoder.hpp"
+#include "drivers/meters/pmd/driver.hpp"
 #include "drivers/meters/powersensor3/driver.hpp"
 #include "drivers/meters/wattsup/driver.hpp"
 
@@ -25,6 +27,7 @@ constexpr Device lmg_row(std::string_view name, std::string_view pmlib_type) {
           .port = {.baud = 57600, .rts_cts = true},
           .line_count = Model.channels,
           .quantities = lmg::quantities,
+          .max_watts = 1e6,  // With current transformers. Its own inputs take some tens of kilowatts at most.
           .pacing = Pacing::by_frames,
           .rate = "20, or less with --cycle",
           .options = lmg::options,
@@ -55,7 +58,7 @@ constexpr std::array table{
            .readings = Readings::counts,
            .max_count = 1023,
            .pacing = Pacing::by_bytes,
-           .rate = "under 7,200 / probes",
+           .rate = "7,350 / probes",
            .is_rate_known = false,
            .report_size = ardupower2::report_size,
            .make_driver = ardupower2::make_driver},
@@ -81,10 +84,22 @@ constexpr std::array table{
            .port = {.baud = 115200},
            .line_count = 1,
            .quantities = wattsup::quantities,
+           .max_watts = 5000,  // More than its socket can carry.
            .pacing = Pacing::by_arrival,
            .rate = "1",
            .pmlib_type = "WattsUp",
            .make_driver = wattsup::make_driver},
+    Device{.name = "pmd",
+           .title = "PMD-USB",
+           .port = {.baud = pmd::fastest_baud},
+           .line_count = pmd::line_count,
+           .quantities = pmd::quantities,
+           .readings = Readings::both,
+           .max_count = pmd::max_count,
+           .pacing = Pacing::by_stamps,
+           .rate = "4,785",
+           .is_rate_known = false,
+           .make_driver = pmd::make_driver},
 };
 
 }  // namespace

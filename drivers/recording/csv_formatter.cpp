@@ -24,8 +24,13 @@ CsvFormatter::CsvFormatter(const Setup& setup, CsvOptions options)
   for (const Line& line : lines_) {
     for (int count = 0; count <= setup.device->max_count; ++count) {
       std::array<char, 1 + longest_decimal> text{','};
-      const char* const end = options.raw ? std::to_chars(&text[1], text.end(), count).ptr
-                                          : write_three_decimals(&text[1], line.calibration.value().watts(count));
+      char* end = &text[1];
+      if (options.raw) {
+        end = std::to_chars(end, text.end(), count).ptr;
+      } else if (const double watts = line.calibration.value().watts(count);
+                 !setup.max_watts || std::fabs(watts) <= *setup.max_watts) {
+        end = write_three_decimals(end, watts);
+      }
       // It fits, since a calibration that reaches 100 MW is refused.
       Cell& cell = cells_.emplace_back();
       std::copy_n(text.begin(), cell.text.size(), cell.text.begin());
@@ -62,7 +67,8 @@ char* CsvFormatter::write_counts(char* out, const Batch& batch) {
     counts += columns;
     if (sum) {
       *out++ = ',';
-      out = write_three_decimals(out, std::accumulate(values, values + columns, 0.0));
+      const double watts = std::accumulate(values, values + columns, 0.0);
+      if (!std::isnan(watts)) out = write_three_decimals(out, watts);
       values += columns;
     }
     *out++ = '\n';

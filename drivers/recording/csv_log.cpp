@@ -1,27 +1,17 @@
 #include "drivers/recording/csv_log.hpp"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <filesystem>
 
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
-#include "drivers/transport/port_holder.hpp"
 
 namespace powermeter {
 namespace {
-
-/// Two writers would interleave their rows.
-void claim(int fd, const std::string& path) {
-  if (!is_regular_file(fd) || ::flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
-  const std::optional<Process> holder = find_holder(path);
-  throw Error(fmt::format("{} is being written by {}", path, holder ? holder->describe() : "another process"));
-}
 
 /// The size of the whole rows that fit in `limit` bytes.
 std::size_t whole_rows_within(std::string_view text, std::uint64_t limit) {
@@ -49,7 +39,7 @@ CsvLog::CsvLog(const Setup& setup, CsvOptions csv, LogOptions options)
   check_output_path(path, options_.if_exists, ", and --append goes on with it");
   if (!std::filesystem::is_regular_file(path, error)) return;
   claimed_ = open_input(path);
-  claim(claimed_.get(), path);
+  claim_log(claimed_.get(), path);
   if (options_.if_exists == IfExists::append) prepare_append();
 }
 
@@ -69,11 +59,14 @@ void CsvLog::prepare_append() {
                   here == ours.end() ? "absent" : "'" + printable(*here) + "'"));
 }
 
-std::string CsvLog::open(DiskSync* sync) {
+std::string CsvLog::open(DiskSync* sync, EventSink on_loss) {
+  const std::lock_guard lock(mutex_);
   sync_ = sync;
+  on_loss_ = std::move(on_loss);
   if (options_.path.empty()) {
     file_.emplace(UniqueFd(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), "standard output", Compression::none);
     if (sync_ != nullptr) ticket_ = sync_->watch(file_->fd(), "standard output");
+    watch_ = FileWatch(file_->fd());
     return {};
   }
   const bool existed = static_cast<bool>(claimed_);
@@ -86,7 +79,7 @@ std::string CsvLog::open(DiskSync* sync) {
   // A file that has appeared since the check is not ours to empty.
   std::error_code error;
   const int flags = !existed && std::filesystem::is_regular_file(current_path(), error) ? O_EXCL : 0;
-  tail_.salvaged.empty() ? open_file(flags) : open_with_salvage();
+  tail_.salvaged.empty() ? open_file(current_path(), flags) : open_with_salvage();
   if (!tail_.is_torn) return {};
   return fmt::format("{} was torn, and goes on after its last whole row{}", current_path(),
                      tail_.torn_row.empty() ? "" : "; removed: " + printable(tail_.torn_row));
@@ -102,7 +95,7 @@ void CsvLog::open_with_salvage() {
     throw Error(failure);
   }
   try {
-    open_file(0);
+    open_file(current_path(), 0);
     if (!sync_data(file_.value().fd())) throw_errno("cannot sync " + current_path());
   } catch (const Error& error) {
     throw Error(fmt::format("{}. Its last rows are in {}", error.what(), spare));
@@ -110,28 +103,59 @@ void CsvLog::open_with_salvage() {
   std::filesystem::remove(spare);
 }
 
-void CsvLog::open_file(int flags) {
-  const std::string path = current_path();
-  UniqueFd fd = open_output(path, flags);
-  claim(fd.get(), path);
+void CsvLog::open_file(const std::string& path, int flags) {
+  // Without O_APPEND, a write just after somebody's truncation would fill the file with zeros up to its old end.
+  const Compression compression = compression_of(options_.path);
+  UniqueFd fd = open_output(path, flags | (compression == Compression::none ? O_APPEND : 0));
+  claim_log(fd.get(), path);
   const auto kept = static_cast<off_t>(std::exchange(tail_.sound_bytes, 0));
   if (is_regular_file(fd.get()) && (::ftruncate(fd.get(), kept) != 0 || ::lseek(fd.get(), kept, SEEK_SET) < 0)) {
     throw_errno("cannot write " + path);
   }
   if (sync_ != nullptr) ticket_ = sync_->watch(fd.get(), path);
-  file_.emplace(std::move(fd), path, compression_of(path));
+  file_.emplace(std::move(fd), path, compression);
+  watch_ = FileWatch(file_->fd());
+  rows_before_file_ = rows_written_;
+  file_began_.reset();
   file_->write(std::exchange(tail_.salvaged, {}));
   part_has_rows_ = !std::exchange(tail_.header, {}).empty();
 }
 
 void CsvLog::write_header() {
+  const std::lock_guard lock(mutex_);
   if (!part_has_rows_) file_.value().write(formatter_.header());
 }
 
 void CsvLog::start_next_part() {
   ++part_;
-  open_file(O_EXCL);
-  write_header();
+  open_file(current_path(), O_EXCL);
+  file_.value().write(formatter_.header());
+}
+
+void CsvLog::check_file() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (lock) start_again_if_lost();
+}
+
+void CsvLog::start_again_if_lost() {
+  const std::string what = on_loss_ ? watch_.find_loss(file_.value().size()) : "";
+  if (what.empty()) return;
+  const std::uint64_t rows = rows_written_ - rows_before_file_;
+  const std::string path = watch_.path();
+  Event gap = removed_from_log(
+      file_began_.value_or(last_row_),
+      fmt::format("{} while it was being written, so it lacks {} of this run", what, count_of(rows, "row")));
+  gap.duration = last_row_ - gap.time;
+  gap.rows_dropped = rows;
+  try {
+    gap.message += watch_.free_name();
+    open_file(path, 0);
+    file_.value().write(formatter_.header());
+  } catch (const Error&) {
+    std::exchange(on_loss_, {})(gap);
+    throw;
+  }
+  on_loss_(gap);
 }
 
 void CsvLog::check_follows(Time time) const {
@@ -142,8 +166,10 @@ void CsvLog::check_follows(Time time) const {
 
 void CsvLog::write(Batch batch) {
   if (batch.rows() == 0) return;
+  const std::lock_guard lock(mutex_);
   if (sync_ != nullptr) sync_->check();
   check_follows(batch.times.front());
+  start_again_if_lost();
   while (batch.rows() > 0) {
     std::size_t rows = batch.rows();
     if (const auto span = options_.rotate_after) {
@@ -156,12 +182,14 @@ void CsvLog::write(Batch batch) {
       rows = static_cast<std::size_t>(std::lower_bound(batch.times.begin(), batch.times.end(), *part_ends_) -
                                       batch.times.begin());
     }
-    write_text(formatter_.format(first_rows(batch, rows)), rows);
+    write_rows(first_rows(batch, rows));
     batch = after_rows(batch, rows);
   }
 }
 
-void CsvLog::write_text(std::string_view text, std::size_t rows) {
+void CsvLog::write_rows(const Batch& batch) {
+  std::string_view text = formatter_.format(batch);
+  std::span<const Time> unwritten = batch.times;
   while (!text.empty()) {
     OutputFile& file = file_.value();
     std::size_t size = whole_rows_within(text, file.safe_write_size());
@@ -177,8 +205,10 @@ void CsvLog::write_text(std::string_view text, std::size_t rows) {
     part_has_rows_ = true;
     text.remove_prefix(piece.size());
     const std::size_t written =
-        text.empty() ? rows : static_cast<std::size_t>(std::count(piece.begin(), piece.end(), '\n'));
-    rows -= written;
+        text.empty() ? unwritten.size() : static_cast<std::size_t>(std::count(piece.begin(), piece.end(), '\n'));
+    if (!file_began_) file_began_ = unwritten.front();
+    last_row_ = unwritten[written - 1];
+    unwritten = unwritten.subspan(written);
     rows_written_ += written;
   }
 }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <optional>
 #include <string>
 
 #include "drivers/recording/csv_formatter.hpp"
 #include "drivers/recording/disk_sync.hpp"
+#include "drivers/recording/file_watch.hpp"
 #include "drivers/recording/log_paths.hpp"
 #include "drivers/recording/log_tail.hpp"
 #include "drivers/recording/output_file.hpp"
@@ -31,12 +33,19 @@ class CsvLog {
   void check_follows(Time time) const;
 
   /// Creates, replaces or mends the file. Returns a note for the user if it had to mend it. `sync` may be null.
-  std::string open(DiskSync* sync);
+  /// With `on_loss`, a file that is removed, replaced or truncated is begun again, and what it held is reported there.
+  std::string open(DiskSync* sync, EventSink on_loss = {});
+
+  /// The last row of the log that is appended to.
+  [[nodiscard]] std::optional<Time> earlier_row() const { return tail_.last_time; }
 
   /// Unless the file has one. It is a step of its own because it may block.
   void write_header();
 
   void write(Batch batch);
+
+  /// Looks for such a loss, as each write does. Any thread may call it, and it never waits for a write.
+  void check_file();
 
   /// Any thread may ask.
   [[nodiscard]] std::uint64_t rows_written() const { return rows_written_; }
@@ -44,9 +53,10 @@ class CsvLog {
  private:
   void prepare_append();
   void open_with_salvage();
-  void open_file(int flags);
+  void open_file(const std::string& path, int flags);
+  void start_again_if_lost();
   void start_next_part();
-  void write_text(std::string_view text, std::size_t rows);
+  void write_rows(const Batch& batch);
   [[nodiscard]] std::string current_path() const;
 
   CsvFormatter formatter_;
@@ -60,6 +70,13 @@ class CsvLog {
   bool part_has_rows_ = false;
   std::optional<Time> part_ends_;
   std::atomic<std::uint64_t> rows_written_ = 0;
+
+  std::mutex mutex_;
+  EventSink on_loss_;
+  FileWatch watch_;
+  std::uint64_t rows_before_file_ = 0;
+  std::optional<Time> file_began_;
+  Time last_row_{};
 };
 
 }  // namespace powermeter

@@ -20,6 +20,7 @@ struct CaptureHeader {
   Limits limits;
   std::string quantities;
   std::string report;
+  std::optional<double> max_watts;
 };
 
 /// One line, without its end.

@@ -56,6 +56,10 @@ std::string format_event(const Event& event) {
                       event.rows_dropped, seconds_member("uncertainty_seconds", event.uncertainty)));
     case Event::Type::reconnect:
       return with_length("reconnect", fmt::format(R"(,"frames_lost":{})", event.frames_lost));
+    case Event::Type::impossible_value:
+      return with_length("impossible_value", fmt::format(R"(,"count":{})", event.count));
+    case Event::Type::line_errors:
+      return with_length("line_errors", fmt::format(R"(,"count":{})", event.count));
     case Event::Type::clock_step:
       return with_length("clock_step", {});
     case Event::Type::marker:
@@ -68,9 +72,9 @@ std::string format_event(const Event& event) {
 
 std::string format_totals(const Totals& totals) {
   return fmt::format(R"("frames":{},"frames_lost":{},"bytes_discarded":{},"resyncs":{},"rows_dropped":{},"clipped":{})"
-                     R"(,"gaps":{},"reconnects":{})",
+                     R"(,"gaps":{},"reconnects":{},"impossible_values":{},"line_errors":{})",
                      totals.frames, totals.frames_lost, totals.bytes_discarded, totals.resyncs, totals.rows_dropped,
-                     totals.clipped, totals.gaps, totals.reconnects);
+                     totals.clipped, totals.gaps, totals.reconnects, totals.impossible_values, totals.line_errors);
 }
 
 std::string format_summary(Time time, const Totals& totals, std::uint64_t rows,
@@ -91,6 +95,15 @@ Event unwritten_rows(Time after, std::uint64_t rows, std::string reason) {
           .message = std::move(reason)};
 }
 
+bool is_loss(const Event& event) {
+  return (event.type == Event::Type::gap || event.type == Event::Type::reconnect) && !is_flaw(event);
+}
+
+bool is_flaw(const Event& event) {
+  return event.type == Event::Type::impossible_value || event.type == Event::Type::line_errors ||
+         event.cause == Event::Cause::log_removed;
+}
+
 void count_loss(const Event& event, Totals& totals) {
   totals.frames_lost += event.frames_lost;
   totals.bytes_discarded += event.bytes_discarded;
@@ -98,6 +111,14 @@ void count_loss(const Event& event, Totals& totals) {
   totals.resyncs += event.cause == Event::Cause::damage ? 1 : 0;
   totals.gaps += event.type == Event::Type::gap ? 1 : 0;
   totals.reconnects += event.type == Event::Type::reconnect ? 1 : 0;
+  totals.impossible_values += event.type == Event::Type::impossible_value ? event.count : 0;
+  totals.line_errors += event.type == Event::Type::line_errors ? event.count : 0;
+}
+
+std::uint64_t count_losses(std::span<const Event> events, Totals& totals) {
+  const std::uint64_t dropped_before = totals.rows_dropped;
+  for (const Event& event : events) count_loss(event, totals);
+  return totals.rows_dropped - dropped_before;
 }
 
 }  // namespace powermeter

@@ -12,8 +12,8 @@
 namespace powermeter {
 
 /// In the order of `Event::Cause`.
-inline constexpr std::array<std::string_view, 5> cause_names{"unknown", "damage", "missing_bytes", "slow_consumer",
-                                                             "disconnected"};
+inline constexpr std::array<std::string_view, 6> cause_names{"unknown",       "damage",       "missing_bytes",
+                                                             "slow_consumer", "disconnected", "log_removed"};
 
 /// With six decimals.
 std::string format_seconds(std::chrono::microseconds value);
@@ -40,7 +40,14 @@ std::string format_summary(Time time, const Totals& totals, std::uint64_t rows,
 /// The gap for valid rows that never reached a log, after the last that did.
 Event unwritten_rows(Time after, std::uint64_t rows, std::string reason);
 
-/// Adds what a gap or a reconnection tells to the totals, apart from their `frames`.
+/// Whether the stream itself lacks rows.
+bool is_loss(const Event& event);
+/// Whether something else is amiss: a value, the serial line, or the file that the rows went to.
+bool is_flaw(const Event& event);
+
+/// Adds what such an event tells to the totals, apart from their `frames`.
 void count_loss(const Event& event, Totals& totals);
+/// The same for several. Returns how many rows they dropped.
+std::uint64_t count_losses(std::span<const Event> events, Totals& totals);
 
 }  // namespace powermeter

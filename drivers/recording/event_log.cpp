@@ -36,11 +36,31 @@ void EventLog::check(const std::string& path, IfExists if_exists) {
   }
 }
 
-EventLog::EventLog(std::string path, IfExists if_exists, DiskSync* sync)
-    : path_(std::move(path)), file_(open_output(path_, O_APPEND | (if_exists == IfExists::replace ? O_TRUNC : 0))) {
+EventLog::EventLog(std::string path, IfExists if_exists, DiskSync* sync) : path_(std::move(path)), sync_(sync) {
+  open(path_, if_exists == IfExists::replace ? O_TRUNC : 0);
+}
+
+void EventLog::open(const std::string& path, int flags) {
+  file_ = open_output(path, O_APPEND | flags);
   ::fcntl(file_.get(), F_SETFL, O_APPEND | O_NONBLOCK);
-  if (is_regular_file(file_.get())) cut_torn_event(file_.get(), path_);
-  if (sync != nullptr) ticket_ = sync->watch(file_.get(), path_);
+  if (is_regular_file(file_.get())) cut_torn_event(file_.get(), path);
+  if (sync_ != nullptr) ticket_ = sync_->watch(file_.get(), path);
+  size_ = file_size(file_.get());
+  watch_ = FileWatch(file_.get());
+}
+
+void EventLog::add(std::string_view lines) {
+  if (first_line_.empty()) first_line_ = lines.substr(0, lines.find('\n') + 1);
+  unwritten_ += lines;
+}
+
+std::optional<Event> EventLog::start_again_if_lost(Time now) {
+  std::string message = watch_.find_loss(size_);
+  if (message.empty()) return std::nullopt;
+  message += " while it was being written, so it lacks the earlier events" + watch_.free_name();
+  open(std::string(watch_.path()), 0);
+  if (!unwritten_.starts_with(first_line_)) unwritten_.insert(0, first_line_);
+  return removed_from_log(now, std::move(message));
 }
 
 void EventLog::flush() {
@@ -51,6 +71,7 @@ void EventLog::flush() {
     rest.remove_prefix(static_cast<std::size_t>(size));
   }
   const std::string failure = size < 0 && errno != EAGAIN ? describe_errno("cannot write " + path_) : "";
+  size_ += unwritten_.size() - rest.size();
   unwritten_.erase(0, unwritten_.size() - rest.size());
   if (!failure.empty()) throw Error(failure);
   if (unwritten_.size() > most_unwritten_bytes) throw Error(fmt::format("cannot write {}: it takes no data", path_));

@@ -4,6 +4,7 @@
 
 #include "drivers/recording/disk_sync.hpp"
 #include "drivers/recording/event_format.hpp"
+#include "drivers/recording/file_watch.hpp"
 #include "drivers/recording/log_paths.hpp"
 
 namespace powermeter {
@@ -18,14 +19,24 @@ class EventLog {
   EventLog(std::string path, IfExists if_exists, DiskSync* sync);
 
   /// Whole lines.
-  void add(std::string_view lines) { unwritten_ += lines; }
+  void add(std::string_view lines);
 
   /// Throws `Error`.
   void flush();
 
+  /// If the file was removed, replaced or truncated, begins it again with its first line, and returns the gap to add.
+  /// Throws `Error`.
+  std::optional<Event> start_again_if_lost(Time now);
+
  private:
+  void open(const std::string& path, int flags);
+
   std::string path_;
+  DiskSync* sync_;
   UniqueFd file_;
+  FileWatch watch_;
+  std::uint64_t size_ = 0;
+  std::string first_line_;
   DiskSync::Ticket ticket_;
   std::string unwritten_;
 };

@@ -48,12 +48,15 @@ Event event_in(const EventJson& json, std::string_view type) {
   if (type == "gap") event.type = Event::Type::gap;
   if (type == "reconnect") event.type = Event::Type::reconnect;
   if (type == "clock_step") event.type = Event::Type::clock_step;
+  if (type == "impossible_value") event.type = Event::Type::impossible_value;
+  if (type == "line_errors") event.type = Event::Type::line_errors;
   const auto* const cause = std::find(cause_names.begin(), cause_names.end(), json.value("cause", ""));
   if (cause != cause_names.end()) event.cause = static_cast<Event::Cause>(cause - cause_names.begin());
   event.duration = to_micros(json.value("seconds", EventJson(0)));
   event.frames_lost = count_in(json, "frames_lost");
   event.bytes_discarded = count_in(json, "bytes_discarded");
   event.rows_dropped = count_in(json, "rows_dropped");
+  event.count = count_in(json, "count");
   event.uncertainty = to_micros(json.value("uncertainty_seconds", EventJson(0)));
   event.message = json.value("message", "");
   return event;
@@ -73,8 +76,9 @@ std::string add_event(std::string_view line, LoggedEvents& events, std::uint64_t
   } else if (type == "marker") {
     if (events.markers.size() == most_markers) throw InputError("there are more than the limit of 500,000 markers");
     events.markers.push_back(event_in(event, type));
-  } else if (type == "gap" || type == "reconnect") {
-    events.losses.push_back(Loss::of(event_in(event, type)));
+  } else if (type == "gap" || type == "reconnect" || type == "impossible_value" || type == "line_errors") {
+    const Event trouble = event_in(event, type);
+    is_loss(trouble) ? events.losses.push_back(Loss::of(trouble)) : events.flaws.push_back(trouble);
   } else if (type == "clipping") {
     events.clipped += count_in(event, "clipped");
     clipped_so_far += count_in(event, "clipped");

@@ -41,6 +41,7 @@ LoggedEvent parse_event(std::string_view line);
 struct LoggedEvents {
   std::vector<Event> markers;
   std::vector<Loss> losses;
+  std::vector<Event> flaws;
   std::uint64_t rows = 0;  ///< At least this many were written.
   std::uint64_t clipped = 0;
   std::map<std::string, int> number_of_line;

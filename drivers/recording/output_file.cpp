@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <limits>
@@ -33,7 +34,7 @@ void OutputFile::write(std::string_view rows) {
   // Standard output may be shared with other writers, so ask where this write begins.
   const std::uint64_t before = is_regular_ ? file_size(fd_.get()) : size_;
   if (!write_all(fd_.get(), rows)) undo_and_fail(before, {});
-  size_ = before + rows.size();
+  size_ = std::max(size_, before) + rows.size();
 }
 
 void OutputFile::write_compressed(std::string_view rows) {

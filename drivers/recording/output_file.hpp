@@ -31,7 +31,7 @@ class OutputFile {
   /// The most that the next write can take without the risk of blocking halfway through a row.
   [[nodiscard]] std::size_t safe_write_size() const;
 
-  /// As stored.
+  /// As stored, unless somebody has truncated it.
   [[nodiscard]] std::uint64_t size() const { return size_; }
   [[nodiscard]] int fd() const { return fd_.get(); }
 

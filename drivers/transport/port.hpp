@@ -17,6 +17,12 @@ struct PortSettings {
   [[nodiscard]] double seconds_per_byte() const { return (data_bits + 2.0) / baud; }
 };
 
+/// What the kernel has seen go wrong on a serial line.
+struct LineErrors {
+  std::uint64_t framing = 0;   ///< Bytes with a bad stop bit or parity.
+  std::uint64_t overruns = 0;  ///< How often the adapter or the kernel had no room for bytes.
+};
+
 /// Nothing is there to open, though something may be later.
 class PortAbsent : public Error {
  public:
@@ -42,6 +48,15 @@ class Port {
   [[nodiscard]] virtual bool has_control_lines() const { return false; }
   virtual void set_dtr(bool /*raised*/) {}
   virtual void set_break(bool /*active*/) {}
+  /// Whether flow control is on, and the other end holds our bytes back.
+  [[nodiscard]] virtual bool is_cts_low() const { return false; }
+
+  /// Where the rate cannot be set from here, setting it does nothing.
+  [[nodiscard]] virtual bool can_set_baud() const { return false; }
+  virtual void set_baud(int /*baud*/) {}
+
+  /// Running totals. They stay 0 where the port's driver does not count.
+  [[nodiscard]] virtual LineErrors line_errors() const { return {}; }
 
  protected:
   virtual ssize_t write_some(Bytes bytes);

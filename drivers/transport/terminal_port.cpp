@@ -78,11 +78,23 @@ void lock(int fd, const std::string& path) {
   throw_errno("cannot lock " + path);
 }
 
+/// A new port echoes, which sends a streaming meter its own bytes as commands. Returns false if it is no terminal.
+bool stop_echo(int fd) {
+  termios mode{};
+  if (::tcgetattr(fd, &mode) != 0) return false;
+  if ((mode.c_lflag & (ECHO | ECHONL)) == 0) return true;
+  mode.c_lflag &= ~static_cast<tcflag_t>(ECHO | ECHONL);
+  ::tcsetattr(fd, TCSANOW, &mode);
+  ::tcflush(fd, TCOFLUSH);
+  return true;
+}
+
 // This also mends what libserialport 0.1.1 leaves: IXON on, VMIN at 0, and CRTSCTS in the wrong field.
 void make_raw(int fd, const std::string& path, const PortSettings& settings) {
   termios mode{};
   if (::tcgetattr(fd, &mode) != 0) throw_errno("cannot configure " + path);
-  mode.c_iflag = 0;
+  // A byte with a framing error is dropped, which framing reveals. Otherwise it would pass for a good one.
+  mode.c_iflag = INPCK | IGNPAR | IGNBRK;
   mode.c_oflag = 0;
   mode.c_lflag = 0;
   mode.c_cflag &= ~static_cast<tcflag_t>(PARENB | CSTOPB | CRTSCTS);
@@ -93,11 +105,28 @@ void make_raw(int fd, const std::string& path, const PortSettings& settings) {
   if (::tcsetattr(fd, TCSANOW, &mode) != 0) throw_errno("cannot configure " + path);
 }
 
+class TerminalPort : public Port {
+ public:
+  TerminalPort(const std::string& path, const PortSettings& settings) : Port(path), settings_(settings) {}
+
+  [[nodiscard]] bool can_set_baud() const override { return true; }
+  void set_baud(int baud) override {
+    settings_.baud = baud;
+    make_raw(fd(), name(), settings_);
+  }
+
+ protected:
+  [[nodiscard]] const PortSettings& settings() const { return settings_; }
+
+ private:
+  PortSettings settings_;
+};
+
 // It gets no TIOCEXCL: on a pseudo-terminal that would outlive a killed reader and shut out the next.
-class PseudoTerminalPort final : public Port {
+class PseudoTerminalPort final : public TerminalPort {
  public:
   PseudoTerminalPort(const std::string& path, UniqueFd fd, const PortSettings& settings)
-      : Port(path), fd_(std::move(fd)) {
+      : TerminalPort(path, settings), fd_(std::move(fd)) {
     make_raw(fd_.get(), path, settings);
   }
 
@@ -116,10 +145,10 @@ struct CloseSerial {
 };
 using SerialHandle = std::unique_ptr<sp_port, CloseSerial>;
 
-class SerialPort final : public Port {
+class SerialPort final : public TerminalPort {
  public:
   SerialPort(const std::string& path, SerialHandle handle, const PortSettings& settings)
-      : Port(path), handle_(std::move(handle)) {
+      : TerminalPort(path, settings), handle_(std::move(handle)) {
     if (sp_open(handle_.get(), SP_MODE_READ_WRITE) != SP_OK) throw_open_failure(path);
     sp_get_port_handle(handle_.get(), &fd_);
     ::fcntl(fd_, F_SETFD, FD_CLOEXEC);
@@ -139,6 +168,8 @@ class SerialPort final : public Port {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     }
     if (sp_output_waiting(handle_.get()) > 0) sp_flush(handle_.get(), SP_BUF_OUTPUT);
+    // That leaves the bytes that are in the chip already.
+    if (is_cts_low()) set_flow_control(false);
     ::ioctl(fd_, TIOCNXCL);
   }
 
@@ -151,9 +182,38 @@ class SerialPort final : public Port {
     ::ioctl(fd_, raised ? TIOCMBIS : TIOCMBIC, &line);
   }
 
-  void set_break(bool active) override { active ? sp_start_break(handle_.get()) : sp_end_break(handle_.get()); }
+  // The kernel first waits, with no time-out, until all output is sent. Under flow control that may be never.
+  void set_break(bool active) override {
+    if (active) {
+      sp_flush(handle_.get(), SP_BUF_OUTPUT);
+      set_flow_control(false);
+      sp_start_break(handle_.get());
+    } else {
+      sp_end_break(handle_.get());
+      set_flow_control(settings().rts_cts);
+    }
+  }
+
+  [[nodiscard]] bool is_cts_low() const override {
+    int lines = 0;
+    return settings().rts_cts && ::ioctl(fd_, TIOCMGET, &lines) == 0 && (lines & TIOCM_CTS) == 0;
+  }
+
+  [[nodiscard]] LineErrors line_errors() const override {
+    serial_icounter_struct counts{};
+    ::ioctl(fd_, TIOCGICOUNT, &counts);
+    const auto count = [](int number) { return std::uint64_t{static_cast<unsigned>(number)}; };
+    return {count(counts.frame) + count(counts.parity), count(counts.overrun) + count(counts.buf_overrun)};
+  }
 
  private:
+  void set_flow_control(bool is_on) const {
+    termios mode{};
+    if (::tcgetattr(fd_, &mode) != 0) return;
+    mode.c_cflag = is_on ? mode.c_cflag | CRTSCTS : mode.c_cflag & ~CRTSCTS;
+    ::tcsetattr(fd_, TCSANOW, &mode);
+  }
+
   // Shortens an FTDI adapter's 16 ms lumps. Other drivers refuse, which does no harm.
   void ask_for_low_latency() const {
     serial_struct serial{};
@@ -178,7 +238,7 @@ std::unique_ptr<Port> open_terminal_port(const std::string& path, const PortSett
   // sp_open changes the settings at once, so find out first whether someone else is reading.
   UniqueFd fd(::open(path.c_str(), O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
   if (!fd) throw_open_failure(path);
-  if (::isatty(fd.get()) == 0) throw InputError(path + " is not a serial port");
+  if (!stop_echo(fd.get())) throw InputError(path + " is not a serial port");
   lock(fd.get(), path);
 
   std::error_code error;

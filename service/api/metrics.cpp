@@ -22,13 +22,15 @@ struct TotalFamily {
   std::uint64_t Totals::*count;
 };
 
-constexpr std::array<TotalFamily, 8> total_families{{
+constexpr std::array<TotalFamily, 10> total_families{{
     {{"frames_total", "Valid frames."}, &Totals::frames},
     {{"frames_lost_total", "An estimate of the frames that never became valid ones."}, &Totals::frames_lost},
     {{"discarded_bytes_total", "Bytes that gave no frame."}, &Totals::bytes_discarded},
     {{"resyncs_total", "Gaps after which the frames had to be found again."}, &Totals::resyncs},
     {{"rows_dropped_total", "Valid frames that the daemon was too slow for."}, &Totals::rows_dropped},
-    {{"clipped_readings_total", "Readings at either end of the converter's range."}, &Totals::clipped},
+    {{"clipped_readings_total", "Readings at either end of the converter's range, or overrange."}, &Totals::clipped},
+    {{"impossible_values_total", "Values that cannot be true, and were left out."}, &Totals::impossible_values},
+    {{"line_errors_total", "Framing errors and overruns on the serial line."}, &Totals::line_errors},
     {{"gaps_total", "Gaps of any cause."}, &Totals::gaps},
     {{"reconnects_total", "Outages that have ended."}, &Totals::reconnects},
 }};

@@ -1,6 +1,7 @@
 #include "analysis/averager.hpp"
 #include "analysis/energy/line_choice.hpp"
 #include "analysis/logs/time_spec.hpp"
+#include "analysis/results/flaws.hpp"
 #include "drivers/core/text.hpp"
 #include "service/api/json.hpp"
 #include "service/api/routes.hpp"
@@ -119,6 +120,7 @@ class SampleWriter {
 struct Flaws {
   std::uint64_t frames_lost = 0;
   std::uint64_t clipped = 0;
+  std::vector<Event> events;
 };
 
 Flaws flaws_in(const History& history, const Span& window) {
@@ -126,6 +128,7 @@ Flaws flaws_in(const History& history, const Span& window) {
   history.for_each_note(window, [&](const Note& note) {
     if (note.is_loss()) flaws.frames_lost += Loss::of(note.event).frames_within(window.from, window.to);
     flaws.clipped += note.clipped;
+    if (is_flaw(note.event)) flaws.events.push_back(note.event);
   });
   return flaws;
 }
@@ -147,6 +150,7 @@ std::vector<std::string> doubts_about(const Call& call, const Span& window, doub
         fmt::format("{} of some line clipped in or within a second of the window; their true watts are not known",
                     count_of(flaws.clipped, "reading")));
   }
+  for (Warning& flaw : describe_flaws(flaws.events, window)) doubts.push_back(std::move(flaw.text));
   return doubts;
 }
 

@@ -18,6 +18,7 @@ void check_remote_options(const Options& options, const Setup& served) {
   };
   if (!options.capture.empty()) refuse("capture");
   if (options.rate) refuse("rate");
+  if (options.max_watts && options.max_watts != served.max_watts) refuse("max-watts");
   if (options.baud.value_or(served.request.port.baud) != served.request.port.baud) refuse("baud");
   for (const auto& [name, value] : options.device_options) {
     if (!served.request.options.contains(name) || served.request.options.at(name) != value) refuse(printable(name));
@@ -54,8 +55,11 @@ std::uint64_t RemoteColumns::convert(const Batch& batch, Rows& out) const {
   for (std::size_t row = 0; row < batch.rows(); ++row) {
     for (std::size_t column = 0; column < sources_.size(); ++column) {
       double value = batch.value(row, sources_[column]);
-      if (has_counts) {
-        if (std::isnan(value)) throw Error("the daemon sent a row with no count");
+      if (has_counts && std::isnan(value)) {
+        if (!setup_.max_watts)
+          throw Error("the daemon left out a value beyond its max_watts, so its count is not known");
+        out.counts.push_back(static_cast<std::uint16_t>(max_count / 2));  // Only so as not to be clipped.
+      } else if (has_counts) {
         // A count is worth far more than the third decimal, so this gives the very one that the meter sent.
         const Calibration& used = served_->setup.lines[sources_[column]].calibration.value();
         const double count =

@@ -196,9 +196,8 @@ class RemoteSource final : public Source {
     if (told_.size() == remembered_events) told_.pop_front();
     told_.emplace_back(line);
 
-    const bool is_loss = logged.event.type == Event::Type::gap || logged.event.type == Event::Type::reconnect;
     const Loss span = Loss::of(logged.event);
-    if (span.from >= planned_end() || (is_loss && rows_ == 0 && span.from <= began_)) return;
+    if (span.from >= planned_end() || (is_loss(logged.event) && rows_ == 0 && span.from <= began_)) return;
     if (logged.type == "clipping" && !columns_.setup().device->sends_counts()) take_clipping(logged.clipped);
     if (logged.event.type != Event::Type::notice) pass_on(std::move(logged.event));
   }

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "analysis/energy/figures.hpp"
+#include "drivers/recording/event_format.hpp"
 #include "drivers/recording/event_reader.hpp"
 
 namespace powermeter::service {
@@ -18,7 +19,7 @@ struct Note : LoggedEvent {
   /// Rows that were read, and served live, but that the store could not take.
   static Note of_unstored(const Span& span, std::uint64_t rows, const std::string& reason);
 
-  [[nodiscard]] bool is_loss() const { return event.type == Event::Type::gap || event.type == Event::Type::reconnect; }
+  [[nodiscard]] bool is_loss() const { return powermeter::is_loss(event); }
   [[nodiscard]] bool is_of_unstored_rows() const;
   [[nodiscard]] bool touches(const Span& window) const;
 };

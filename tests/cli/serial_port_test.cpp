@@ -1,8 +1,10 @@
 // The libserialport branch, and more that needs a preloaded stand-in. See tests/support/shim.cpp.
 
+#include <sys/file.h>
 #include <termios.h>
 
 #include <csignal>
+#include <filesystem>
 
 #include <fmt/core.h>
 
@@ -43,8 +45,9 @@ TEST_CASE("serial port: it is made fully raw with the meter's flow control") {
     // Only the libserialport branch has control lines.
     wait_until("a control line",
                [&] { return contains(slurp(dir / "calls"), is_lmg ? "BREAK on\nBREAK off\n" : "DTR down\nDTR up\n"); });
+    wait_until("flow control", [&] { return ((mode_of(terminal.master.get()).c_cflag & CRTSCTS) != 0) == is_lmg; });
     const termios mode = mode_of(terminal.master.get());
-    CHECK(((mode.c_cflag & CRTSCTS) != 0) == is_lmg);
+    CHECK((mode.c_iflag & (INPCK | IGNPAR)) == (INPCK | IGNPAR));
     CHECK((mode.c_iflag & (IXON | IXOFF | ICRNL | ISTRIP)) == 0);
     CHECK((mode.c_lflag & (ICANON | ECHO | ISIG)) == 0);
     CHECK((mode.c_oflag & OPOST) == 0);
@@ -52,6 +55,44 @@ TEST_CASE("serial port: it is made fully raw with the meter's flow control") {
     CHECK(::cfgetospeed(&mode) == (is_lmg ? B57600 : B115200));
     CHECK(child.stop(SIGTERM).status == 0);
   }
+}
+
+TEST_CASE("serial port: a low CTS is named and holds up neither BREAK nor the exit") {
+  const TempDir dir;
+  dir.write("serial", "");
+  dir.write("no-cts", "");
+  const PseudoTerminal terminal = PseudoTerminal::create(57600);
+  const Outcome outcome =
+      Child(program({"stream", "--device", "lmg450", terminal.path}), with_shim(dir)).wait(std::chrono::seconds(30));
+  CHECK(outcome.status == 1);
+  check_contains(outcome.err, "CTS is low");
+  CHECK((mode_of(terminal.master.get()).c_cflag & CRTSCTS) == 0);
+}
+
+TEST_CASE("serial port: echo is turned off before anything else is done") {
+  const PseudoTerminal terminal = PseudoTerminal::create(115200);
+  termios mode = mode_of(terminal.master.get());
+  mode.c_lflag |= ECHO;
+  REQUIRE(::tcsetattr(terminal.master.get(), TCSANOW, &mode) == 0);
+  // The lock ends the opening at its second step.
+  const UniqueFd holder = open_input(terminal.path);
+  REQUIRE(::flock(holder.get(), LOCK_EX) == 0);
+  check_contains(run(program({"stream", "--device", "powersensor3", terminal.path})).err, "is in use");
+  CHECK((mode_of(terminal.master.get()).c_lflag & ECHO) == 0);
+}
+
+TEST_CASE("serial port: the kernel's new errors are reported") {
+  const SimulatedMeter meter("lmg450");
+  meter.dir().write("serial", "");
+  meter.dir().write("errors", "5");
+  Child child(meter.stream_to_log({"--strict"}), with_shim(meter.dir()));
+  meter.wait_for_more_rows(1);
+  std::filesystem::rename(meter.dir().write("more-errors", "8"), meter.dir() / "errors");
+  wait_until("the event", [&] { return !load_events(meter.events(), "line_errors").empty(); });
+  const Outcome outcome = child.stop(SIGTERM);
+  CHECK(outcome.status == 3);
+  check_contains(outcome.err, "the kernel counted 3 framing errors and 0 overruns");
+  CHECK(load_events(meter.events(), "summary").at(0).number("line_errors") == 3);
 }
 
 TEST_CASE("serial port: a booting board is left in peace and a second reader is refused") {

@@ -2,7 +2,9 @@
 #include <filesystem>
 
 #include "tests/support/checks.hpp"
+#include "tests/support/pipeline_run.hpp"
 #include "tests/support/simulated_meter.hpp"
+#include "tests/support/wire.hpp"
 
 namespace powermeter::test {
 
@@ -31,7 +33,39 @@ TEST_CASE("ardupower2: the published firmware's bytes give its probes and counts
   check_contains(run(stream + Arguments{both}).out, "\n0.000000,563.672,0.000,-249.512,600.000\n");
 }
 
+TEST_CASE("ardupower2: a row bears the time of its reading and not of its last byte") {
+  // At 117,647 baud, a frame of two probes takes 272 microseconds.
+  PipelineRun run(setup_of("ardupower2", 2));
+  for (int lump = 1; lump <= 1000; ++lump)
+    run.apply(Input::Kind::fresh, "\x30\x01\x10\x01\x30\x01\x10\x01", lump * 2 * 272e-6);
+  CHECK(1500 * 272e-6 - seconds_between({}, run.times.at(1499)) == near(65 * 68e-6, 0.001));
+  // The first ones find the board's buffer empty.
+  CHECK(272e-6 - seconds_between({}, run.times.at(0)) < 1e-4);
+}
+
+TEST_CASE("ardupower2: a phantom probe is left out wherever it is listed") {
+  using namespace std::string_literals;
+  const TempDir dir;
+  const std::string first = "\3\0\3\x16\1\1\x09\1\1\x02"s + "\x3F\x1F\x01\x02\x03\x04";
+  const std::string last = "\3\1\1\x09\1\1\x02\0\3\x16"s + "\x21\x02\x03\x04\x1F\x1F";
+  for (const std::string& wire : {first, last}) {
+    const Outcome outcome =
+        run(program({"stream", "--device", "ardupower2", dir.write("wire", wire), "--raw", "--strict"}));
+    CHECK(outcome.status == 0);
+    CHECK(outcome.out == "time,line2_raw,line9_raw\n0.000000,100,34\n");
+    check_contains(outcome.err, "a probe on a line that it does not have");
+  }
+}
+
 TEST_SUITE_BEGIN("live");
+
+TEST_CASE("ardupower2: a board with a phantom probe gives true rows") {
+  SimulatedMeter meter("ardupower2", {"--probes", "2:20:12,9:40:5,phantom", "--noise", "40"});
+  REQUIRE(run(meter.stream_to_log({"--duration", "0.5s", "--strict"})).status == 0);
+  const Table log = Table::load(meter.log());
+  CHECK(log.header == "time,line2_W,line9_W");
+  CHECK(Match::of(log, meter.truth()).wrong_row_times.empty());
+}
 
 TEST_CASE("ardupower2: a table names lines or overrides their calibration") {
   const SimulatedMeter meter("ardupower2", {"--probes", "2:20:12,9:40:5", "--load", "constant:37.5", "--noise", "0"});

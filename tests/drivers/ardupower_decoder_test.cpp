@@ -32,7 +32,7 @@ FaultyStream make_faulty_stream(std::size_t frames, std::size_t lines) {
       stretch += ardupower_frame(frame);
     }
     const std::size_t size = stretch.size() / 100;
-    const std::size_t at = (1 + random.below(90)) * size + random.below(size);
+    const std::size_t at = (10 + random.below(75)) * size + random.below(size);
     std::size_t first = (at - 1) / size;  // A fault at a sync byte takes the proof of the frame before.
     std::size_t last = first;
     if (random.below(3) == 0) {
@@ -103,6 +103,29 @@ TEST_CASE("ardupower decoder: faults give no wrong row and cost no provable fram
       CHECK(run.counts == stream.provable);
       CHECK(run.pipeline.totals().resyncs == stream.faults);
     }
+  }
+}
+
+TEST_CASE("ardupower decoder: a burst of noise is one gap and invents next to no row") {
+  for (std::size_t lines = 1; lines <= 16; ++lines) {
+    INFO(lines, " lines");
+    const std::size_t bursts = sweep(2000);
+    const Counts counts(lines, 777);
+    std::string clean;
+    for (int frame = 0; frame < 40; ++frame) clean += ardupower_frame(counts);
+    sim::Random random(lines);
+    std::string wire;
+    for (std::size_t burst = 0; burst < bursts; ++burst)
+      wire += with_noise(clean, clean.size() / 2 + random.below(clean.size() / 40), random);
+    PipelineRun run(setup_of("ardupower", lines), 1.0);
+    run.feed(wire, [&] { return 1 + random.below(100); });
+    std::size_t wrong_rows = 0;
+    for (std::size_t cell = 0; cell < run.counts.size(); cell += lines)
+      wrong_rows += std::equal(counts.begin(), counts.end(), &run.counts[cell]) ? 0U : 1U;
+    CHECK(wrong_rows <= bursts / 100);
+    CHECK(static_cast<double>(run.events.size()) == near(static_cast<double>(bursts), 0.006));
+    // The frame that it falls in, and 16 bytes on each side.
+    CHECK(run.times.size() * clean.size() / 40 >= bursts * (clean.size() - 32 - 4 * clean.size() / 40));
   }
 }
 

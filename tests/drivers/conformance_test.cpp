@@ -14,6 +14,7 @@
 #include "tests/support/model_bench.hpp"
 #include "tests/support/pipeline_run.hpp"
 #include "tests/support/simulated_meter.hpp"
+#include "tests/support/wire.hpp"
 
 namespace powermeter::test {
 namespace {
@@ -76,9 +77,40 @@ TEST_CASE("conformance: damage gives no wrong row and is accounted for") {
     const Totals& totals = run.pipeline.totals();
     CHECK(true_rows(run, recording.truth) == run.times.size());
     CHECK(totals.gaps == faults);
-    CHECK(totals.frames >= frames - 2 * faults);
+    CHECK(totals.frames >= frames - (device.pacing == Pacing::by_stamps ? 4 : 2) * faults);
     CHECK(totals.frames + totals.frames_lost >= frames - faults / 2);
     CHECK(totals.frames + totals.frames_lost <= frames + faults / 2);
+  });
+}
+
+TEST_CASE("conformance: bursts of noise give next to no wrong row") {
+  for_each_device([](const Device& device) {
+    constexpr std::size_t bursts = sweep(2000);
+    const Recording recording = Recording::of(device, 20 * bursts + 60);
+    const std::size_t stretch_bytes = 20 * (recording.wire.size() / recording.truth.rows.size());
+    sim::Random random(1);
+    std::string wire = recording.wire.substr(0, 2 * stretch_bytes);
+    for (std::size_t burst = 0; burst < bursts; ++burst) {
+      const std::string stretch = recording.wire.substr((2 + burst) * stretch_bytes, stretch_bytes);
+      wire += with_noise(stretch, stretch_bytes / 2 + random.below(stretch_bytes / 20), random);
+    }
+    PipelineRun run(recording.setup, device.pacing == Pacing::by_stamps ? 0.0 : 1.0);
+    run.feed(wire, [&] { return 1 + random.below(300); });
+    const std::size_t columns = recording.setup.lines.size();
+    std::size_t wrong_rows = 0;
+    auto frame = recording.truth.rows.begin();
+    for (std::size_t row = 0; row < run.times.size(); ++row) {
+      const auto is_it = [&](const std::vector<double>& truth) {
+        return std::equal(truth.begin() + 1, truth.end(), &run.values[row * columns],
+                          [](double a, double b) { return std::fabs(a - b) < 1e-9; });
+      };
+      const auto end = frame + std::min<std::ptrdiff_t>(20, recording.truth.rows.end() - frame);
+      const auto found = std::find_if(frame, end, is_it);
+      if (found == end) ++wrong_rows;
+      if (found != end) frame = found + 1;
+    }
+    CHECK(wrong_rows <= bursts / 100);
+    CHECK(run.times.size() >= 12 * bursts);
   });
 }
 

@@ -1,4 +1,4 @@
-#include "drivers/core/fitted_clock.hpp"
+#include "drivers/timing/fitted_clock.hpp"
 
 #include <array>
 #include <cmath>
@@ -258,7 +258,7 @@ TEST_CASE("clock: noise soon after the start on a busy host is one gap and does 
 
 TEST_CASE("clock: a damaged frame is counted even if the fit was a little late") {
   constexpr double period = 24 * board_byte_seconds;
-  FittedClock clock(Pacing::by_bytes, period);
+  FittedClock clock({.nominal_period_seconds = period});
   for (int lump = 1; lump < 1000; ++lump) {
     const double position = lump * 0.004 / period;
     const double now = lump * 0.004 + (lump < 500 ? 0.0013 : 0);
@@ -272,7 +272,7 @@ TEST_CASE("clock: a damaged frame is counted even if the fit was a little late")
 
 TEST_CASE("clock: lateness that crept up is a wrong slope and no loss") {
   constexpr double period = 24 * board_byte_seconds;
-  FittedClock clock(Pacing::by_bytes, period);
+  FittedClock clock({.nominal_period_seconds = period});
   double error = 1;
   for (int lump = 1; lump < 2000; lump += clock.wants_every_arrival() ? 1 : 25) {
     // A link that becomes 2 ms quicker tilts a young fit.
@@ -357,10 +357,10 @@ TEST_CASE("clock: noise on an LMG's line is not taken for cycles") {
   }
 }
 
-TEST_CASE("clock: a link that is slower for a while passes for a loss but times recover at once") {
+TEST_CASE("clock: a link that is slower for a while has lost nothing") {
   Verdict verdict = Stage({.slow_at = 3}).play();
-  CHECK(verdict.events.size() == 1);
-  CHECK(percentile(verdict.errors, 90) < 0.0005);
+  CHECK(verdict.events.empty());
+  CHECK(verdict.worst() < 0.0005);
 }
 
 TEST_CASE("clock: frames that are missing at the very end are a gap") {
@@ -384,7 +384,7 @@ TEST_CASE("clock: a link that overflows while it catches up loses only what foll
 
 TEST_CASE("clock: a host that is late for a while by varying amounts has lost nothing") {
   constexpr double period = 24 * board_byte_seconds;
-  FittedClock clock(Pacing::by_bytes, period);
+  FittedClock clock({.nominal_period_seconds = period});
   sim::Random random(1);
   for (int lump = 1; lump < 2000; ++lump) {
     const double position = lump * 0.004 / period;
@@ -404,7 +404,7 @@ TEST_CASE("clock: a week with a crystal that follows the day's warmth" * doctest
     const double steady = position * period;
     return steady + 50e-6 * 573 * std::sin(steady / 573);
   };
-  FittedClock clock(Pacing::by_bytes, 1.0 / 480);
+  FittedClock clock({.nominal_period_seconds = 1.0 / 480});
   sim::Random random(1);
   double worst = 0;
   bool is_unbroken = true;

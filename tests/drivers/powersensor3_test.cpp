@@ -35,7 +35,7 @@ void feed_in_real_time(PipelineRun& run, const Recording& recording, std::size_t
 }  // namespace
 
 TEST_CASE("powersensor3: the stamps give a short gap and the host's clock a long one") {
-  for (const char* const board : {"f411", "f401"}) {
+  for (const char* const board : {"f411", "f401", "f407"}) {
     const Recording recording = Recording::of(find_device("powersensor3"), 24000, {{"board", board}});
     for (const std::size_t bytes_lost : {0U, 1U, 18U, 7U * 18, 20U * 18, 25U * 18, 1000U, 4000U * 18, 40001U}) {
       CAPTURE(std::string(board));
@@ -67,6 +67,26 @@ TEST_CASE("powersensor3: a spliced frame is dropped unless nearly whole turns we
     run.feed(std::string(recording.wire).erase(50 * stamped_frame_bytes + 7, lost * stamped_frame_bytes),
              [] { return 64; });
     CHECK_MESSAGE((run.times.size() + lost + 1 == recording.truth.rows.size()) == (lost != 41 && lost != 82), lost);
+  }
+}
+
+TEST_CASE("powersensor3: every single lost frame is found on every board") {
+  for (const char* const board : {"f411", "f401", "f407"}) {
+    const Recording recording = Recording::of(find_device("powersensor3"), 4100, {{"board", board}});
+    // A line that falls quiet just there leaves no next stamp to check the frame before by.
+    for (const bool pauses : {false, true}) {
+      CAPTURE(std::string(board));
+      PipelineRun run(recording.setup, 0.0);
+      for (std::size_t frame = 0; frame < 4060; frame += 20) {
+        const auto seconds = static_cast<double>(frame);
+        run.apply(Input::Kind::drained, recording.wire.substr(frame * stamped_frame_bytes, 19 * stamped_frame_bytes),
+                  seconds);
+        if (pauses) run.apply(Input::Kind::drained, {}, seconds + 1);
+      }
+      run.apply(Input::Kind::ended);
+      CHECK(run.pipeline.totals().gaps == 202);
+      CHECK(run.pipeline.totals().frames + run.pipeline.totals().frames_lost == 4059);
+    }
   }
 }
 
@@ -106,7 +126,7 @@ TEST_CASE("powersensor3: a firmware with another pace is followed") {
     every_fourth += recording.wire.substr(frame * stamped_frame_bytes, stamped_frame_bytes);
   PipelineRun run(recording.setup, 0.0);
   run.feed(every_fourth, [] { return 50; });
-  REQUIRE(run.times.size() == 100 - 16);
+  REQUIRE(run.times.size() == 100);
   CHECK(run.times[1] - run.times[0] == std::chrono::microseconds(200));
 }
 

@@ -65,7 +65,8 @@ class Example {
       MESSAGE("error: ", results.number(at + "joules") / truth[results.text(at + "name")] - 1);
       CHECK(results.number(at + "joules") == near(truth[results.text(at + "name")], 0.01));
       CHECK(results.number(at + "joules") == near(report.number(at + "joules"), 1e-4));
-      CHECK(results.number(at + "seconds") >= least_seconds.at(results.text(at + "name")));
+      // Its edges are rounded to microseconds.
+      CHECK(results.number(at + "seconds") + 1e-5 >= least_seconds.at(results.text(at + "name")));
     }
     return results;
   }

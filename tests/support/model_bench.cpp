@@ -84,6 +84,7 @@ Recording Recording::of(const Device& device, std::size_t frames, const ModelOpt
   const double period = device.make_driver(recording.setup.request)->format().nominal_period_seconds;
   model->leave_streaming(0);
   for (double step = 0; recording.truth.rows.size() < frames; ++step) model->run_until(step * period / 2);
+  recording.byte_seconds = model->uart().departures();
   recording.wire = all_sent_by(*model);
   return recording;
 }

@@ -47,7 +47,8 @@ std::string report_of_model(const Device& device, const ModelOptions& options = 
 struct Recording {
   Setup setup;  ///< For all its lines, calibrated.
   std::string wire;
-  Table truth;  ///< Times are from 0. The columns are those of `setup`.
+  Table truth;                       ///< Times are from 0. The columns are those of `setup`.
+  std::vector<double> byte_seconds;  ///< When each byte of `wire` left the meter.
 
   static Recording of(const Device& device, std::size_t frames, const ModelOptions& options = {});
 };

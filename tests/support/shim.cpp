@@ -1,13 +1,17 @@
 // Preloaded into the program to stand in for what this machine lacks. SHIM_DIR names a directory, where:
 //   calls   receives a line for each change of DTR or BREAK and each sync
 //   serial  if it exists, makes pseudo-terminals pass for serial ports with libserialport
+//   no-cts  if it exists, holds CTS low, so that BREAK waits for ever under flow control, as the kernel's does
+//   errors  if it exists, holds the number of framing errors that the port has counted
 //   step    if it exists, moves the wall clock an hour on
 //   skew    if it exists, holds the whole seconds by which the wall clock is ahead
 
 #include <fcntl.h>
+#include <linux/serial.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <array>
@@ -80,13 +84,18 @@ int ioctl(int fd, unsigned long request, ...) noexcept {
   va_end(rest);
   switch (request) {
     case TIOCMGET:
-      *argument = TIOCM_DTR | TIOCM_RTS | TIOCM_CTS;
+      *argument = TIOCM_DTR | TIOCM_RTS | (is_on("no-cts") ? 0 : TIOCM_CTS);
+      return 0;
+    case TIOCGICOUNT:
+      *reinterpret_cast<serial_icounter_struct*>(argument) = {};
+      reinterpret_cast<serial_icounter_struct*>(argument)->frame = static_cast<int>(number_in("errors"));
       return 0;
     case TIOCMBIS:
       return (*argument & TIOCM_DTR) != 0 ? note("DTR up\n") : 0;
     case TIOCMBIC:
       return (*argument & TIOCM_DTR) != 0 ? note("DTR down\n") : 0;
     case TIOCSBRK:
+      if (termios mode{}; is_on("no-cts") && ::tcgetattr(fd, &mode) == 0 && (mode.c_cflag & CRTSCTS) != 0) ::pause();
       return note("BREAK on\n");
     case TIOCCBRK:
       return note("BREAK off\n");

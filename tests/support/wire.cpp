@@ -55,6 +55,12 @@ std::string damaged(const std::string& clean) {
   return bytes;
 }
 
+std::string with_noise(std::string wire, std::size_t place, sim::Random& random) {
+  std::string noise(8 + random.below(193), '\0');
+  std::generate(noise.begin(), noise.end(), [&] { return static_cast<char>(random.byte()); });
+  return wire.insert(place, noise);
+}
+
 std::string ardupower_table(std::size_t lines) {
   std::string table = "line,voltage,slope,offset_counts\n";
   for (std::size_t line = 0; line < lines; ++line) {

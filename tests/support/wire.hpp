@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "drivers/core/setup.hpp"
+#include "firmware_sim/random.hpp"
 
 // Wire bytes made by hand, apart from both the drivers and the simulator.
 
@@ -19,6 +20,9 @@ std::string ardupower_frames(std::size_t frames, std::size_t lines, std::uint64_
 
 /// With one byte in every 2,400 lost or added: a fault in every hundredth frame of 24 bytes.
 std::string damaged(const std::string& clean);
+
+/// With 8 to 200 random bytes put in at `place`.
+std::string with_noise(std::string wire, std::size_t place, sim::Random& random);
 
 /// A table with a different calibration for each line.
 std::string ardupower_table(std::size_t lines);

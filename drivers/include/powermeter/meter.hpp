@@ -41,6 +41,9 @@ struct Options {
   std::string usb_serial{};
 
   std::string quantities{};  ///< Such as "W,V,A". Default: watts.
+
+  /// No line can truly read more. A value beyond it, of either sign, becomes NaN and an event.
+  std::optional<double> max_watts{};
 };
 
 /// A stream of rows from a meter or a recording of one. Destroying it stops the meter.

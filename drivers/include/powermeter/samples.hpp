@@ -49,11 +49,13 @@ struct Batch {
 /// Something that happened to a stream, other than a row.
 struct Event {
   enum class Type {
-    gap,         ///< Rows are missing after `time`.
-    reconnect,   ///< Rows resume at `time`, after an outage of `duration`.
-    clock_step,  ///< The wall clock jumped by `duration`. Row times did not.
-    notice,      ///< Only a `message` for the user.
-    marker,      ///< A moment that `message` labels.
+    gap,               ///< Rows are missing after `time`.
+    reconnect,         ///< Rows resume at `time`, after an outage of `duration`.
+    clock_step,        ///< The wall clock jumped by `duration`. Row times did not.
+    notice,            ///< Only a `message` for the user.
+    marker,            ///< A moment that `message` labels.
+    impossible_value,  ///< `count` cells within `duration` of `time` were emptied. `message` tells of the first.
+    line_errors,       ///< The kernel saw `count` framing errors and overruns within `duration` of `time`.
   };
   enum class Cause {
     none,
@@ -61,6 +63,7 @@ struct Event {
     missing_bytes,  ///< Fewer bytes arrived than the meter's pace implies.
     slow_consumer,  ///< The queue was full, or the output took no more.
     disconnected,   ///< The link broke. The `reconnect` event that follows gives the length.
+    log_removed,    ///< A file was removed, replaced or truncated while the command line wrote it.
   };
   /// Which end of a section a marker is.
   enum class Edge { none, begin, end };
@@ -77,6 +80,7 @@ struct Event {
   std::string message{};
   Edge edge = Edge::none;
   bool is_hardware = false;  ///< The meter itself marked the row at `time`.
+  std::uint64_t count = 0;
 };
 
 /// Counters since the start of a stream.
@@ -86,9 +90,11 @@ struct Totals {
   std::uint64_t bytes_discarded = 0;
   std::uint64_t resyncs = 0;
   std::uint64_t rows_dropped = 0;  ///< Valid frames that the consumer was too slow for.
-  std::uint64_t clipped = 0;       ///< Counts at either end of the converter's range.
+  std::uint64_t clipped = 0;       ///< Counts at either end of the converter's range, and readings marked as overrange.
   std::uint64_t gaps = 0;
   std::uint64_t reconnects = 0;
+  std::uint64_t impossible_values = 0;  ///< They are empty cells.
+  std::uint64_t line_errors = 0;        ///< Framing errors and overruns, where the port's driver counts them.
 };
 
 }  // namespace powermeter

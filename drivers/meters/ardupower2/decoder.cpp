@@ -7,15 +7,16 @@ namespace powermeter::ardupower2 {
 /// Returns whether no byte but the first is a sync byte.
 bool FrameDecoder::unpack(const std::uint8_t* frame, std::uint16_t* counts) const noexcept {
   unsigned inner_bits = 0;
-  for (std::size_t probe = 0; probe < probes_; ++probe, frame += 2) {
-    inner_bits |= (probe == 0 ? 0U : frame[0]) | frame[1];
-    counts[probes_ - 1 - probe] = static_cast<std::uint16_t>((frame[0] & 0x1FU) << 5U | (frame[1] & 0x1FU));
+  counts += probes_;
+  for (std::size_t pair = 0; pair < pairs_; ++pair, frame += 2) {
+    inner_bits |= (pair == 0 ? 0U : frame[0]) | frame[1];
+    if (pair != phantom_) *--counts = static_cast<std::uint16_t>((frame[0] & 0x1FU) << 5U | (frame[1] & 0x1FU));
   }
   return !Framing::is_sync(static_cast<std::uint8_t>(inner_bits));
 }
 
 Decoded FrameDecoder::decode(std::span<const std::uint8_t> bytes, InputEnd end, FrameRoom room) noexcept {
-  const std::size_t size = 2 * probes_;
+  const std::size_t size = frame_size();
   const auto decode_run = [&](Framing::Wire rest) {
     std::size_t frames = 0;
     for (; frames < room.frames && rest.size() > size; ++frames, rest = rest.subspan(size)) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "drivers/core/sync_framing.hpp"
 
 namespace powermeter::ardupower2 {
@@ -14,7 +16,11 @@ using Framing = SyncFraming<0x20>;
 /// Two bytes a probe, each with five bits of its count. Probes come in falling line order, and are given back rising.
 class FrameDecoder final : public Decoder {
  public:
-  explicit FrameDecoder(std::size_t probes) noexcept : probes_(probes), framing_(2 * probes) {}
+  /// `phantom` is the place in a frame of one more pair of bytes, which belongs to no probe.
+  explicit FrameDecoder(std::size_t probes, std::optional<std::size_t> phantom = {}) noexcept
+      : probes_(probes), pairs_(probes + (phantom ? 1 : 0)), phantom_(phantom.value_or(pairs_)), framing_(2 * pairs_) {}
+
+  [[nodiscard]] std::size_t frame_size() const noexcept { return 2 * pairs_; }
 
   Decoded decode(std::span<const std::uint8_t> bytes, InputEnd end, FrameRoom room) noexcept override;
   void reset() noexcept override { framing_.reset(); }
@@ -23,6 +29,8 @@ class FrameDecoder final : public Decoder {
   bool unpack(const std::uint8_t* frame, std::uint16_t* counts) const noexcept;
 
   std::size_t probes_;
+  std::size_t pairs_;
+  std::size_t phantom_;
   Framing framing_;
   bool is_at_reply_ = false;
 };

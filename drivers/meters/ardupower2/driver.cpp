@@ -15,6 +15,12 @@ constexpr std::string_view stop_command = "0";
 constexpr std::string_view start_command = "1";
 constexpr std::string_view report_command = "2";
 
+// A conversion is quicker than its two bytes, so the Arduino's transmit buffer fills, and readings wait there.
+constexpr double conversion_seconds = 124e-6;
+constexpr double queued_bytes = 65;
+// The nearest that a 16 MHz AVR gets to 115,200 baud.
+constexpr double true_baud_ratio = 117647.0 / 115200;
+
 constexpr double mains_volts = 230;
 constexpr std::array volts_by_code{12.0, 5.0, 3.3, mains_volts};
 
@@ -24,20 +30,35 @@ struct Probe {
   double volts = 0;
 };
 
-/// In rising line order. Nothing unless the bytes begin with a whole, sound report.
-std::vector<Probe> parse_report(Bytes bytes) {
+struct Report {
+  std::vector<Probe> probes;  ///< In rising line order. None unless the report is whole and sound.
+  /// The firmware looks for one probe more than it has lines, and can find it. This is its place in a frame.
+  std::optional<std::size_t> phantom;
+  int phantom_line = 0;
+
+  [[nodiscard]] std::size_t entries() const { return probes.size() + (phantom ? 1 : 0); }
+};
+
+Report parse_report(Bytes bytes) {
   const auto at = [&](std::size_t index) { return bytes[index] & data_mask; };
   if (bytes.empty() || bytes.size() < 1 + 3 * std::size_t{at(0)}) return {};
-  std::vector<Probe> probes;
+  Report report;
+  std::vector<Probe>& probes = report.probes;
   for (std::size_t entry = at(0); entry > 0; --entry) {
     const unsigned type = at(3 * entry - 2);
     const unsigned code = at(3 * entry - 1);
     const auto line = static_cast<int>(at(3 * entry));
-    const bool is_in_order = line < static_cast<int>(max_probes) && (probes.empty() || line > probes.back().line);
-    if (type > 1 || code < 1 || code > volts_by_code.size() || !is_in_order) return {};
-    probes.push_back({line, type == 1 ? 20 : 40, volts_by_code.at(code - 1)});
+    if (type > 1 || code < 1 || code > volts_by_code.size()) return {};
+    if (line < static_cast<int>(max_probes) && (probes.empty() || line > probes.back().line)) {
+      probes.push_back({line, type == 1 ? 20 : 40, volts_by_code.at(code - 1)});
+    } else if (line >= static_cast<int>(max_probes) && !report.phantom) {
+      report.phantom = entry - 1;
+      report.phantom_line = line;
+    } else {
+      return {};
+    }
   }
-  return probes;
+  return probes.empty() ? Report{} : report;
 }
 
 /// The board sends every probe, whichever are wanted. With no report, those are taken to be all.
@@ -51,19 +72,29 @@ class ProbeBoardDriver final : public Driver {
  public:
   explicit ProbeBoardDriver(Request request)
       : request_(std::move(request)),
-        probes_(parse_report(as_bytes(request_.report))),
-        lines_(lines_on_wire(probes_, request_)),
-        decoder_(lines_.size()) {}
+        report_(parse_report(as_bytes(request_.report))),
+        lines_(lines_on_wire(report_.probes, request_)),
+        decoder_(lines_.size(), report_.phantom) {}
 
   [[nodiscard]] WireFormat format() const override {
-    return {lines_, 2 * lines_.size(), 2 * static_cast<double>(lines_.size()) * request_.port.seconds_per_byte()};
+    const auto size = static_cast<double>(decoder_.frame_size());
+    const double byte_seconds = request_.port.seconds_per_byte() / true_baud_ratio;
+    return {.lines = lines_,
+            .frame_bytes = decoder_.frame_size(),
+            .nominal_period_seconds = size * request_.port.seconds_per_byte(),
+            .queued_seconds = queued_bytes * byte_seconds,
+            .queue_growth_seconds = size * std::max(byte_seconds - conversion_seconds / 2, 0.0)};
   }
 
   Decoder& decoder() override { return decoder_; }
 
   [[nodiscard]] Inventory inventory() const override {
     Inventory inventory;
-    for (const Probe& probe : probes_) {
+    if (report_.phantom) {
+      inventory.warnings.emplace(report_.phantom_line,
+                                 "the board also reports a probe on a line that it does not have, which is left out");
+    }
+    for (const Probe& probe : report_.probes) {
       // The sensor's 2.5 V at no load is count 512, and its output falls by 2 V over its range.
       const double counts_per_ampere = -2.0 / probe.range_amperes * 1024 / 5;
       inventory.lines.push_back({probe.line, {}, Calibration{probe.volts, counts_per_ampere, 512 / counts_per_ampere}});
@@ -104,7 +135,7 @@ class ProbeBoardDriver final : public Driver {
 
   [[nodiscard]] std::string explain_mismatch(Bytes sample) const override {
     const std::size_t size = Framing::usual_frame_size(sample);
-    if (size == 0 || size % 2 == 1 || size == 2 * lines_.size())
+    if (size == 0 || size % 2 == 1 || size == decoder_.frame_size())
       return "its bytes are not Ardupower v2 frames; check --device and --baud";
     return fmt::format("its frames have {}, not {}; --lines must name them all", count_of(size / 2, "probe"),
                        lines_.size());
@@ -124,13 +155,13 @@ class ProbeBoardDriver final : public Driver {
     for (char& byte : report) byte = static_cast<char>(static_cast<unsigned char>(byte) & data_mask);
     const bool has_more = !link.peek(1, 30ms).empty();
     if (probes == 0 && !has_more) return "it has found no probe; plug one in, and reset the board";
-    return has_more || parse_report(as_bytes(report)).empty()
+    return has_more || parse_report(as_bytes(report)).probes.empty()
                ? "its list of probes is garbled; check --device and --baud"
                : "";
   }
 
   Request request_;
-  std::vector<Probe> probes_;
+  Report report_;
   std::vector<int> lines_;
   FrameDecoder decoder_;
   Bootloader bootloader_;
@@ -139,8 +170,8 @@ class ProbeBoardDriver final : public Driver {
 }  // namespace
 
 std::size_t report_size(Bytes bytes) {
-  const std::size_t probes = parse_report(bytes).size();
-  return probes == 0 ? 0 : 1 + 3 * probes;
+  const std::size_t entries = parse_report(bytes).entries();
+  return entries == 0 ? 0 : 1 + 3 * entries;
 }
 
 std::unique_ptr<Driver> make_driver(const Request& request) {

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <limits>
 
+#include "drivers/core/overrange.hpp"
+
 namespace powermeter::lmg {
 namespace {
 
@@ -19,8 +21,10 @@ double to_value(const std::uint8_t* bytes) {
   const std::uint32_t bits = std::uint32_t{bytes[0]} | std::uint32_t{bytes[1]} << 8U | std::uint32_t{bytes[2]} << 16U |
                              std::uint32_t{bytes[3]} << 24U;
   const auto value = std::bit_cast<float>(bits);
-  // 9.91e37 is "no value" and 9.9e37 is overflow. NaN fails the comparison too.
-  return std::fabs(value) < 9.8e37F ? static_cast<double>(value) : std::numeric_limits<double>::quiet_NaN();
+  // In the meter's text replies 9.91e37 is "no value" and 9.9e37 is overflow. Their last bits may differ here.
+  const float size = std::fabs(value);
+  if (size < 9.895e37F || (size > 9.915e37F && !std::isinf(size))) return value;
+  return size < 9.905e37F || std::isinf(size) ? overrange : std::numeric_limits<double>::quiet_NaN();
 }
 
 bool is_plausible(double value) {

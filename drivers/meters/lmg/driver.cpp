@@ -129,6 +129,8 @@ class MeterDriver final : public Driver {
     send(link, "*CLS");
 
     const std::optional<std::string> reply = ask(link, "*IDN?", 1s);
+    if (!reply && link.port().is_cts_low())
+      return "CTS is low, so no command can be sent; switch the meter on, and use a cable that carries RTS and CTS";
     if (!reply && link.unread().empty()) {
       return "the port is silent; check --device, the cable, and that --baud is the rate set on the front panel";
     }

@@ -1,7 +1,6 @@
 #include "drivers/meters/powersensor3/decoder.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
 namespace powermeter::powersensor3 {
 namespace {
@@ -9,8 +8,6 @@ namespace {
 using Bytes = std::span<const std::uint8_t>;
 
 constexpr std::uint16_t full_scale = 1023;
-constexpr int steps_to_learn = 32;
-constexpr int margin_micros = 4;
 constexpr unsigned marker_bit = 0x40;
 constexpr std::array<std::uint8_t, 4> stop_sign{0xFF, 0x3F, 0xFF, 0x3F};
 
@@ -43,44 +40,26 @@ std::uint16_t level_of(const std::uint8_t* word) {
 
 }  // namespace
 
-bool StepBand::holds(int step) const noexcept {
-  return seen_ < steps_to_learn ? is_near(step) : step >= least_ - margin_micros && step <= most_ + margin_micros;
-}
-
-void StepBand::learn(int step) noexcept {
-  if (is_near(step)) {
-    // A step outside the band may be jitter that the first ones did not show. If so, it will come again.
-    const int reach = seen_ < steps_to_learn ? wrap_micros : holds(step) ? 0 : 2;
-    least_ = std::min(least_, std::max(step, least_ - reach));
-    most_ = std::max(most_, std::min(step, most_ + reach));
-    seen_ = std::min(seen_ + 1, steps_to_learn);
-    odd_in_a_row_ = 0;
-    return;
-  }
-  // A firmware with another pace shows it by keeping to it.
-  odd_in_a_row_ = 8 * std::abs(step - odd_) <= step ? odd_in_a_row_ + 1 : 1;
-  odd_ = step;
-  if (odd_in_a_row_ < 16 || step > wrap_micros / 2) return;
-  *this = {};
-  usual_ = step;
-}
-
 FrameDecoder::FrameDecoder(std::span<const Pair> pairs) noexcept : pair_count_(pairs.size()) {
   std::copy(pairs.begin(), pairs.end(), pairs_.begin());
 }
 
 void FrameDecoder::reset() noexcept {
-  band_ = {};
+  steps_.reset();
   seen_frame_ = false;
 }
 
-FrameDecoder::Verdict FrameDecoder::judge(Bytes bytes, InputEnd end, int& step) const noexcept {
+FrameDecoder::Verdict FrameDecoder::judge(Bytes bytes, InputEnd end, int& step) noexcept {
   if (bytes.size() < frame_size) return fits_pattern(bytes) ? Verdict::undecided : Verdict::invalid;
   if (!fits_pattern(bytes.first(frame_size))) return Verdict::invalid;
+  if (!steps_.is_learnt()) {
+    if (bytes.size() < StampSteps::frames_to_learn * frame_size && end == InputEnd::more) return Verdict::undecided;
+    steps_.learn(bytes, frame_size, [](Bytes frame) { return fits_pattern(frame) ? level_of(frame.data()) : -1; });
+  }
   const Bytes next = at_most(bytes.subspan(frame_size), 2);
   if (next.size() == 2 && fits_pattern(next)) {
-    step = (level_of(next.data()) - level_of(bytes.data()) + wrap_micros - 1) % wrap_micros + 1;
-    return band_.holds(step) ? Verdict::valid : Verdict::invalid;
+    step = steps_.between(level_of(bytes.data()), level_of(next.data()));
+    return steps_.holds(step) ? Verdict::valid : Verdict::invalid;
   }
   const Bytes sign = at_most(bytes.subspan(frame_size), stop_sign.size());
   if (sign.size() == stop_sign.size() && begins_stop_sign(sign)) return Verdict::valid;
@@ -88,8 +67,8 @@ FrameDecoder::Verdict FrameDecoder::judge(Bytes bytes, InputEnd end, int& step) 
   return next.empty() && (end == InputEnd::quiet || end == InputEnd::closed) ? Verdict::valid : Verdict::undecided;
 }
 
-void FrameDecoder::convert(const std::uint8_t* frame, FrameRoom room, std::size_t row) const noexcept {
-  room.stamps[row] = {level_of(frame), (frame[3] & marker_bit) != 0};
+void FrameDecoder::convert(const std::uint8_t* frame, FrameRoom room, std::size_t row) noexcept {
+  room.stamps[row] = steps_.accept(level_of(frame), (frame[3] & marker_bit) != 0);
   double* values = room.values + 3 * pair_count_ * row;
   std::uint16_t* counts = room.counts + 3 * pair_count_ * row;
   for (const Pair& pair : std::span(pairs_).first(pair_count_)) {
@@ -115,7 +94,7 @@ Decoded FrameDecoder::decode(Bytes bytes, InputEnd end, FrameRoom room) noexcept
     int step = 0;
     const Verdict verdict = is_stop_sign ? Verdict::undecided : judge(rest, end, step);
     if (verdict != Verdict::valid && result.frames > 0) break;
-    if (step > 0) band_.learn(step);
+    if (step > 0 && verdict == Verdict::invalid) steps_.note_odd(step);
     seen_frame_ = seen_frame_ || (rest.size() >= frame_size && fits_pattern(rest.first(frame_size)));
     if (verdict == Verdict::valid) {
       convert(rest.data(), room, result.frames++);

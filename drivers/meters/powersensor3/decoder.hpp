@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "drivers/core/decoder.hpp"
+#include "drivers/core/stamp_steps.hpp"
 
 namespace powermeter::powersensor3 {
 
@@ -23,26 +23,6 @@ struct Pair {
   Sensor voltage;
 };
 
-/// The steps from one stamp to the next that are no loss. A loss of nearly whole turns looks much like jitter, so the
-/// band is only as wide as this device needs.
-class StepBand {
- public:
-  [[nodiscard]] bool holds(int step) const noexcept;
-  void learn(int step) noexcept;
-
- private:
-  [[nodiscard]] bool is_near(int step) const noexcept {
-    return 2 * (step > usual_ ? step - usual_ : usual_ - step) <= usual_;
-  }
-
-  int usual_ = usual_step_micros;
-  int seen_ = 0;
-  int least_ = wrap_micros;
-  int most_ = 0;
-  int odd_ = 0;
-  int odd_in_a_row_ = 0;
-};
-
 /// A time word, then a word for each of eight sensors. It gives watts, volts and amperes for each pair.
 ///
 /// A frame counts once the next time word follows it, one step later. After a longer step, the frame could be the head
@@ -58,12 +38,12 @@ class FrameDecoder final : public Decoder {
   enum class Verdict { valid, invalid, undecided };
 
   /// `step` is set if the next time word decided.
-  [[nodiscard]] Verdict judge(std::span<const std::uint8_t> bytes, InputEnd end, int& step) const noexcept;
-  void convert(const std::uint8_t* frame, FrameRoom room, std::size_t row) const noexcept;
+  [[nodiscard]] Verdict judge(std::span<const std::uint8_t> bytes, InputEnd end, int& step) noexcept;
+  void convert(const std::uint8_t* frame, FrameRoom room, std::size_t row) noexcept;
 
   std::array<Pair, max_pairs> pairs_{};
   std::size_t pair_count_;
-  StepBand band_;
+  StampSteps steps_{wrap_micros, usual_step_micros, 4};
   bool seen_frame_ = false;
 };
 

@@ -70,7 +70,8 @@ class SensorDriver final : public Driver {
   [[nodiscard]] WireFormat format() const override {
     WireFormat format{{}, frame_size, usual_step_micros * 1e-6, {quantities.begin(), quantities.end()}};
     for (const Pair& pair : pairs_) format.lines.push_back(static_cast<int>(pair.index));
-    format.stamp_wrap_micros = wrap_micros;
+    format.stamp_wrap = wrap_micros;
+    format.tick_seconds = 1e-6;
     return format;
   }
 

@@ -1,4 +1,4 @@
-#include "drivers/core/arrival_clock.hpp"
+#include "drivers/timing/arrival_clock.hpp"
 
 #include <algorithm>
 #include <cmath>

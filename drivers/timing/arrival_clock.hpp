@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "drivers/core/frame_clock.hpp"
+#include "drivers/timing/frame_clock.hpp"
 
 namespace powermeter {
 

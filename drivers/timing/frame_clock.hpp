@@ -7,7 +7,7 @@
 namespace powermeter {
 
 /// Frames are numbered from 0 on each connection, damaged ones included. Frame n ends at position n + 1.
-/// Where frames bear stamps, their number is the meter's microseconds, and a clock's period is one of those.
+/// Where frames bear stamps, their number is the ticks of the meter's clock, and a clock's period is one tick.
 using FrameNumber = std::int64_t;
 
 /// How a read came about.
@@ -22,6 +22,8 @@ struct Observation {
   double position = 0;
   double seconds = 0;
   Delivery delivery = Delivery::drained;
+  /// Where the bytes began that the link handed over together. The observations of one such batch share it.
+  double batch_began = position;
 };
 
 /// A clock's decision on the frames from `first`, where the previous ruling ended, up to `end`.
@@ -52,6 +54,9 @@ class FrameClock {
   [[nodiscard]] virtual bool wants_every_arrival() const = 0;
 
   [[nodiscard]] virtual double period_seconds() const = 0;
+
+  /// How long this link may keep bytes back with nothing amiss.
+  [[nodiscard]] virtual double longest_usual_delay_seconds() const { return 0; }
 
   /// How long after its fitted time the newest arrival came, if it was a fresh one.
   [[nodiscard]] virtual std::optional<double> residual_seconds() const { return std::nullopt; }

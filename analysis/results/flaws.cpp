@@ -1,0 +1,35 @@
+#include "analysis/results/flaws.hpp"
+
+#include <fmt/core.h>
+
+#include "drivers/core/text.hpp"
+#include "drivers/recording/event_format.hpp"
+
+namespace powermeter {
+
+std::vector<Warning> describe_flaws(std::span<const Event> flaws, const Span& window) {
+  std::vector<Warning> warnings;
+  Totals totals;
+  const Event* first_impossible = nullptr;
+  for (const Event& flaw : flaws) {
+    if (flaw.cause == Event::Cause::log_removed) warnings.push_back({printable(flaw.message, 600), true});
+    if (flaw.time > window.to || flaw.time + flaw.duration < window.from) continue;
+    count_loss(flaw, totals);
+    if (flaw.type == Event::Type::impossible_value && first_impossible == nullptr) first_impossible = &flaw;
+  }
+  if (first_impossible != nullptr) {
+    warnings.push_back(
+        {fmt::format("{} could not be true, and no energy comes from {}: at time {}, {}",
+                     count_of(totals.impossible_values, "value"), totals.impossible_values == 1 ? "it" : "them",
+                     format_seconds(first_impossible->time), printable(first_impossible->message, 200)),
+         true});
+  }
+  if (totals.line_errors > 0) {
+    warnings.push_back({fmt::format("the kernel counted {} on the serial line; check the cable and --baud",
+                                    count_of(totals.line_errors, "error")),
+                        true});
+  }
+  return warnings;
+}
+
+}  // namespace powermeter

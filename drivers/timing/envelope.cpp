@@ -1,0 +1,118 @@
+#include "drivers/timing/envelope.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace powermeter {
+namespace {
+
+// Long enough to average the jitter out, short enough to follow a crystal that warms up.
+constexpr double window_seconds = 10;
+constexpr std::size_t fewest_points = 8;
+constexpr std::size_t most_points = 256;
+constexpr double widest_bucket_seconds = 0.08;
+constexpr double shortest_slope_seconds = 0.1;
+
+}  // namespace
+
+Envelope::Envelope(double period_seconds, bool is_sparse) : period_(period_seconds), is_sparse_(is_sparse) {
+  points_.reserve(most_points + 1);
+  hull_.reserve(most_points + 1);
+}
+
+void Envelope::restart(double period_seconds, double measured_over_seconds) {
+  points_.clear();
+  period_ = period_seconds;
+  least_span_seconds_ = std::clamp(0.7 * measured_over_seconds, shortest_slope_seconds, window_seconds / 2);
+}
+
+void Envelope::add(std::span<const Observation> arrivals) {
+  for (const Observation& arrival : arrivals) add({arrival.position, arrival.seconds});
+  refit();
+}
+
+void Envelope::add(Point point) {
+  // Keep the lowest point of each bucket, so that the window's length does not depend on how often we read.
+  const double bucket_seconds = std::min(span_seconds() / 32, widest_bucket_seconds);
+  if (!points_.empty() &&
+      (point.seconds < last_bucket_began_ + bucket_seconds || point.position <= points_.back().position)) {
+    Point& last = points_.back();
+    if (point.seconds - last.seconds < (point.position - last.position) * period_) last = point;
+    return;
+  }
+  points_.push_back(point);
+  last_bucket_began_ = point.seconds;
+  while (points_.size() > most_points || (points_.size() > fewest_points && span_seconds() > window_seconds)) {
+    points_.erase(points_.begin());
+  }
+}
+
+void Envelope::delay(double seconds) {
+  for (Point& point : points_) point.seconds += seconds;
+  anchor_.seconds += seconds;
+}
+
+double Envelope::last_position_within(double seconds) const {
+  const auto is_within = [&](const Point& point) { return point.seconds - time_at(point.position) <= seconds; };
+  const auto found = std::find_if(points_.rbegin(), points_.rend(), is_within);
+  return found != points_.rend() ? found->position : anchor_.position;
+}
+
+double Envelope::span_seconds() const {
+  return points_.empty() ? 0 : (points_.back().position - points_.front().position) * period_;
+}
+
+// Of all lines under the points, the highest on average over their span is the edge of their hull at its middle.
+void Envelope::refit() {
+  hull_.clear();
+  const auto is_dent = [](const Point& a, const Point& b, const Point& c) {
+    return (b.seconds - a.seconds) * (c.position - a.position) >= (c.seconds - a.seconds) * (b.position - a.position);
+  };
+  for (const Point& point : points_) {
+    while (hull_.size() >= 2 && is_dent(hull_[hull_.size() - 2], hull_.back(), point)) hull_.pop_back();
+    hull_.push_back(point);
+  }
+  const double middle = (points_.front().position + points_.back().position) / 2;
+
+  if (points_.size() >= 3 && span_seconds() >= least_span_seconds_) {
+    std::size_t edge = 1;
+    while (edge + 1 < hull_.size() && hull_[edge].position < middle) ++edge;
+    const double frames = hull_[edge].position - hull_[edge - 1].position;
+    const double measured = (hull_[edge].seconds - hull_[edge - 1].seconds) / frames;
+    // Frames that wait ever less for the link's next batch look like a quicker pace, but gain at most a period so.
+    const double change = std::fabs(measured - period_);
+    const bool is_credible =
+        !is_sparse_ || change <= widest_crystal_error * period_ || change * frames > 1.25 * period_;
+    if (is_credible && measured > period_ / 2) {
+      period_ = std::clamp(measured, shortest_fitted_seconds, longest_period_seconds);
+    }
+  }
+  anchor_ = hull_.front();
+  for (const Point& point : hull_) {
+    if (point.seconds < time_at(point.position)) anchor_ = point;
+  }
+}
+
+double median(std::span<double> values) {
+  const auto middle = values.begin() + static_cast<std::ptrdiff_t>((values.size() - 1) / 2);
+  std::nth_element(values.begin(), middle, values.end());
+  return *middle;
+}
+
+std::optional<double> measure_period(std::span<const Observation> arrivals, double likely_period) {
+  const std::size_t lag = std::max<std::size_t>(arrivals.size() / 4, 1);
+  std::vector<double> slopes;
+  for (std::size_t at = lag; at < arrivals.size(); ++at) {
+    const double frames = arrivals[at].position - arrivals[at - lag].position;
+    const double seconds = arrivals[at].seconds - arrivals[at - lag].seconds;
+    if (frames > 0 && seconds > 0) slopes.push_back(seconds / frames);
+  }
+  if (slopes.size() < 2) return std::nullopt;
+  const auto is_unlikely = [&](double slope) {
+    return std::fabs(slope - likely_period) > 2 * widest_crystal_error * likely_period;
+  };
+  if (3 * std::ranges::count_if(slopes, is_unlikely) <= 2 * std::ssize(slopes)) std::erase_if(slopes, is_unlikely);
+  return std::clamp(median(slopes), shortest_fitted_seconds, longest_period_seconds);
+}
+
+}  // namespace powermeter
