@@ -122,6 +122,7 @@ TEST_CASE("ardupower decoder: a burst of noise is one gap and invents next to no
     std::size_t wrong_rows = 0;
     for (std::size_t cell = 0; cell < run.counts.size(); cell += lines)
       wrong_rows += std::equal(counts.begin(), counts.end(), &run.counts[cell]) ? 0U : 1U;
+    MESSAGE("wrong rows: ", wrong_rows);
     CHECK(wrong_rows <= bursts / 100);
     CHECK(static_cast<double>(run.events.size()) == near(static_cast<double>(bursts), 0.006));
     // The frame that it falls in, and 16 bytes on each side.
