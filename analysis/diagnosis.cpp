@@ -79,9 +79,10 @@ void check_line(const SteadyLine& steady, const Device& device, Findings& findin
   const Line& line = steady.line;
   const std::string redo = fmt::format("powermeter calibrate with --lines {} --redo", line.number);
   if (steady.clipped > 0) {
-    findings.push_back(
-        {Level::problem, fmt::format("{} was clipped in {} readings", line.name, steady.clipped),
-         "its current is beyond the sensor's range, or it has no sensor: spread the load, or leave the line out"});
+    findings.push_back({Level::problem, fmt::format("{} was clipped in {} readings", line.name, steady.clipped),
+                        device.max_count == 0 ? "choose a larger range for that channel on the meter"
+                                              : "its current is beyond the sensor's range, or it has no sensor: spread "
+                                                "the load, or leave the line out"});
   }
   if (const std::optional<std::string> oddity = describe_oddity(line, device)) {
     findings.push_back({Level::warning, *oddity, "check the table's columns and units, or " + redo});
@@ -89,7 +90,8 @@ void check_line(const SteadyLine& steady, const Device& device, Findings& findin
   if (device.sends_counts() && !line.calibration) return;
   const double watts = line.calibration ? line.calibration->watts(steady.mean) : steady.mean;
   if (std::isnan(watts)) {
-    findings.push_back({Level::warning, line.name + " gives no value", "check that channel's range on the meter"});
+    findings.push_back(
+        {Level::warning, line.name + " gives no value", "check that channel's range on the meter, and any max_watts"});
   } else if (watts < -0.5) {
     findings.push_back({Level::warning, fmt::format("{} reads {:.1f} W", line.name, watts),
                         "check which way it is wired" + (line.calibration ? ", or " + redo : "")});
@@ -168,6 +170,15 @@ Findings check_reading(const OpenStream& stream, const SteadyReading& reading) {
         {Level::problem,
          fmt::format("{} frames came and about {} were lost", reading.totals.frames, reading.totals.frames_lost),
          "try another cable or socket, with no hub, and make sure that nothing else reads the port"});
+  }
+  if (reading.totals.impossible_values > 0) {
+    findings.push_back({Level::problem, count_of(reading.totals.impossible_values, "value") + " could not be true",
+                        "raise max_watts if it is too low, or else try another cable"});
+  }
+  if (reading.totals.line_errors > 0) {
+    findings.push_back({Level::problem,
+                        "the kernel counted " + count_of(reading.totals.line_errors, "error") + " on the line",
+                        "check --baud, and try a shorter cable"});
   }
   if (!stream.setup.has_watts())
     findings.push_back({Level::warning, "there is no calibration, so it gives only counts",

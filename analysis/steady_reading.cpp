@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "drivers/core/overrange.hpp"
+
 namespace powermeter {
 namespace {
 
@@ -61,6 +63,7 @@ SteadyReading read_steady(OpenStream& stream, const std::stop_token& stop) {
     if (!first) first = rows.times.front();
     for (std::size_t cell = 0; cell < rows.size() * columns; ++cell) {
       const double value = is_counts ? rows.counts[cell] : rows.values[cell];
+      if (is_overrange(value)) ++reading.lines[cell % columns].clipped;
       if (std::isnan(value)) continue;
       const auto stretch = static_cast<std::size_t>((rows.times[cell / columns] - *first) * stretches / duration);
       sums[cell % columns].all.add(value);

@@ -38,7 +38,10 @@ double total_watts_of_last_row(const Batch& batch, const Setup& setup) {
 StreamSession::StreamSession(Options source, const StreamExtras& extras, SessionOptions options)
     : options_(std::move(options)) {
   // Opening may have to wait for a meter, and nobody collects mail until it is done.
-  source.on_event = [this](const Event& event) { is_open_ ? mailbox_.post(event) : say(event.message); };
+  source.on_event = [this](const Event& event) {
+    if (event.cause == Event::Cause::log_removed) return report_loss(event);
+    is_open_ ? mailbox_.post(event) : say(event.message);
+  };
   stream_ = open_stream(source, extras);
   is_open_ = true;
   if (options_.csv.sum && stream_.setup.lines.front().quantity != Quantity::watts)

@@ -141,6 +141,7 @@ class Watcher {
     const Totals totals = stream_.source->totals();
     rows.push_back(fmt::format("{}  {} lost  {} clipped", format_elapsed(seconds_between(*first_row_, last_row_)),
                                totals.frames_lost + totals.rows_dropped, totals.clipped));
+    if (totals.impossible_values > 0) rows.back() += fmt::format("  {} impossible", totals.impossible_values);
     if (is_stale) rows.back() += fmt::format("  NO DATA for {:.0f} s", seconds_between(last_row_, now));
     lock.unlock();
     return canvas_.show(rows);

@@ -102,7 +102,9 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
   LiveOptions live{options.port,      options.usb_serial, options.latency,      options.buffer,
                    options.reconnect, options.wait,       extras.make_recorder, extras.clock};
   if (!options.capture.empty()) {
-    live.make_recorder = [path = options.capture, setup] { return std::make_unique<CaptureWriter>(path, setup); };
+    live.make_recorder = [path = options.capture, setup, sink = options.on_event] {
+      return std::make_unique<CaptureWriter>(path, setup, sink);
+    };
   }
   std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
   tell(options, driver->inventory().summary);

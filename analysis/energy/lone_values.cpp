@@ -19,15 +19,14 @@ std::optional<LoneValue> LoneValueFinder::judge_last(LoneValueFinder finder, Tim
   const double low = std::fmin(std::fmin(finder.third_last_, finder.second_last_), next_watts);
   const double high = std::fmax(std::fmax(finder.third_last_, finder.second_last_), next_watts);
   const double distance = std::max(finder.last_ - high, low - finder.last_);
-  // With neighbours on one side only, it may just be where the load changed.
+  const double after = seconds_between(finder.last_time_, next_time);
   const bool is_first = std::isnan(finder.second_last_);
-  const double share = is_first || std::isnan(next_watts) ? 20 : 0.4;
+  const double before = is_first ? after : seconds_between(finder.second_last_time_, finder.last_time_);
+  const double seconds = std::min(before, after);
+  // With no neighbour close by on one side, it may just be where the load changed.
+  const double share = is_first || std::isnan(next_watts) || std::max(before, after) > 5 * seconds ? 20 : 0.4;
   if (!(distance > std::max({share * std::max({-low, high, least_watts}), least_watts, 5 * (high - low)})))
     return std::nullopt;
-  // The shorter of its two intervals, since the other may be a hole.
-  const double after = seconds_between(finder.last_time_, next_time);
-  const double seconds =
-      is_first ? after : std::min(seconds_between(finder.second_last_time_, finder.last_time_), after);
   const double level = (low + high) / 2;
   return LoneValue{finder.last_time_, finder.last_, level, (finder.last_ - level) * seconds};
 }
@@ -51,7 +50,8 @@ std::string describe_lone_values(std::span<const LoneValue> values, double joule
                         seconds_between({}, value.time), value.joules);
   }
   return text + (count > most_named ? "; and more" : "") +
-         ". A real spike looks the same as a flipped bit, so it is counted; --max-watts leaves out what cannot be true";
+         ". A real spike looks the same as a flipped bit, so it is counted. A meter that is read with "
+         "--max-watts leaves out what cannot be true";
 }
 
 }  // namespace powermeter

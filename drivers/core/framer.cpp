@@ -5,8 +5,6 @@
 #include <limits>
 #include <utility>
 
-#include "drivers/timing/timing_evidence.hpp"
-
 namespace powermeter {
 namespace {
 
@@ -44,15 +42,12 @@ void Framer::reset() {
 }
 
 void Framer::add(std::size_t size, double seconds, bool fresh) {
-  if (size == 0) {
-    is_quiet_ = seconds - last_byte_seconds_ >= beyond_any_packet_seconds;
-    if (!is_quiet_) return;
-    decode(InputEnd::quiet);
-    for (Read& read : reads_) read.precedes_silence = true;
-    return;
-  }
+  const bool follows_silence = seconds - last_byte_seconds_ >= beyond_any_packet_seconds;
+  is_quiet_ = size == 0 && follows_silence;
+  if (is_quiet_) decode(InputEnd::quiet);
+  for (Read& read : reads_) read.precedes_silence = read.precedes_silence || follows_silence;
+  if (size == 0) return;
   ring_.commit(size);
-  is_quiet_ = false;
   const Delivery delivery = join_batch(size, seconds, fresh);
   if (is_sparse()) reads_.push_back({offset_ + ring_.contents().size(), seconds, delivery, batch_began_});
   decode(InputEnd::more);

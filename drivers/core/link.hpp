@@ -14,6 +14,9 @@ namespace powermeter {
 /// A port as a driver uses it to start and stop its meter. Waits throw `Interrupted` once `stop` is raised.
 class Link {
  public:
+  /// A meter may be streaming although nothing has come for less than this: some links deliver only every 200 ms.
+  static constexpr Nanos longest_batch = std::chrono::milliseconds(250);
+
   struct Read {
     std::size_t size;
     Nanos time;
@@ -31,6 +34,9 @@ class Link {
 
   /// Throws input away until there has been none for `quiet`. Returns false if that takes longer than `limit`.
   bool discard_until_quiet(Nanos quiet, Nanos limit);
+
+  /// The same, for as long as it takes to be sure that a meter has stopped, before it is asked anything.
+  bool await_silence() { return discard_until_quiet(longest_batch, std::chrono::seconds(1)); }
 
   /// Waits for `size` bytes, and returns those that came in time. They stay in `unread`.
   Bytes peek(std::size_t size, Nanos timeout);

@@ -37,10 +37,12 @@ std::string take_line(InputStream& stream) {
 
 }  // namespace
 
-CaptureWriter::CaptureWriter(std::string path, const Setup& setup)
+CaptureWriter::CaptureWriter(std::string path, const Setup& setup, EventSink on_loss)
     : path_(std::move(path)),
-      file_(open_output(path_, O_TRUNC)),
-      unwritten_(fmt::format("{}{}\n{}\n", signature, version, format_capture_header(setup))),
+      header_(fmt::format("{}{}\n{}\n", signature, version, format_capture_header(setup))),
+      on_loss_(std::move(on_loss)),
+      file_(open_output(path_, O_TRUNC | O_APPEND)),
+      watch_(file_.get()),
       writer_([this] { write_until_closed(); }) {}
 
 CaptureWriter::~CaptureWriter() {
@@ -51,6 +53,8 @@ void CaptureWriter::record(const Input& input) {
   const std::lock_guard lock(mutex_);
   if (unwritten_.size() > largest_backlog_bytes) failure_ = fmt::format("cannot write {}: it takes no data", path_);
   if (!failure_.empty()) throw Error(failure_);
+  last_time_ = to_time(input.time);
+  report_losses();
   unwritten_ += static_cast<char>(input.kind);
   append_little_endian(unwritten_, static_cast<std::uint64_t>(input.time.count()), 8);
   append_little_endian(unwritten_, input.payload.size(), 4);
@@ -59,7 +63,30 @@ void CaptureWriter::record(const Input& input) {
 
 void CaptureWriter::close() {
   join();
+  report_losses();
   if (!failure_.empty()) throw Error(failure_);
+}
+
+void CaptureWriter::report_losses() {
+  for (std::string& message : std::exchange(losses_, {})) {
+    if (on_loss_) on_loss_(removed_from_log(last_time_, std::move(message)));
+  }
+}
+
+/// Returns what had happened to the file, if anything.
+std::string CaptureWriter::store(std::string_view records, bool needs_sync) {
+  std::string loss = watch_.find_loss(size_);
+  if (!loss.empty()) {
+    loss += " while it was being written, so it lacks the earlier bytes" + watch_.free_name();
+    file_ = open_output(watch_.path(), O_APPEND);
+    watch_ = FileWatch(file_.get());
+    size_ = 0;
+  }
+  const std::string_view header = size_ == 0 ? header_ : std::string_view();
+  if (!write_all(file_.get(), header) || !write_all(file_.get(), records) || (needs_sync && !sync_data(file_.get())))
+    throw_errno("cannot write " + path_);
+  size_ += header.size() + records.size();
+  return loss;
 }
 
 void CaptureWriter::join() {
@@ -75,16 +102,19 @@ void CaptureWriter::write_until_closed() {
   constexpr int writes_between_syncs = 20;
   std::string piece;
   std::unique_lock lock(mutex_);
-  for (int writes = 1; failure_.empty() && !(is_closed_ && unwritten_.empty()); ++writes) {
+  for (int writes = 1; failure_.empty() && (writes == 1 || !is_closed_ || !unwritten_.empty()); ++writes) {
     const bool is_last = closing_.wait_for(lock, 250ms, [&] { return is_closed_; });
     piece.clear();
     std::swap(piece, unwritten_);
     lock.unlock();
-    const bool needs_sync = is_last || writes % writes_between_syncs == 0;
-    const bool is_stored = write_all(file_.get(), piece) && (!needs_sync || sync_data(file_.get()));
-    const std::string failure = is_stored ? "" : describe_errno("cannot write " + path_);
-    lock.lock();
-    if (!is_stored) failure_ = failure;
+    try {
+      std::string loss = store(piece, is_last || writes % writes_between_syncs == 0);
+      lock.lock();
+      if (!loss.empty()) losses_.push_back(std::move(loss));
+    } catch (const Error& error) {
+      lock.lock();
+      failure_ = error.what();
+    }
   }
 }
 

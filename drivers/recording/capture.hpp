@@ -8,6 +8,7 @@
 
 #include "drivers/core/input.hpp"
 #include "drivers/recording/description.hpp"
+#include "drivers/recording/file_watch.hpp"
 #include "drivers/recording/input_stream.hpp"
 
 // A capture is every `Input` of a live stream. docs/formats.md has the layout.
@@ -17,7 +18,8 @@ namespace powermeter {
 /// Writes on a thread of its own, so that a slow disk never holds up the reader.
 class CaptureWriter final : public InputRecorder {
  public:
-  CaptureWriter(std::string path, const Setup& setup);
+  /// A file that is removed, replaced or truncated is begun again, and `on_loss` is told on the reader's thread.
+  CaptureWriter(std::string path, const Setup& setup, EventSink on_loss = {});
   ~CaptureWriter() override;
 
   void record(const Input& input) override;
@@ -26,13 +28,21 @@ class CaptureWriter final : public InputRecorder {
  private:
   void write_until_closed();
   void join();
+  void report_losses();
+  std::string store(std::string_view records, bool needs_sync);
 
   std::string path_;
+  std::string header_;
+  EventSink on_loss_;
   UniqueFd file_;
+  FileWatch watch_;
+  std::uint64_t size_ = 0;
   std::mutex mutex_;
   std::condition_variable closing_;
   std::string unwritten_;
   std::string failure_;
+  std::vector<std::string> losses_;
+  Time last_time_{};
   bool is_closed_ = false;
   std::thread writer_;
 };

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -28,6 +29,7 @@ CsvLog::CsvLog(const Setup& setup, CsvOptions csv, LogOptions options)
       throw InputError(fmt::format("cannot write {}; .zst and .gz are the choices", ending));
   }
   std::error_code error;
+  absolute_path_ = std::filesystem::absolute(options_.path, error);
   const std::vector<int> parts = existing_parts(options_.path);
   // The two would share one events file.
   if (options_.rotates() ? std::filesystem::exists(options_.path, error) : !parts.empty()) {
@@ -64,6 +66,9 @@ std::string CsvLog::open(DiskSync* sync, EventSink on_loss) {
   sync_ = sync;
   on_loss_ = std::move(on_loss);
   if (options_.path.empty()) {
+    // As in `open_file`. Standard error may share this file, and with it the flag.
+    if (is_regular_file(STDOUT_FILENO) && std::cmp_equal(::lseek(STDOUT_FILENO, 0, SEEK_CUR), file_size(STDOUT_FILENO)))
+      ::fcntl(STDOUT_FILENO, F_SETFL, ::fcntl(STDOUT_FILENO, F_GETFL) | O_APPEND);
     file_.emplace(UniqueFd(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)), "standard output", Compression::none);
     if (sync_ != nullptr) ticket_ = sync_->watch(file_->fd(), "standard output");
     watch_ = FileWatch(file_->fd());
@@ -142,6 +147,7 @@ void CsvLog::start_again_if_lost() {
   if (what.empty()) return;
   const std::uint64_t rows = rows_written_ - rows_before_file_;
   const std::string path = watch_.path();
+  options_.path = absolute_path_;  // The working folder may be gone too, and later parts need a place.
   Event gap = removed_from_log(
       file_began_.value_or(last_row_),
       fmt::format("{} while it was being written, so it lacks {} of this run", what, count_of(rows, "row")));

@@ -73,6 +73,7 @@ class CsvLog {
 
   std::mutex mutex_;
   EventSink on_loss_;
+  std::string absolute_path_;
   FileWatch watch_;
   std::uint64_t rows_before_file_ = 0;
   std::optional<Time> file_began_;

@@ -43,7 +43,8 @@ void OutputFile::write_compressed(std::string_view rows) {
   const std::string ending = compressor_->ending();
   bytes_ += ending;
   const std::uint64_t offset = size_ - ending_.size();
-  if (is_regular_) ::lseek(fd_.get(), static_cast<off_t>(offset), SEEK_SET);
+  // Beyond the end of a file that somebody has just truncated, zeros would hide the loss.
+  if (is_regular_) ::lseek(fd_.get(), static_cast<off_t>(std::min(offset, file_size(fd_.get()))), SEEK_SET);
   if (!write_all(fd_.get(), bytes_)) undo_and_fail(offset, ending_);
   size_ = offset + bytes_.size();
   ending_ = ending;

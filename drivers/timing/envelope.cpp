@@ -15,7 +15,8 @@ constexpr double shortest_slope_seconds = 0.1;
 
 }  // namespace
 
-Envelope::Envelope(double period_seconds, bool is_sparse) : period_(period_seconds), is_sparse_(is_sparse) {
+Envelope::Envelope(double period_seconds, bool is_sparse)
+    : nominal_(period_seconds), period_(period_seconds), is_sparse_(is_sparse) {
   points_.reserve(most_points + 1);
   hull_.reserve(most_points + 1);
 }
@@ -58,6 +59,16 @@ double Envelope::last_position_within(double seconds) const {
   return found != points_.rend() ? found->position : anchor_.position;
 }
 
+bool Envelope::is_credible(double period_seconds, double frames) const {
+  // A long cycle is off its setting by up to a period of the mains.
+  const double usual_error = std::max(widest_crystal_error * nominal_, nominal_ >= 0.25 ? 0.025 : 0);
+  // Frames that wait ever less, or ever longer, for the link's next batch look like another pace. But that cannot add
+  // up to more than a period.
+  const double change = std::fabs(period_seconds - period_);
+  return !is_sparse_ || std::fabs(period_seconds - nominal_) <= usual_error ||
+         change <= widest_crystal_error * period_ || change * frames > 1.25 * period_;
+}
+
 double Envelope::span_seconds() const {
   return points_.empty() ? 0 : (points_.back().position - points_.front().position) * period_;
 }
@@ -74,16 +85,12 @@ void Envelope::refit() {
   }
   const double middle = (points_.front().position + points_.back().position) / 2;
 
-  if (points_.size() >= 3 && span_seconds() >= least_span_seconds_) {
+  if (has_own_slope()) {
     std::size_t edge = 1;
     while (edge + 1 < hull_.size() && hull_[edge].position < middle) ++edge;
     const double frames = hull_[edge].position - hull_[edge - 1].position;
     const double measured = (hull_[edge].seconds - hull_[edge - 1].seconds) / frames;
-    // Frames that wait ever less for the link's next batch look like a quicker pace, but gain at most a period so.
-    const double change = std::fabs(measured - period_);
-    const bool is_credible =
-        !is_sparse_ || change <= widest_crystal_error * period_ || change * frames > 1.25 * period_;
-    if (is_credible && measured > period_ / 2) {
+    if (is_credible(measured, frames) && measured > period_ / 2) {
       period_ = std::clamp(measured, shortest_fitted_seconds, longest_period_seconds);
     }
   }
@@ -100,19 +107,36 @@ double median(std::span<double> values) {
 }
 
 std::optional<double> measure_period(std::span<const Observation> arrivals, double likely_period) {
-  const std::size_t lag = std::max<std::size_t>(arrivals.size() / 4, 1);
-  std::vector<double> slopes;
+  const std::size_t lag = std::clamp<std::size_t>(arrivals.size() / 4, 1, 6);
+  std::vector<std::pair<double, double>> strides;  // Frames and seconds.
+  std::vector<double> values;
   for (std::size_t at = lag; at < arrivals.size(); ++at) {
     const double frames = arrivals[at].position - arrivals[at - lag].position;
     const double seconds = arrivals[at].seconds - arrivals[at - lag].seconds;
-    if (frames > 0 && seconds > 0) slopes.push_back(seconds / frames);
+    if (frames <= 0 || seconds <= 0) continue;
+    strides.emplace_back(frames, seconds);
+    values.push_back(seconds / frames);
   }
-  if (slopes.size() < 2) return std::nullopt;
+  if (strides.size() < 2) return std::nullopt;
   const auto is_unlikely = [&](double slope) {
     return std::fabs(slope - likely_period) > 2 * widest_crystal_error * likely_period;
   };
-  if (3 * std::ranges::count_if(slopes, is_unlikely) <= 2 * std::ssize(slopes)) std::erase_if(slopes, is_unlikely);
-  return std::clamp(median(slopes), shortest_fitted_seconds, longest_period_seconds);
+  if (3 * std::ranges::count_if(values, is_unlikely) <= 2 * std::ssize(values)) std::erase_if(values, is_unlikely);
+  const double rough = median(values);
+
+  // That is only as fine as the link's packets. In the sum of the strides that hold no step, their errors cancel.
+  const auto error_of = [&](const auto& stride) { return std::fabs(stride.second - stride.first * rough); };
+  values.resize(strides.size());
+  std::ranges::transform(strides, values.begin(), error_of);
+  std::ranges::sort(values);
+  const double most_error = 6 * values[values.size() / 4] + 0.0011;
+  double frames = 0;
+  double seconds = 0;
+  for (const auto& stride : strides) {
+    frames += error_of(stride) <= most_error ? stride.first : 0;
+    seconds += error_of(stride) <= most_error ? stride.second : 0;
+  }
+  return std::clamp(seconds / frames, shortest_fitted_seconds, longest_period_seconds);
 }
 
 }  // namespace powermeter

@@ -41,6 +41,10 @@ class Envelope {
   }
   [[nodiscard]] double period_seconds() const { return period_; }
   [[nodiscard]] double span_seconds() const;
+  [[nodiscard]] bool has_own_slope() const { return points_.size() >= 3 && span_seconds() >= least_span_seconds_; }
+
+  /// Whether a slope that was measured over so many frames can be the meter's, and not just the link's.
+  [[nodiscard]] bool is_credible(double period_seconds, double frames) const;
 
   /// The position of the newest point that is at most `seconds` above the line.
   [[nodiscard]] double last_position_within(double seconds) const;
@@ -57,6 +61,7 @@ class Envelope {
   std::vector<Point> points_;
   std::vector<Point> hull_;
   Point anchor_;
+  double nominal_;
   double period_;
   bool is_sparse_;
   double least_span_seconds_ = 0;
@@ -66,8 +71,8 @@ class Envelope {
 /// Reorders `values`, which must not be empty.
 double median(std::span<double> values);
 
-/// The median slope between arrivals a quarter of the run apart, which a step or two cannot tilt. If a third of those
-/// slopes are near `likely_period`, only they count.
+/// The slope between arrivals a few apart, which steps here and there cannot tilt. If a third of those slopes are near
+/// `likely_period`, they are taken to be the ones with no step.
 std::optional<double> measure_period(std::span<const Observation> arrivals, double likely_period = 0);
 
 }  // namespace powermeter

@@ -100,13 +100,17 @@ std::optional<Ruling> FittedClock::next_ruling(FrameNumber decoded, double now_s
   if (!has_started_ && !try_to_start(now_seconds, final)) return std::nullopt;
   for (;;) {
     const FrameNumber proven = std::min(gap_ ? gap_->first : frames_ended_by(confirmed_.back().position), decoded);
-    if (proven > ruled_) return time_frames_until(proven);
+    // The first rows wait until the line has been fitted to enough points, if more are held.
+    if (proven > ruled_ && (ruled_ > 0 || line_.has_own_slope() || gap_ || held_.empty())) {
+      const bool is_confirmed = proven <= frames_ended_by(confirmed_.back().position);
+      return time_frames_until(proven, is_confirmed ? confirmed_.back().seconds : now_seconds);
+    }
     if (gap_) return gap_->end <= decoded || final ? std::optional(cross_gap(decoded)) : std::nullopt;
     const TimingDecision decision = decide_timing(evidence(), now_seconds, final);
     if (decision.kind == TimingDecision::Kind::too_soon) break;
     follow(decision);
   }
-  return final && decoded > ruled_ ? std::optional(time_frames_until(decoded)) : std::nullopt;
+  return final && decoded > ruled_ ? std::optional(time_frames_until(decoded, now_seconds)) : std::nullopt;
 }
 
 /// The last arrival of each batch.
@@ -153,9 +157,6 @@ bool FittedClock::try_to_start(double now_seconds, bool final) {
     gap_ = PlacedGap{.end = frames_ended_by(caught_up->position)};
 
   confirm(static_cast<std::size_t>(anchor - held_.begin()) + 1);
-  // The first rows should have the benefit of all the points that are on time.
-  const TimingDecision next = decide_timing(evidence(), now_seconds, final);
-  if (next.kind == TimingDecision::Kind::delay) confirm(next.arrivals);
   has_started_ = true;
   return true;
 }
@@ -168,7 +169,9 @@ void FittedClock::follow(const TimingDecision& decision) {
   }
   if (decision.kind == TimingDecision::Kind::new_pace) {
     const std::vector<Observation> batches = batches_among(decision.arrivals);
-    line_.restart(measure_period(batches).value_or(period_seconds()), 0);
+    const double measured = measure_period(batches).value_or(period_seconds());
+    const bool is_credible = line_.is_credible(measured, batches.back().position - batches.front().position);
+    line_.restart(is_credible ? measured : period_seconds(), 0);
   }
   confirm(decision.arrivals);
 }
@@ -180,7 +183,7 @@ void FittedClock::confirm(std::size_t arrivals) {
   line_.add(confirmed_);
 }
 
-Ruling FittedClock::time_frames_until(FrameNumber end) {
+Ruling FittedClock::time_frames_until(FrameNumber end, double arrived_seconds) {
   const double fitted = period_seconds();
   end = std::min(end, ruled_ + static_cast<FrameNumber>(std::ceil(longest_slew_seconds / fitted)));
   const auto frames = static_cast<double>(end - ruled_);
@@ -189,8 +192,7 @@ Ruling FittedClock::time_frames_until(FrameNumber end) {
   double period = std::clamp((line_.time_at(static_cast<double>(end)) - from) / frames, fitted * (1 - fastest_slew),
                              fitted * (1 + fastest_slew));
   // Whatever the fit says, no frame left the meter after it arrived.
-  if (end <= frames_ended_by(confirmed_.back().position))
-    period = std::min(period, std::max(confirmed_.back().seconds - from, 0.0) / frames);
+  period = std::min(period, std::max(arrived_seconds - from, 0.0) / frames);
   last_ruled_seconds_ = from + frames * period;
   const FrameNumber first = std::exchange(ruled_, end);
   std::erase_if(damage_, [&](const DamagedFrames& damage) { return damage.first + damage.frames < ruled_; });
@@ -208,7 +210,10 @@ Ruling FittedClock::cross_gap(FrameNumber decoded) {
 
   // Arrivals from before the gap do not belong to the moved line.
   held_.erase(held_.begin(), held_.begin() + static_cast<std::ptrdiff_t>(gap.arrivals_before));
-  if (!held_.empty()) held_.front().follows_damage = false;
+  if (!held_.empty()) {
+    held_.front().follows_damage = false;
+    if (last_ruled_seconds_) last_ruled_seconds_ = std::min(*last_ruled_seconds_, held_.front().seconds);
+  }
   return {.first = std::exchange(ruled_, end),
           .end = end,
           .keep = false,

@@ -30,7 +30,7 @@ class FittedClock final : public FrameClock {
   bool try_to_start(double now_seconds, bool final);
   void follow(const TimingDecision& decision);
   void confirm(std::size_t arrivals);
-  Ruling time_frames_until(FrameNumber end);
+  Ruling time_frames_until(FrameNumber end, double arrived_seconds);
   Ruling cross_gap(FrameNumber decoded);
 
   Pace pace_;

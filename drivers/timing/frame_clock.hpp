@@ -10,6 +10,9 @@ namespace powermeter {
 /// Where frames bear stamps, their number is the ticks of the meter's clock, and a clock's period is one tick.
 using FrameNumber = std::int64_t;
 
+/// No USB adapter keeps bytes this long (an FTDI keeps them for 16 ms).
+inline constexpr double beyond_any_packet_seconds = 0.025;
+
 /// How a read came about.
 enum class Delivery {
   fresh,    ///< We were waiting for it, so its time is close to when its last byte was sent.

@@ -11,14 +11,15 @@ PlacedGap sized_gap(const TimingEvidence& evidence, double step_seconds) {
   const double frames = std::min(step_seconds / period, 1e12);
   const int wrap = evidence.pace.wrap;
   if (evidence.pace.unit == Pace::Unit::bytes) return {.seconds = step_seconds, .frames = std::llround(frames)};
-  // What is left over of cycles is more likely a delay than a line that is late.
-  const double whole = evidence.pace.is_sparse() ? std::floor(frames + 0.25) : std::round(frames / wrap) * wrap;
+  const double whole = std::round(frames / wrap) * wrap;
   return {.seconds = whole * period, .frames = static_cast<std::int64_t>(whole)};
 }
 
 /// The first arrival that is surely after the loss: we were waiting for it, and none of its batch was held up.
 HeldIterator find_first_after(const TimingEvidence& evidence, double step_seconds) {
-  const double usual = beyond_any_packet_seconds + 2 * (evidence.link.batch_seconds() + evidence.tolerance_seconds());
+  double usual = beyond_any_packet_seconds + 2 * (evidence.link.batch_seconds() + evidence.tolerance_seconds());
+  // A slow meter's few arrivals show little of its link, and its frames cannot have overflowed any buffer so soon.
+  if (evidence.pace.is_sparse()) usual += std::max(evidence.line.period_seconds(), 0.2);
   const auto is_after = [&](const HeldArrival& arrival) {
     const double oldest = std::min(arrival.batch_began + (evidence.pace.is_sparse() ? 1 : 0), arrival.position);
     return arrival.is_fresh() && arrival.seconds - evidence.line.time_at(oldest) < step_seconds + usual;

@@ -111,7 +111,8 @@ double most_delay_seconds(const TimingEvidence& evidence, std::size_t batches, b
   const LinkDelays& link = evidence.link;
   const double jitter = std::max(link.jitter_seconds(), link.is_known() ? 0 : unknown_jitter_seconds);
   // Each batch is later than k median delays with a chance of about one in 2^k.
-  const double by_chance = jitter * std::max(4.0, 32 / static_cast<double>(std::max<std::size_t>(batches, 1)));
+  double by_chance = jitter * std::max(4.0, 32 / static_cast<double>(std::max<std::size_t>(batches, 1)));
+  if (batches > 1) by_chance = std::min(by_chance, beyond_any_steady_delay_seconds);
   const double by_batching = follows_damage ? 0 : batching_seconds(link);
   const double by_busy_host =
       batches < (follows_damage ? enough_batches / 2 : enough_batches) ? beyond_any_packet_seconds : 0;
@@ -144,7 +145,8 @@ TimingDecision explain_lateness(const TimingEvidence& evidence, double now_secon
   // If every batch of a full line is later than the last, it is the pace that is wrong.
   if (batches < 2 && is_closed && !evidence.pace.is_sparse()) return {Kind::delay, stretch.end};
   // Any floor rises a little, by chance.
-  const bool has_crept = !follows_damage && stretch.creep_seconds > stretch.step_seconds / 4;
+  const bool has_crept =
+      !follows_damage && batches >= enough_batches && stretch.creep_seconds > stretch.step_seconds / 4;
   const double sudden_seconds = stretch.step_seconds - (has_crept ? stretch.creep_seconds : 0);
   if (sudden_seconds >=
       std::max(evidence.smallest_loss_seconds(), most_delay_seconds(evidence, batches, follows_damage))) {

@@ -8,9 +8,6 @@
 
 namespace powermeter {
 
-/// No USB adapter keeps bytes this long (an FTDI keeps them for 16 ms).
-inline constexpr double beyond_any_packet_seconds = 0.025;
-
 /// What a meter's positions count.
 struct Pace {
   enum class Unit {

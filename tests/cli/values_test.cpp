@@ -68,6 +68,12 @@ TEST_CASE("values: a lone one stays and is named if it moves the joules") {
     check_contains(log_lmg_bytes(dir, {}, {"--max-watts", limit}).err, "--max-watts: expected");
 }
 
+TEST_CASE("values: a change of load beside a hole is no lone value") {
+  const TempDir dir;
+  const std::string log = dir.write("log.csv", "time,a_W\n0.1,50\n0.2,50\n0.3,50\n0.4,200\n5.1,50\n5.2,50\n5.3,50\n");
+  CHECK_FALSE(contains(run(program({"report", log})).err, "lone"));
+}
+
 TEST_CASE("values: overrange is counted as clipping and no value is not") {
   const TempDir dir;
   const Outcome outcome = log_lmg_bytes(dir, {{1, 9.9e37F}, {2, -9.9e37F}, {3, INFINITY}, {4, 9.91e37F}, {5, NAN}});
@@ -84,6 +90,9 @@ TEST_CASE("values: run warns of overrange") {
   CHECK(outcome.status == 3);
   check_contains(outcome.err, "clipped samples on every line");
   CHECK(meter.results().number("clipped") >= 24);
+  check_contains(run(meter.command("doctor") + Arguments{"--duration", "0.5s"}).out, "line0 was clipped");
+  check_contains(run(meter.command("doctor") + Arguments{"--duration", "0.5s", "--max-watts", "50"}).out,
+                 "values could not be true");
 }
 
 TEST_CASE("values: max_watts narrows a board's range in its log and its capture") {

@@ -69,6 +69,24 @@ TEST_CASE("vanishing log: a run's command may remove its whole folder") {
   CHECK(load_events(events, "summary").at(0).number("rows") == Table::load(folder + "/log.csv").rows.size());
 }
 
+TEST_CASE("vanishing log: parts and a capture go on when the working folder is removed") {
+  const SimulatedMeter meter("lmg450");
+  const std::string folder = meter.dir() / "out";
+  std::filesystem::create_directory(folder);
+  Child child(Arguments{"env", "-C", folder} +
+              meter.stream({"-o", "a.csv", "--rotate", "0.5s", "--capture", "c", "--strict"}));
+  wait_until("rows", [&] { return slurp(folder + "/a.part0001.csv").size() > 100 && !slurp(folder + "/c").empty(); });
+  child.signal(SIGSTOP);
+  std::filesystem::remove_all(folder);
+  child.signal(SIGCONT);
+  wait_until("later parts", [&] { return !slurp(folder + "/a.part0004.csv").empty(); });
+  const Outcome outcome = child.stop(SIGTERM);
+  CHECK(outcome.status == 3);
+  check_contains(outcome.err, "/out/c was removed");
+  CHECK(load_events(folder + "/a.csv.events.jsonl", "summary").at(0).number("gaps") == 3);
+  CHECK(Table::parse(run(program({"stream", folder + "/c"})).out).rows.size() > 10);
+}
+
 TEST_SUITE_END();
 TEST_SUITE_BEGIN("plain");
 

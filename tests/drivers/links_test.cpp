@@ -58,6 +58,42 @@ TEST_CASE("links: a loss of a second is found behind any delay") {
   }
 }
 
+TEST_CASE("links: losses that recur from the very start are not taken for the pace") {
+  constexpr double period = 24 * 10 / 117647.0;
+  for (const int kept : {31, 96, 200}) {
+    PipelineRun run(setup_of("ardupower", 16));
+    const int frames = 16 * (kept + 22) + kept;
+    for (int frame = 0; frame < frames; ++frame) {
+      if (frame % (kept + 22) < kept)
+        run.apply(Input::Kind::fresh, ardupower_frames(1, 16), std::ceil(frame * period * 1000) / 1000);
+    }
+    run.apply(Input::Kind::stopped, {}, frames * period);
+    const Totals& totals = run.pipeline.totals();
+    CHECK(totals.gaps == 16);
+    CHECK(static_cast<double>(totals.frames + totals.frames_lost) == near(frames, 0.003));
+  }
+}
+
+TEST_CASE("links: a slow meter's few arrivals still show a loss") {
+  for (std::uint64_t seed = 1; seed <= sweep(300); ++seed) {
+    INFO("seed ", seed);
+    sim::Random random(seed);
+    Setup setup = setup_of("lmg450", 4);
+    setup.request.options["cycle"] = "0.5";
+    PipelineRun run(setup);
+    const double batch = random.between(0.016, 0.2);
+    const std::size_t first_lost = 2 + random.below(25);
+    for (std::size_t frame = 0; frame < 36; ++frame) {
+      if (frame == first_lost || frame == first_lost + 1) continue;
+      run.apply(Input::Kind::fresh, lmg_frame(std::array{1.F, 2.F, 3.F, 4.F}),
+                std::ceil(static_cast<double>(frame) / 2 / batch) * batch);
+    }
+    run.apply(Input::Kind::stopped, {}, 17.8);
+    REQUIRE(run.events.size() == 1);
+    CHECK(run.events[0].time == run.times.at(first_lost - 1));
+  }
+}
+
 TEST_CASE("links: whatever the arrivals the rows keep to the host's clock") {
   for (std::uint64_t seed = 1; seed <= sweep(200); ++seed) {
     INFO("seed ", seed);
@@ -96,6 +132,16 @@ TEST_CASE("links: two recorded captures give their right values") {
   };
   check("lmg-time-runs-fast.capture", 331, 16.5);
   check("ardupower-false-gaps.capture", 12255, 25);
+}
+
+TEST_CASE("links: a meter that streams behind batches is not taken for stopped" * doctest::test_suite("plain")) {
+  for (const char* device : {"ardupower", "ardupower2", "lmg450", "pmd", "powersensor3"}) {
+    INFO(std::string(device));
+    const std::string speed = device[0] == 'p' ? "0.1" : "1";
+    const SimulatedMeter meter(device, {"--streaming", "--fault", "batch=200ms", "--speed", speed});
+    const Outcome outcome = run(meter.stream({"--lines", "0", "--count", "3", "--strict"}));
+    CHECK_MESSAGE(outcome.status == 0, outcome.err);
+  }
 }
 
 TEST_CASE("links: the simulator's batches and jitter cost nothing live" * doctest::test_suite("plain")) {

@@ -95,7 +95,7 @@ TEST_CASE("pmd: a real recording gives its frames and joules" * doctest::test_su
     CHECK(totals.frames == 99);
     CHECK(totals.gaps == 0);
   }
-  for (std::uint64_t seed = 1; seed <= 5; ++seed) check_losses_give_no_wrong_row(wire, seed);
+  for (std::uint64_t seed = 1; seed <= 20; ++seed) check_losses_give_no_wrong_row(wire, seed);
 }
 
 TEST_CASE("pmd: it streams at the rate asked for and is left at its own" * doctest::test_suite("live")) {

@@ -63,7 +63,7 @@ struct Event {
     missing_bytes,  ///< Fewer bytes arrived than the meter's pace implies.
     slow_consumer,  ///< The queue was full, or the output took no more.
     disconnected,   ///< The link broke. The `reconnect` event that follows gives the length.
-    log_removed,    ///< A file was removed, replaced or truncated while the command line wrote it.
+    log_removed,    ///< A file was removed, replaced or truncated while it was being written.
   };
   /// Which end of a section a marker is.
   enum class Edge { none, begin, end };

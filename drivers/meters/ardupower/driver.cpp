@@ -12,7 +12,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr Nanos quiet = 60ms;
 constexpr std::array<std::uint8_t, 2> stop_command{0, 0};
 
 class BoardDriver final : public Driver {
@@ -56,8 +55,7 @@ class BoardDriver final : public Driver {
   /// Returns what went wrong, or nothing.
   std::string try_start(Link& link) const {
     link.send(stop_command);
-    if (!link.discard_until_quiet(quiet, 1s))
-      return "it keeps sending after the stop command; check --device and --baud";
+    if (!link.await_silence()) return "it keeps sending after the stop command; check --device and --baud";
 
     unsigned mask = 0;
     for (const int line : request_.lines) mask |= 1U << static_cast<unsigned>(line);
@@ -66,7 +64,7 @@ class BoardDriver final : public Driver {
       // A board that is one byte out of step would answer this mask with frames of the right size from the wrong
       // lines. It gives itself away by starting after the first byte.
       link.send(Bytes(command).first(1));
-      const bool is_out_of_step = !link.peek(1, quiet).empty();
+      const bool is_out_of_step = !link.peek(1, Link::longest_batch).empty();
       link.send(Bytes(command).last(1));
       if (is_out_of_step) return "it starts after half a command; check --device";
     } else {

@@ -145,8 +145,7 @@ class ProbeBoardDriver final : public Driver {
   /// Returns what went wrong, or nothing.
   static std::string try_inquire(Link& link, std::string& report) {
     link.send(stop_command);
-    if (!link.discard_until_quiet(60ms, 1s))
-      return "it keeps sending after the stop command; check --device and --baud";
+    if (!link.await_silence()) return "it keeps sending after the stop command; check --device and --baud";
     link.send(report_command);
     const Bytes count = link.peek(1, 1s);
     if (count.empty()) return "the port is silent; check the cable, --device and --baud";

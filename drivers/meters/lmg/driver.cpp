@@ -125,7 +125,7 @@ class MeterDriver final : public Driver {
     // Twice, since stray bytes from before would spoil the first.
     for (const std::string_view command : {":SYST:LANG SHORT", ":SYST:LANG SHORT", "CONT OFF", "FRMT ASCII"})
       send(link, command);
-    if (!link.discard_until_quiet(150ms, 1s)) return "it keeps sending after CONT OFF; check --device and --baud";
+    if (!link.await_silence()) return "it keeps sending after CONT OFF; check --device and --baud";
     send(link, "*CLS");
 
     const std::optional<std::string> reply = ask(link, "*IDN?", 1s);

@@ -49,8 +49,12 @@ FrameDecoder::Verdict FrameDecoder::judge(Bytes bytes, InputEnd end, int& step) 
   }
   const Bytes next = bytes.subspan(frame_size);
   if (!fits_pattern(next)) return Verdict::invalid;
-  if (next.size() >= frame_size || (next.size() >= 2 && end == InputEnd::closed)) {
+  // After a loss, a value can pass for the next clock by chance. Two in a row cannot.
+  const bool has_two_clocks = next.size() >= frame_size + 2;
+  const bool has_no_more = end != InputEnd::more && next.size() >= (end == InputEnd::closed ? 2 : frame_size);
+  if (has_two_clocks || has_no_more) {
     step = steps_.between(word_at(bytes.data()), word_at(next.data()));
+    if (has_two_clocks && steps_.holds(step)) step = steps_.between(word_at(next.data()), word_at(&next[frame_size]));
     return steps_.holds(step) ? Verdict::valid : Verdict::invalid;
   }
   const bool is_last = next.empty() && (end == InputEnd::quiet || end == InputEnd::closed);

@@ -15,7 +15,7 @@ constexpr int max_count = 4095;
 /// Nine little-endian words: a clock, then the voltage and current of each line. It gives watts, volts and amperes.
 ///
 /// There is no sync byte. The low four bits of every value are zero, which bytes out of step can be too, so a frame
-/// counts only between two others whose clocks are a step away from its own.
+/// counts only if the clocks of the one before and the two after are in step with its own.
 class FrameDecoder final : public Decoder {
  public:
   Decoded decode(std::span<const std::uint8_t> bytes, InputEnd end, FrameRoom room) noexcept override;

@@ -52,18 +52,26 @@ class PmdDriver final : public Driver {
   Decoder& decoder() override { return decoder_; }
 
   std::string identify(Link& link) override {
+    meter_baud_.reset();
     // Bytes at the wrong rate could be taken for any command, so listen for a stream that a crash has left running.
-    const bool is_streaming_fast = holds_frames(link.peek(1024, 100ms));
-    const int likely_baud = is_streaming_fast ? baud_ : resting_baud;
-    const std::string problem = try_greet(link, likely_baud);
-    if (problem.empty() || try_greet(link, likely_baud).empty() || try_greet(link, baud_).empty()) return "PMD-USB";
+    const bool is_streaming_fast = holds_frames(link.peek(1024, Link::longest_batch));
+    std::string problem;
+    for (const int baud : {is_streaming_fast ? baud_ : resting_baud, resting_baud, baud_}) {
+      link.port().set_baud(baud);
+      link.send(stop_command);
+      problem =
+          link.await_silence() ? try_greet(link) : "it keeps sending after the stop command; check --device and --baud";
+      if (!problem.empty()) continue;
+      meter_baud_ = baud;
+      return "PMD-USB";
+    }
     throw Error(fmt::format("no PMD-USB answers on {}: {}", link.port().name(), problem));
   }
 
   void start(Link& link) override {
     if (meter_baud_ != baud_ && link.port().can_set_baud()) {
       change_baud(link, baud_);
-      if (!try_greet(link, baud_).empty()) {
+      if (!try_greet(link).empty()) {
         throw Error(fmt::format("the PMD-USB on {} does not answer at {} baud; unplug it, and try a lower --baud",
                                 link.port().name(), baud_));
       }
@@ -86,17 +94,11 @@ class PmdDriver final : public Driver {
 
  private:
   /// Returns what went wrong, or nothing.
-  std::string try_greet(Link& link, int baud) {
-    meter_baud_.reset();
-    link.port().set_baud(baud);
-    link.send(stop_command);
-    if (!link.discard_until_quiet(command_time, 1s))
-      return "it keeps sending after the stop command; check --device and --baud";
+  static std::string try_greet(Link& link) {
     link.send(greet_command);
     const std::string reply = link.read(greeting.size(), 500ms);
     if (reply.empty()) return "the port is silent; check the cable and --device";
     if (reply != greeting) return "its reply is not a PMD-USB's; check --device";
-    meter_baud_ = baud;
     return {};
   }
 

@@ -128,14 +128,14 @@ class SensorDriver final : public Driver {
     for (std::size_t tries = 0; tries < record_count + 3; ++tries) {
       link.send(stop_command);
       if (link.peek(1, quiet).empty()) return true;
-      if (!link.discard_until_quiet(quiet, 300ms)) break;
+      if (!link.discard_until_quiet(quiet, quiet + 300ms)) break;
     }
     return false;
   }
 
   /// Returns what went wrong, or nothing.
   static std::string try_inquire(Link& link, std::string& report) {
-    if (!bring_to_rest(link, 50ms)) return "it keeps sending after the stop command; check --device";
+    if (!bring_to_rest(link, Link::longest_batch)) return "it keeps sending after the stop command; check --device";
     report.clear();
     link.send(read_command);
     for (std::size_t record = 1; record <= record_count; ++record) {
