@@ -25,7 +25,7 @@ std::optional<LoneValue> LoneValueFinder::judge_last(LoneValueFinder finder, Tim
   const double seconds = std::min(before, after);
   // With no neighbour close by on one side, it may just be where the load changed.
   const double share = is_first || std::isnan(next_watts) || std::max(before, after) > 5 * seconds ? 20 : 0.4;
-  if (!(distance > std::max({share * std::max({-low, high, least_watts}), least_watts, 5 * (high - low)})))
+  if (!(distance > std::max({share * std::max({-low, high, least_watts}), least_watts, least_spreads * (high - low)})))
     return std::nullopt;
   const double level = (low + high) / 2;
   return LoneValue{finder.last_time_, finder.last_, level, (finder.last_ - level) * seconds};

@@ -25,7 +25,9 @@ class LoneValueFinder {
   std::optional<LoneValue> add(Time time, double watts) {
     const double step = std::fabs(watts - last_);
     std::optional<LoneValue> lone;
-    if (step > least_watts && 4 * step > std::fabs(watts)) lone = judge_last(*this, time, watts);
+    // A quick test that all but lone values fail.
+    if (step > least_watts && 4 * step > std::fabs(watts) && !(step <= least_spreads * std::fabs(watts - second_last_)))
+      lone = judge_last(*this, time, watts);
     third_last_ = second_last_;
     second_last_ = last_;
     last_ = watts;
@@ -41,6 +43,7 @@ class LoneValueFinder {
 
  private:
   static constexpr double least_watts = 1;
+  static constexpr double least_spreads = 5;
 
   // By value, so that a loop can keep its finder in registers.
   static std::optional<LoneValue> judge_last(LoneValueFinder finder, Time next_time, double next_watts);

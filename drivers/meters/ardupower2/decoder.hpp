@@ -27,6 +27,7 @@ class FrameDecoder final : public Decoder {
 
  private:
   bool unpack(const std::uint8_t* frame, std::uint16_t* counts) const noexcept;
+  bool unpack_without_phantom(const std::uint8_t* frame, std::uint16_t* counts) const noexcept;
 
   std::size_t probes_;
   std::size_t pairs_;
