@@ -42,8 +42,9 @@ void Framer::reset() {
 }
 
 void Framer::add(std::size_t size, double seconds, bool fresh) {
-  const bool follows_silence = seconds - last_byte_seconds_ >= beyond_any_packet_seconds;
-  is_quiet_ = size == 0 && follows_silence;
+  const double pause = seconds - last_byte_seconds_;
+  is_quiet_ = size == 0 && pause >= beyond_any_packet_seconds;
+  const bool follows_silence = is_quiet_ || pause > 1.5 * clock_.period_seconds();
   if (is_quiet_) decode(InputEnd::quiet);
   for (Read& read : reads_) read.precedes_silence = read.precedes_silence || follows_silence;
   if (size == 0) return;

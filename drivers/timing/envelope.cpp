@@ -28,24 +28,33 @@ void Envelope::restart(double period_seconds, double measured_over_seconds) {
 }
 
 void Envelope::add(std::span<const Observation> arrivals) {
-  for (const Observation& arrival : arrivals) add({arrival.position, arrival.seconds});
-  refit();
+  bool has_changed = false;
+  for (const Observation& arrival : arrivals) {
+    // One that we were not waiting for is late by our own doing. It has to do only while there is nothing better.
+    const bool has_better = !points_.empty() && arrival.seconds - points_.back().seconds < window_seconds / 10;
+    if (arrival.delivery != Delivery::fresh && has_better && lateness(arrival) > 0) continue;
+    has_changed = add({arrival.position, arrival.seconds}) || has_changed;
+  }
+  if (has_changed) refit();
 }
 
-void Envelope::add(Point point) {
+/// Returns whether it was kept.
+bool Envelope::add(Point point) {
   // Keep the lowest point of each bucket, so that the window's length does not depend on how often we read.
   const double bucket_seconds = std::min(span_seconds() / 32, widest_bucket_seconds);
   if (!points_.empty() &&
       (point.seconds < last_bucket_began_ + bucket_seconds || point.position <= points_.back().position)) {
     Point& last = points_.back();
-    if (point.seconds - last.seconds < (point.position - last.position) * period_) last = point;
-    return;
+    const bool is_lower = point.seconds - last.seconds < (point.position - last.position) * period_;
+    if (is_lower) last = point;
+    return is_lower;
   }
   points_.push_back(point);
   last_bucket_began_ = point.seconds;
   while (points_.size() > most_points || (points_.size() > fewest_points && span_seconds() > window_seconds)) {
     points_.erase(points_.begin());
   }
+  return true;
 }
 
 void Envelope::delay(double seconds) {
@@ -83,7 +92,9 @@ void Envelope::refit() {
     while (hull_.size() >= 2 && is_dent(hull_[hull_.size() - 2], hull_.back(), point)) hull_.pop_back();
     hull_.push_back(point);
   }
-  const double middle = (points_.front().position + points_.back().position) / 2;
+  double middle = (points_.front().position + points_.back().position) / 2;
+  // Once the reader sleeps, a few points span much time. They may all be late.
+  if (points_.size() > 2 * fewest_points) middle = std::min(middle, points_[points_.size() - fewest_points].position);
 
   if (has_own_slope()) {
     std::size_t edge = 1;

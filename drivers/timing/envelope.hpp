@@ -55,7 +55,7 @@ class Envelope {
     double seconds = 0;
   };
 
-  void add(Point point);
+  bool add(Point point);
   void refit();
 
   std::vector<Point> points_;

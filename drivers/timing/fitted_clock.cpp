@@ -78,7 +78,9 @@ void FittedClock::reset() {
 void FittedClock::observe(const Observation& observation) {
   held_.push_back({observation, std::exchange(has_new_damage_, false)});
   link_.add(observation);
-  if (has_started_ && held_.back().is_fresh()) link_.measure(period_seconds());
+  // An arrival that is on time by any measure needs no news of the link.
+  const bool is_late = held_.size() > 1 || line_.lateness(observation) >= least_tolerance_seconds;
+  if (has_started_ && (is_late || ++punctual_arrivals_ % 16 == 0)) link_.measure(period_seconds());
 }
 
 void FittedClock::note_damage(FrameNumber first, std::int64_t frames) {

@@ -42,6 +42,7 @@ class FittedClock final : public FrameClock {
   std::optional<PlacedGap> gap_;
   FrameNumber ruled_ = 0;
   std::optional<double> last_ruled_seconds_;
+  unsigned punctual_arrivals_ = 0;
   bool has_new_damage_ = false;
   bool has_started_ = false;
   bool is_resumed_ = false;

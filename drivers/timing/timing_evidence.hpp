@@ -8,6 +8,9 @@
 
 namespace powermeter {
 
+/// Less lateness than this is never taken for a loss.
+inline constexpr double least_tolerance_seconds = 0.00075;
+
 /// What a meter's positions count.
 struct Pace {
   enum class Unit {
@@ -61,12 +64,11 @@ struct TimingEvidence {
     constexpr double least_for_cycles = 0.018;
     // A busy host can be this late for a while, so with no damage to back it, a step must be larger.
     constexpr double least_without_damage = 0.0012;
-    constexpr double least_after_damage = 0.00075;
     // A link that has just stalled must not blind us to long losses.
     constexpr double most = 0.5;
     const double least = pace.is_sparse() ? least_for_cycles : least_without_damage;
     const double jitter = std::min(4 * link.jitter_seconds(), most);
-    return std::max(jitter, follows_damage ? std::max(smallest_loss_seconds(), least_after_damage) : least);
+    return std::max(jitter, follows_damage ? std::max(smallest_loss_seconds(), least_tolerance_seconds) : least);
   }
 };
 

@@ -204,6 +204,19 @@ TEST_CASE("clock: a stall that overflows the kernel is one gap of the right size
   }
 }
 
+TEST_CASE("clock: the first drains after the start do not tilt the fit") {
+  constexpr double period = 24 * board_byte_seconds;
+  FittedClock clock({.nominal_period_seconds = period});
+  for (int lump = 1; lump < 200; lump += clock.wants_every_arrival() ? 1 : 24) {
+    const double position = lump * 0.004 / period;
+    const bool has_slept = !clock.wants_every_arrival();
+    const double now = lump * 0.004 + (has_slept ? 0.001 : 0);
+    clock.observe({position, now, has_slept ? Delivery::drained : Delivery::fresh});
+    while (const std::optional<Ruling> ruling = clock.next_ruling(static_cast<FrameNumber>(position), now, false))
+      CHECK(ruling->period_seconds == near(period, 1e-4));
+  }
+}
+
 TEST_CASE("clock: a stall in the first quarter second does not tilt the fit") {
   for (const double stop_at : {0.005, 0.05, 0.15, 0.24}) {
     INFO("stopped at ", stop_at);
