@@ -60,6 +60,7 @@ target_compile_options(tests PRIVATE -O0)
 
 # A test's suite is its label: "threads" also run under ThreadSanitizer, and "plain" under no sanitizer.
 doctest_discover_tests(tests ADD_LABELS 1 PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION SKIPPED:)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_SOURCE_DIR}/serial_tests.cmake)
 # A sanitizer has an allocator of its own.
 if(NOT sanitized)
   add_executable(allocation_tests drivers/allocation_test.cpp)
