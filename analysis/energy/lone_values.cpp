@@ -10,7 +10,7 @@
 namespace powermeter {
 namespace {
 
-constexpr std::size_t most_named = 5;
+constexpr std::size_t most_lone_named = 5;
 constexpr double least_share_of_joules = 0.001;
 
 }  // namespace
@@ -34,7 +34,7 @@ std::optional<LoneValue> LoneValueFinder::judge_last(LoneValueFinder finder, Tim
 void keep_if_weighty(std::vector<LoneValue>& weightiest, const LoneValue& value) {
   const auto is_lighter = [&](const LoneValue& other) { return std::fabs(other.joules) < std::fabs(value.joules); };
   weightiest.insert(std::find_if(weightiest.begin(), weightiest.end(), is_lighter), value);
-  if (weightiest.size() > most_named + 1) weightiest.pop_back();
+  if (weightiest.size() > most_lone_named + 1) weightiest.pop_back();
 }
 
 std::string describe_lone_values(std::span<const LoneValue> values, double joules, std::span<const std::string> names) {
@@ -44,12 +44,12 @@ std::string describe_lone_values(std::span<const LoneValue> values, double joule
   const auto count = static_cast<std::size_t>(std::count_if(values.begin(), values.end(), weighs));
   if (count == 0) return {};
   std::string text = count == 1 ? "a lone value, far from its neighbours" : "lone values, far from their neighbours";
-  for (const char* separator = ": "; const LoneValue& value : values.first(std::min(count, most_named))) {
+  for (const char* separator = ": "; const LoneValue& value : values.first(std::min(count, most_lone_named))) {
     text += fmt::format("{}{:.6g} W among {:.4g} W on {} at time {:.6f} ({:+.3g} J)", std::exchange(separator, "; "),
                         value.watts, value.neighbour_watts, printable(names[value.line]),
                         seconds_between({}, value.time), value.joules);
   }
-  return text + (count > most_named ? "; and more" : "") +
+  return text + (count > most_lone_named ? "; and more" : "") +
          ". A real spike looks the same as a flipped bit, so it is counted. A meter that is read with "
          "--max-watts leaves out what cannot be true";
 }
