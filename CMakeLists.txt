@@ -13,7 +13,6 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
-set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wconversion -Wshadow $<$<BOOL:${POWERMETER_WERROR}>:-Werror>)
@@ -27,6 +26,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
 endif()
 # Fused multiply-adds would make the last digit depend on the processor.
 add_compile_options(-ffp-contract=off -fno-semantic-interposition)
+# Programs too, since a precompiled header fits only the flags that it was made with.
+add_compile_options(-fPIC)
 add_compile_definitions(POWERMETER_VERSION="${PROJECT_VERSION}")
 include_directories(${PROJECT_SOURCE_DIR} drivers/include)
 
@@ -35,12 +36,30 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt 8 REQUIRED)
 
+# Makes a target that only precompiles the common headers, and any further ones given.
+function(powermeter_precompile target)
+  file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+  add_library(${target} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(${target} PRIVATE fmt::fmt Threads::Threads)
+  target_precompile_headers(${target} PRIVATE <algorithm> <array> <charconv> <chrono> <cmath> <condition_variable> <deque>
+    <filesystem> <functional> <list> <map> <memory> <mutex> <numeric> <optional> <set> <span> <string> <thread> <vector>
+    <fmt/format.h> ${ARGN})
+endfunction()
+powermeter_precompile(powermeter_headers)
+
 # A library that may use only the layers and packages named. With the tests, each is also linked whole against
 # nothing else, so a call into a layer that it must not know fails the build.
+# SOURCES are patterns, and EXCEPT names files among them that belong to another target.
 # UNITY compiles several files at a time, which halves the build. It is for layers that are only ever linked whole.
 function(powermeter_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "UNITY" "" "SOURCES;USES")
-  add_library(powermeter_${name} STATIC ${layer_SOURCES})
+  cmake_parse_arguments(PARSE_ARGV 1 layer "UNITY" "" "SOURCES;EXCEPT;USES")
+  file(GLOB sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS ${layer_SOURCES})
+  list(REMOVE_ITEM sources ${layer_EXCEPT})
+  add_library(powermeter_${name} STATIC ${sources})
+  # Only the decoders use nothing, not even those headers.
+  if(layer_USES)
+    target_precompile_headers(powermeter_${name} REUSE_FROM powermeter_headers)
+  endif()
   if(layer_UNITY)
     set_target_properties(powermeter_${name} PROPERTIES UNITY_BUILD ON)
   endif()

@@ -1,13 +1,6 @@
 find_package(CLI11 2.1 REQUIRED)
 
-powermeter_layer(cli UNITY
-  SOURCES bench_command.cpp bench_report.cpp calibrate_command.cpp calibration_guide.cpp calibration_session.cpp
-          check_command.cpp check_options.cpp fold_command.cpp learn_command.cpp
-          command.cpp command_runner.cpp config_command.cpp console.cpp devices_command.cpp doctor_command.cpp
-          experiment.cpp import_command.cpp list_command.cpp log_options.cpp mark_command.cpp plot_command.cpp
-          report_command.cpp result_files.cpp run_command.cpp run_plan.cpp serve_command.cpp
-          setters.cpp sim_command.cpp sim_specs.cpp source_options.cpp
-          stop_signals.cpp stream_command.cpp stream_messages.cpp stream_session.cpp watch_command.cpp
+powermeter_layer(cli UNITY SOURCES *.cpp */*.cpp EXCEPT main.cpp manual_main.cpp
   USES powermeter_service powermeter_firmware_sim CLI11::CLI11)
 
 add_executable(powermeter main.cpp)

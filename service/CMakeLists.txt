@@ -1,9 +1,7 @@
 find_package(Boost 1.71 CONFIG REQUIRED)
 
 powermeter_layer(client
-  SOURCES client/clock_map.cpp client/daemon_client.cpp client/guest.cpp client/piece_reader.cpp
-          client/remote_columns.cpp client/remote_source.cpp http/client.cpp http/parser.cpp
-          http/url.cpp layout.cpp net/channel.cpp
+  SOURCES client/*.cpp http/*.cpp layout.cpp net/channel.cpp EXCEPT client/remote_log.cpp http/server.cpp
   USES powermeter_drivers Boost::headers)
 
 set(type_of.html text/html)
@@ -20,24 +18,17 @@ endforeach()
 configure_file(page/files.cpp.in page_files.cpp @ONLY)
 
 powermeter_layer(service UNITY
-  SOURCES api/api.cpp api/health.cpp api/lasting_counters.cpp api/markers.cpp api/metrics.cpp api/stream.cpp
-          api/windows.cpp client/remote_log.cpp daemon.cpp
-          history/cursor.cpp history/history.cpp history/index.cpp history/integrator.cpp history/note.cpp
-          history/segment.cpp history/segment_writer.cpp history/store.cpp history/summary.cpp
-          http/server.cpp net/listener.cpp net/network.cpp pmlib/counter.cpp pmlib/server.cpp pmlib/spool.cpp
-          push/graphite.cpp push/influx.cpp push/interval_sums.cpp push/pusher.cpp served_meter.cpp
+  SOURCES *.cpp api/*.cpp history/*.cpp net/*.cpp pmlib/*.cpp push/*.cpp client/remote_log.cpp http/server.cpp
           ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp
+  EXCEPT layout.cpp net/channel.cpp
   USES powermeter_analysis powermeter_client)
 
 install(FILES powermeter.service DESTINATION lib/systemd/system)
 install(FILES grafana.json DESTINATION ${CMAKE_INSTALL_DATADIR}/powermeter)
 
-powermeter_layer(program_sections UNITY
-  SOURCES sections/energy_curve.cpp sections/job.cpp sections/ledger.cpp sections/ranks.cpp sections/recorder.cpp
-          sections/report_json.cpp sections/report_text.cpp sections/session.cpp sections/trace.cpp
-  USES powermeter_client)
+powermeter_layer(program_sections UNITY SOURCES sections/*.cpp EXCEPT sections/c_interface.cpp USES powermeter_client)
 target_include_directories(powermeter_program_sections PUBLIC include)
-powermeter_layer(scorep UNITY SOURCES scorep/series.cpp scorep/token.cpp scorep/watched_meter.cpp USES powermeter_client)
+powermeter_layer(scorep UNITY SOURCES scorep/*.cpp EXCEPT scorep/plugin.cpp USES powermeter_client)
 
 # These two are loaded into users' jobs, so they export only their interfaces, and need no library that they do not call.
 function(powermeter_guest target exports)

@@ -29,22 +29,9 @@ file(CONFIGURE OUTPUT example.cpp CONTENT "${CMAKE_MATCH_1}" @ONLY)
 add_executable(example ${CMAKE_CURRENT_BINARY_DIR}/example.cpp)
 target_link_libraries(example PRIVATE powermeter::powermeter)
 
-add_executable(tests
-  analysis/account_test.cpp analysis/averager_test.cpp analysis/sensor_fit_test.cpp analysis/signal_watch_test.cpp
-  analysis/statistics_test.cpp
-  cli/bad_input_test.cpp cli/bench_test.cpp cli/ending_test.cpp cli/reconnect_test.cpp cli/serial_port_test.cpp
-  cli/calibrate_test.cpp cli/configured_test.cpp cli/stream_test.cpp cli/experiment_test.cpp cli/mark_test.cpp
-  cli/pictures_test.cpp cli/report_input_test.cpp cli/report_test.cpp cli/run_test.cpp
-  drivers/ardupower_decoder_test.cpp drivers/capture_test.cpp drivers/csv_formatter_test.cpp drivers/csv_log_test.cpp
-  drivers/fitted_clock_test.cpp drivers/lines_test.cpp drivers/lmg_decoder_test.cpp drivers/meter_test.cpp
-  drivers/configuration_test.cpp drivers/pmlib_settings_test.cpp drivers/ring_test.cpp
-  drivers/ardupower2_test.cpp drivers/conformance_test.cpp drivers/powersensor3_test.cpp drivers/wattsup_test.cpp
-  drivers/links_test.cpp drivers/pmd_test.cpp cli/values_test.cpp cli/vanishing_log_test.cpp
-  cli/quantities_test.cpp firmware_sim/model_test.cpp udev/rules_test.cpp
-  cli/check_test.cpp cli/fold_test.cpp cli/jobs_test.cpp cli/pattern_test.cpp
-  service/history_test.cpp service/http_test.cpp service/monitoring_test.cpp service/page_test.cpp
-  service/pmlib_test.cpp service/push_test.cpp service/remote_test.cpp service/serve_test.cpp
-  service/ledger_test.cpp service/scorep_test.cpp service/sections_test.cpp)
+file(GLOB_RECURSE test_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_test.cpp)
+list(REMOVE_ITEM test_sources drivers/allocation_test.cpp)
+add_executable(tests ${test_sources})
 target_link_libraries(tests PRIVATE test_main powermeter::powermeter powermeter_service powermeter_firmware_sim
   powermeter_program_sections powermeter_scorep)
 target_compile_definitions(tests PRIVATE
@@ -57,6 +44,10 @@ add_dependencies(tests shim example powermeter_plugin scorep_host sections_scrip
 # They wait far more than they compute, so compiling them is most of their cost.
 set_target_properties(tests PROPERTIES UNITY_BUILD ON)
 target_compile_options(tests PRIVATE -O0)
+powermeter_precompile(test_headers <ostream> <doctest/doctest.h>)
+target_compile_options(test_headers PRIVATE -O0)
+target_compile_definitions(test_headers PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_precompile_headers(tests REUSE_FROM test_headers)
 
 # A test's suite is its label: "threads" also run under ThreadSanitizer, and "plain" under no sanitizer.
 doctest_discover_tests(tests ADD_LABELS 1 PROPERTIES TIMEOUT 300 SKIP_REGULAR_EXPRESSION SKIPPED:)
