@@ -13,7 +13,7 @@
 namespace powermeter::cli {
 
 struct LaunchFailure : Error {
-  LaunchFailure(const std::string& message, int exit_status) : Error(message), status(exit_status) {}
+  LaunchFailure(const std::string& message, int exit_status) : Error(message, "launch_failed"), status(exit_status) {}
   int status;
 };
 

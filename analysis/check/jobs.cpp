@@ -121,7 +121,7 @@ Time time_of(const std::string& cell, std::string_view zone) {
   try {
     spec = TimeSpec::parse(lacks_zone ? cell + std::string(zone) : cell);
   } catch (const InputError& error) {
-    if (std::string_view(error.what()).starts_with("that local time"))
+    if (error.code() == "unclear_local_time")
       throw InputError(
           fmt::format("{}: {}, or give that with --zone, or run sacct with SLURM_TIME_FORMAT=%s", cell, error.what()));
   }

@@ -37,7 +37,8 @@ std::time_t from_local_time(const std::tm& fields) {
   }
   if (moments.size() == 1) return *moments.begin();
   throw InputError(
-      fmt::format("that local time occurs {}; add its zone, such as Z or +01:00", moments.empty() ? "never" : "twice"));
+      fmt::format("that local time occurs {}; add its zone, such as Z or +01:00", moments.empty() ? "never" : "twice"),
+      "unclear_local_time");
 }
 
 std::optional<std::chrono::microseconds> parse_iso(std::string_view text) {

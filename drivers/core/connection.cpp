@@ -57,7 +57,7 @@ void Connector::keep_trying(const std::function<void()>& attempt, bool is_reconn
       return;
     } catch (const Error& error) {
       // A port that has just appeared may not have its permissions yet.
-      if (waits && dynamic_cast<const PortAbsent*>(&error) != nullptr) patient_until = clock_.now() + 2 * slowest_retry;
+      if (waits && error.code() == "port_absent") patient_until = clock_.now() + 2 * slowest_retry;
       if (!is_reconnection && clock_.now() >= patient_until) throw;
       const std::string reason =
           is_reconnection ? std::string("still trying: ") + error.what()

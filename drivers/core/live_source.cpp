@@ -20,7 +20,7 @@ constexpr Nanos quiet_check = 30ms;
 /// The link broke, as opposed to a failure of ours such as a full disk.
 class LinkBroken : public Error {
  public:
-  using Error::Error;
+  explicit LinkBroken(const std::string& message) : Error(message, "link_broken") {}
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace powermeter {
 /// The other end of a pipe went away, as `head` does.
 class OutputClosed : public Error {
  public:
-  using Error::Error;
+  explicit OutputClosed(const std::string& message) : Error(message, "output_closed") {}
 };
 
 /// Takes text in whole rows, and leaves only whole rows behind, even when a write fails.

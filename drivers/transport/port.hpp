@@ -26,7 +26,7 @@ struct LineErrors {
 /// Nothing is there to open, though something may be later.
 class PortAbsent : public Error {
  public:
-  using Error::Error;
+  explicit PortAbsent(const std::string& message) : Error(message, "port_absent") {}
 };
 
 /// An open, non-blocking connection to a meter. Reads and writes throw `Error` once it is broken.

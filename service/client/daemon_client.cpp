@@ -54,7 +54,7 @@ DaemonClient::DaemonClient(MeterAddress address, const Flag& stop, Nanos patienc
       http_(std::move(address.daemon), bearer(), stop) {}
 
 void DaemonClient::fail(const Error& error) const {
-  if (dynamic_cast<const PortAbsent*>(&error) == nullptr) throw PortAbsent(fmt::format("{}: {}", url_, error.what()));
+  if (error.code() != "port_absent") throw PortAbsent(fmt::format("{}: {}", url_, error.what()));
   throw PortAbsent(fmt::format("{}; is `powermeter serve` running there? Other hosts need its --allow", error.what()));
 }
 

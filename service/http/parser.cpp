@@ -89,6 +89,13 @@ class BeastParser final : public HttpParser, private http::basic_parser<IsReques
   void on_finish_impl(error_code& /*error*/) override {}
 };
 
+const char* error_code_of(int status) {
+  static const std::map<int, const char*> codes{
+      {401, "unauthorized"}, {403, "forbidden"},         {404, "not_found"}, {405, "method_not_allowed"},
+      {413, "too_large"},    {429, "too_many_requests"}, {431, "too_large"}, {503, "not_ready"}};
+  return codes.contains(status) ? codes.at(status) : "bad_input";
+}
+
 }  // namespace
 
 std::unique_ptr<HttpParser> HttpParser::for_request() {
@@ -98,6 +105,9 @@ std::unique_ptr<HttpParser> HttpParser::for_request() {
 std::unique_ptr<HttpParser> HttpParser::for_response() {
   return std::make_unique<BeastParser<false>>();
 }
+
+HttpError::HttpError(int http_status, const std::string& message)
+    : Error(message, error_code_of(http_status)), status(http_status) {}
 
 std::string_view reason_phrase(int status) {
   const BeastText phrase = http::obsolete_reason(http::int_to_status(static_cast<unsigned>(status)));

@@ -14,7 +14,7 @@ namespace powermeter::service {
 /// A request that cannot be served.
 class HttpError : public Error {
  public:
-  HttpError(int code, const std::string& message) : Error(message), status(code) {}
+  HttpError(int http_status, const std::string& message);
   int status;
 };
 

@@ -44,7 +44,7 @@ bool answer_request(const Channel& channel, const HttpMessage& request, const Ht
     if (reply.has_begun()) throw;
     const auto* const http = dynamic_cast<const HttpError*>(&error);
     const bool is_clients_fault = dynamic_cast<const InputError*>(&error) != nullptr;
-    reply.send_error(http != nullptr ? http->status : is_clients_fault ? 400 : 500, error.what());
+    reply.send_error(http != nullptr ? http->status : is_clients_fault ? 400 : 500, error);
   }
   return reply.keeps_alive();
 }
@@ -74,8 +74,8 @@ void Reply::send(int status, std::string_view type, std::string_view body) {
   channel_.write(head(status, type).append(wants_body_ ? body : ""));
 }
 
-void Reply::send_error(int status, std::string_view message) {
-  send(status, json_type, fmt::format("{{\"error\":{}}}\n", json_string(message)));
+void Reply::send_error(int status, const Error& error) {
+  send(status, json_type, fmt::format("{{\"error\":{},\"code\":\"{}\"}}\n", json_string(error.what()), error.code()));
 }
 
 bool Reply::begin(std::string_view type) {
@@ -111,7 +111,7 @@ void serve_http(Peer& peer, const HttpHandler& handle) {
       if (!goes_on) break;
     }
   } catch (const HttpError& error) {
-    Reply(peer.channel, {}).send_error(error.status, error.what());
+    Reply(peer.channel, {}).send_error(error.status, error);
   }
   // Closing with bytes unread would reset the connection, and could take the answer with it.
   static_cast<void>(peer.channel.finish(1s));

@@ -18,7 +18,7 @@ class Reply {
   void add_header(std::string_view name, std::string_view value);
 
   void send(int status, std::string_view type, std::string_view body);
-  void send_error(int status, std::string_view message);
+  void send_error(int status, const Error& error);
 
   /// Returns false if only the head was asked for.
   [[nodiscard]] bool begin(std::string_view type);

@@ -12,7 +12,7 @@ namespace powermeter::service {
 /// The peer has gone, or has taken too long.
 class ConnectionLost : public Error {
  public:
-  using Error::Error;
+  explicit ConnectionLost(const std::string& message) : Error(message, "connection_lost") {}
 };
 
 /// A non-blocking socket, on which no wait is endless. Waits throw `ConnectionLost`, or `Interrupted` after `stop`.

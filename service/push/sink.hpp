@@ -11,7 +11,7 @@ namespace powermeter::service {
 /// The server has understood the points, and does not want them: sending them again cannot help.
 class PointsRejected : public Error {
  public:
-  using Error::Error;
+  explicit PointsRejected(const std::string& message) : Error(message, "points_rejected") {}
 };
 
 /// A time-series system's format, and the way to its server.

@@ -148,6 +148,9 @@ TEST_CASE("http: a bad request is told what is wrong") {
     const Answer answer = daemon.get(bad.route, bad.options);
     CHECK(answer.status == bad.status);
     check_contains(JsonObject::parse(answer.body).text("error"), bad.message);
+    const std::map<int, std::string> codes{{400, "bad_input"},          {403, "forbidden"}, {404, "not_found"},
+                                           {405, "method_not_allowed"}, {413, "too_large"}, {431, "too_large"}};
+    CHECK(JsonObject::parse(answer.body).text("code") == codes.at(bad.status));
   }
   check_contains(fetch(daemon.url("/api/v1/meters/n")).body, "no meter 'n', only m");
   CHECK_FALSE(contains(daemon.get("events").body, "marker"));

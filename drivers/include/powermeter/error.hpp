@@ -1,19 +1,28 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
+#include <string_view>
 
 namespace powermeter {
 
 /// A failure at run time. The message says what failed, where, and what to try.
 class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  /// `code` must outlive the error, as a string literal does.
+  explicit Error(const std::string& message, const char* code = "failed") : runtime_error(message), code_(code) {}
+
+  /// The kind of failure, in snake_case. Unlike the message, it stays the same between releases.
+  [[nodiscard]] std::string_view code() const { return code_; }
+
+ private:
+  const char* code_;
 };
 
 /// A bad option or input file: trying again cannot help.
 class InputError : public Error {
  public:
-  using Error::Error;
+  explicit InputError(const std::string& message, const char* code = "bad_input") : Error(message, code) {}
 };
 
 }  // namespace powermeter
