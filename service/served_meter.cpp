@@ -74,8 +74,9 @@ void ServedMeter::run() {
     health_.has_history = true;
     if (stored) health_.resumed_after = stored->to;
   }
-  for (Nanos pause = stored && stored->to > now() ? stored->to - now() : 0us; stop_.sleep(pause);
-       pause = std::clamp<Nanos>(2 * pause, 100ms, 5s)) {
+  const Nanos overlap = stored && stored->to > now() ? stored->to - now() : 0us;
+  Backoff backoff(std::max<Nanos>(2 * overlap, 100ms), 5s);
+  for (Nanos pause = overlap; stop_.sleep(pause); pause = backoff.next_pause()) {
     try {
       read();
     } catch (const Interrupted&) {

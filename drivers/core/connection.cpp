@@ -51,7 +51,7 @@ void Connector::keep_trying(const std::function<void()>& attempt, bool is_reconn
   constexpr Nanos slowest_retry = std::chrono::seconds(2);
   std::string last_reason;
   Nanos patient_until{};
-  for (Nanos pause = std::chrono::milliseconds(50); !stop.raised(); pause = std::min(2 * pause, slowest_retry)) {
+  for (Backoff backoff(std::chrono::milliseconds(50), slowest_retry); !stop.raised(); backoff.wait(stop)) {
     try {
       attempt();
       return;
@@ -64,7 +64,6 @@ void Connector::keep_trying(const std::function<void()>& attempt, bool is_reconn
                           : "waiting for " + (usb_serial_.empty() ? port_ : "USB serial number " + usb_serial_);
       if (std::exchange(last_reason, reason) != reason && sink_) sink_({.message = reason});
     }
-    if (!stop.sleep(pause)) break;
   }
   throw Interrupted{};
 }

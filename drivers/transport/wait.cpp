@@ -39,4 +39,14 @@ Flag::Woken Flag::wait(int fd, short events, Nanos timeout) const {
   return descriptors[0].revents != 0 ? Woken::by_flag : Woken::by_descriptor;
 }
 
+Nanos Backoff::next_pause() {
+  const Nanos pause = std::min(next_, longest_);
+  next_ = 2 * pause;
+  return pause;
+}
+
+void Backoff::wait(const Flag& stop) {
+  if (!stop.sleep(next_pause())) throw Interrupted{};
+}
+
 }  // namespace powermeter

@@ -41,4 +41,20 @@ class Flag {
 /// Unwinds a slow start-up when the user asks to stop. It is no failure, so it is no `Error`.
 struct Interrupted {};
 
+/// The pauses between attempts at something that fails. Each is twice the last, up to `longest`.
+class Backoff {
+ public:
+  Backoff(Nanos first, Nanos longest) : first_(first), longest_(longest), next_(first) {}
+
+  Nanos next_pause();
+  /// Sleeps for the next pause. Throws `Interrupted` if `stop` is raised.
+  void wait(const Flag& stop);
+  void reset() { next_ = first_; }
+
+ private:
+  Nanos first_;
+  Nanos longest_;
+  Nanos next_;
+};
+
 }  // namespace powermeter

@@ -26,6 +26,7 @@ constexpr std::size_t longest_line_bytes = std::size_t{1} << 20U;
 constexpr std::size_t remembered_events = 1000;
 
 MeterInfo ask_until_streaming(const MeterAddress& address, const Options& options, const Flag& stop) {
+  Backoff backoff(500ms, 500ms);
   for (bool has_told = false;; has_told = true) {
     try {
       MeterInfo info = DaemonClient(address, stop).info();
@@ -36,7 +37,7 @@ MeterInfo ask_until_streaming(const MeterAddress& address, const Options& option
       if (!options.wait) throw;
     }
     if (!has_told && options.on_event) options.on_event({.message = "waiting for " + address.url()});
-    if (!stop.sleep(500ms)) throw Interrupted{};
+    backoff.wait(stop);
   }
 }
 
@@ -153,12 +154,12 @@ class RemoteSource final : public Source {
   }
 
   void reconnect() {
-    if (!stop_.sleep(std::exchange(pause_, std::min<Nanos>(2 * pause_, 1s)))) throw Interrupted{};
+    backoff_.wait(stop_);
     remote_clock_.update(asker_.measure_clock(host_clock_, 4));
     unparsed_.clear();
     stream_.open("stream?from=" + format_seconds(last_row_));
     is_broken_ = false;
-    pause_ = 50ms;
+    backoff_.reset();
     tell("reconnected to " + stream_.url());
   }
 
@@ -280,7 +281,7 @@ class RemoteSource final : public Source {
   bool is_down_ = false;
   bool has_ended_ = false;
   std::exception_ptr failure_;
-  Nanos pause_ = 50ms;
+  Backoff backoff_{50ms, 1s};
   Nanos next_clock_check_ = boot_time() + between_clock_checks;
 
   std::atomic<Nanos> heard_status_ = boot_time();

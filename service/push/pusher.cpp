@@ -85,7 +85,7 @@ void Pusher::finish() {
 }
 
 void Pusher::run() {
-  Nanos pause = between_pushes;
+  Backoff backoff(between_pushes, slowest_retry);
   for (Nanos next_try{};;) {
     const bool is_last = finishing_.raised();
     const bool has_more = gather();
@@ -96,8 +96,8 @@ void Pusher::run() {
     bool is_delivered = false;
     if (is_last || boot_time() >= next_try) {
       is_delivered = deliver();
-      next_try = is_delivered ? 0ns : boot_time() + pause;
-      pause = is_delivered ? between_pushes : std::min(2 * pause, slowest_retry);
+      next_try = is_delivered ? 0ns : boot_time() + backoff.next_pause();
+      if (is_delivered) backoff.reset();
     }
     if (is_delivered && has_more) continue;
     if (is_delivered && !has_unreadable_store_) {
