@@ -8,6 +8,7 @@
 #include "cli/console.hpp"
 #include "drivers/core/lines.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/core/text_decoder.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -13,8 +13,10 @@
 #include "cli/source_options.hpp"
 #include "cli/stop_signals.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/core/text_decoder.hpp"
 #include "service/client/daemon_client.hpp"
 #include "service/daemon.hpp"
+#include "service/http/client.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -44,6 +46,11 @@ TcpAddress to_address(const std::string& text, int default_port) {
   return url.address;
 }
 
+std::string load_token(const std::string& file, const char* variable) {
+  if (file.empty()) return service::token_from_environment(variable);
+  return service::parse_token(decode_text(read_file(file, std::size_t{1} << 20U), file), file);
+}
+
 void settle_daemon(ServeArguments& arguments) {
   service::DaemonOptions& daemon = arguments.daemon;
   const auto require_for = [&](const std::string& option, bool is_there, std::string_view needed) {
@@ -65,8 +72,8 @@ void settle_daemon(ServeArguments& arguments) {
   }
   if (daemon.graphite && daemon.graphite->host.empty()) daemon.graphite->host = "127.0.0.1";
   if (daemon.host.empty()) daemon.host = short_host_name();
-  daemon.token = service::load_token(arguments.token_file, service::token_variable);
-  if (daemon.influx) daemon.influx_token = service::load_token(arguments.influx_token_file, "POWERMETER_INFLUX_TOKEN");
+  daemon.token = load_token(arguments.token_file, service::token_variable);
+  if (daemon.influx) daemon.influx_token = load_token(arguments.influx_token_file, "POWERMETER_INFLUX_TOKEN");
 }
 
 std::vector<std::string> configured_meters(const Configuration& configuration) {

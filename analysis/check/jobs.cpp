@@ -11,6 +11,7 @@
 #include "analysis/logs/time_spec.hpp"
 #include "drivers/core/csv_record.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/core/text_decoder.hpp"
 #include "drivers/core/text_table.hpp"
 
 namespace powermeter::check {

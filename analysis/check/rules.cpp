@@ -11,6 +11,7 @@
 #include "drivers/core/amounts.hpp"
 #include "drivers/core/csv_record.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/core/text_decoder.hpp"
 
 namespace powermeter::check {
 namespace {

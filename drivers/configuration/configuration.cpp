@@ -11,6 +11,7 @@
 
 #include "drivers/configuration/ini_row.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/core/text_decoder.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/transport/terminal_port.hpp"
 

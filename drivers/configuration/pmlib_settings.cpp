@@ -8,6 +8,7 @@
 #include "drivers/configuration/python_statements.hpp"
 #include "drivers/core/lines.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/core/text_decoder.hpp"
 #include "drivers/meters/devices.hpp"
 
 namespace powermeter {

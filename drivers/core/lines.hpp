@@ -12,6 +12,8 @@
 
 namespace powermeter {
 
+inline constexpr std::size_t longest_name_bytes = 200;
+
 /// The rows of a calibration table, in rising line order. A name is empty where none is given.
 std::vector<Line> parse_calibration(std::string_view bytes, const std::string& source, const Device& device);
 std::vector<Line> load_calibration(const std::string& path, const Device& device);
@@ -22,6 +24,10 @@ std::string format_calibration(const std::vector<Line>& table, const Device& dev
 /// Says how a calibration is far from those of known boards, if it is.
 std::optional<std::string> describe_oddity(const Line& line, const Device& device);
 bool is_usual_zero(double count, const Device& device);
+bool has_sane_range(const Calibration& calibration, const Device& device);
+
+/// Such as "the LMG450 has lines 0 to 3".
+std::string lines_of(const Device& device);
 
 /// Whether a row from some other place than a table could have come from one.
 bool is_usable(const Line& line, const Device& device);

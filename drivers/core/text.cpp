@@ -1,6 +1,6 @@
 #include "drivers/core/text.hpp"
 
-#include <iconv.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
 #include <array>
@@ -11,38 +11,17 @@
 #include <utility>
 
 #include <fmt/core.h>
-#include <powermeter/error.hpp>
 
 namespace powermeter {
 namespace {
 
 using namespace std::string_view_literals;
 
-std::optional<std::string> convert(std::string_view bytes, const char* from, const char* to, std::size_t growth) {
-  iconv_t converter = ::iconv_open(to, from);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) return std::nullopt;
-  std::string input(bytes);
-  std::string output(growth * bytes.size(), '\0');
-  char* in = input.data();
-  char* out = output.data();
-  std::size_t in_left = input.size();
-  std::size_t out_left = output.size();
-  ::iconv(converter, &in, &in_left, &out, &out_left);
-  ::iconv_close(converter);
-  if (in_left != 0) return std::nullopt;
-  output.resize(output.size() - out_left);
-  return output;
-}
-
-std::optional<std::string> to_utf8(std::string_view bytes) {
-  const auto from = [&](const char* encoding) { return convert(bytes, encoding, "UTF-8", 3); };
-  const std::size_t first_zero = bytes.find('\0');
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) return from("UTF-16");
-  if (first_zero != std::string_view::npos) return from(first_zero % 2 == 0 ? "UTF-16BE" : "UTF-16LE");
-  // Converting to UTF-16 is a strict check of UTF-8.
-  if (convert(bytes, "UTF-8", "UTF-16LE", 2)) return std::string(bytes);
-  if (auto text = from("WINDOWS-1252")) return text;
-  return from("ISO-8859-1");
+bool is_valid_utf8(std::string_view text) {
+  // ICU's macro needs none of its libraries.
+  UChar32 character = 0;
+  for (std::size_t at = 0; at < text.size() && character >= 0;) U8_NEXT(text, at, text.size(), character);
+  return character >= 0;
 }
 
 /// "+12V" is a common name and does nothing in a spreadsheet. What could call or fetch something there is disarmed.
@@ -82,25 +61,6 @@ constexpr std::array<Unit, 10> time_units{{{"us", 1e-6},
 
 }  // namespace
 
-std::string decode_text(std::string_view bytes, std::string_view source) {
-  const std::optional<std::string> decoded = bytes.starts_with("PK\3\4") ? std::nullopt : to_utf8(bytes);
-  if (!decoded || decoded->find('\0') != std::string::npos) {
-    throw InputError(fmt::format("{} is not a text file; save it as CSV", source));
-  }
-  std::string_view rest = *decoded;
-  while (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
-  if (rest.ends_with('\x1A')) rest.remove_suffix(1);  // The end-of-file mark of DOS.
-  std::string text;
-  for (std::size_t at = 0; at < rest.size(); ++at) {
-    if (rest[at] != '\r') {
-      text += rest[at];
-    } else if (!rest.substr(at + 1).starts_with('\n')) {
-      text += '\n';
-    }
-  }
-  return text;
-}
-
 std::string_view trim(std::string_view text) {
   for (std::size_t size = 0; size != text.size();) {
     size = text.size();
@@ -138,7 +98,7 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 }
 
 std::string printable(std::string_view text, std::size_t longest) {
-  const bool is_utf8 = convert(text, "UTF-8", "UTF-16LE", 2).has_value();
+  const bool is_utf8 = is_valid_utf8(text);
   std::string shown;
   for (const char letter : text) {
     const auto code = static_cast<unsigned char>(letter);

@@ -11,9 +11,6 @@
 
 namespace powermeter {
 
-/// UTF-8 with LF line ends, from UTF-8, UTF-16 or Windows-1252. Throws `InputError` if it is not text.
-std::string decode_text(std::string_view bytes, std::string_view source);
-
 /// Without spaces at either end, no-break spaces included.
 std::string_view trim(std::string_view text);
 

@@ -7,6 +7,7 @@
 
 #include "drivers/core/csv_record.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/core/text_decoder.hpp"
 
 namespace powermeter {
 

@@ -86,7 +86,7 @@ void LogReader::find_header() {
            row_ < latest_header_row) {
       line.append("\n").append(take_line());
     }
-    if (std::optional<CsvHeader> header = as_header(decode_text(line, input_.name()), "time")) {
+    if (std::optional<CsvHeader> header = as_header(line, "time")) {
       header_ = std::move(*header);
       assign_columns();
       return;

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/text.hpp"
 #include "drivers/recording/log_tail.hpp"
 
 namespace powermeter {
@@ -28,33 +27,22 @@ TextInput::TextInput(std::unique_ptr<InputStream> stream)
     file_bytes_ = file_size(stream_->fd());
     sound_bytes_ = size_without_zeros(stream_->fd(), name());
   }
-  while (undecoded_.size() < text_piece_bytes / 2 && read_unpacked(undecoded_)) {
+  while (text_.size() < text_piece_bytes / 2 && read_unpacked(text_)) {
   }
-  choose_encoding();
-}
-
-void TextInput::choose_encoding() {
-  const std::string_view start = undecoded_;
-  const std::size_t first_zero = start.substr(0, 2).find('\0');
-  if (start.starts_with("\xFF\xFE") || first_zero == 1) {
-    encoding_ = Encoding::utf16_little;
-  } else if (start.starts_with("\xFE\xFF") || first_zero == 0) {
-    encoding_ = Encoding::utf16_big;
-  } else if (start.starts_with("PK\3\4") || start.substr(0, 64).find('\0') != std::string_view::npos) {
-    throw InputError(fmt::format("{} is not a text file; save it as CSV", name()));
-  } else {
-    if (start.find('\n') == std::string_view::npos && start.find('\r') < start.size() - 1) {
-      encoding_ = Encoding::bytes_with_cr;
-      std::replace(undecoded_.begin(), undecoded_.end(), '\r', '\n');
-    }
-    text_ = start.substr(start.starts_with("\xEF\xBB\xBF") ? 3 : 0);
-    undecoded_.clear();
+  if (TextDecoder decoder(text_, name()); !decoder.is_utf8()) {
+    text_ = decoder.convert(text_, false);
+    decoder_ = std::move(decoder);
   }
+  accept_start_of_text(text_, name());
+  has_cr_line_ends_ = text_.find('\n') == std::string::npos && text_.find('\r') < text_.size() - 1;
 }
 
 std::string_view TextInput::next_lines() {
   text_.erase(0, handed_out_);
-  while ((handed_out_ = text_.rfind('\n') + 1) == 0) {
+  for (;;) {
+    if (has_cr_line_ends_) std::replace(text_.begin(), text_.end(), '\r', '\n');
+    handed_out_ = text_.rfind('\n') + 1;
+    if (handed_out_ > 0) break;
     if (text_.size() > longest_line_bytes) {
       throw InputError(fmt::format("{} has a line of more than 1 MiB; is it the right file?", name()));
     }
@@ -64,27 +52,11 @@ std::string_view TextInput::next_lines() {
 }
 
 bool TextInput::read_text() {
-  const std::size_t known = text_.size();
-  if (encoding_ == Encoding::utf16_little || encoding_ == Encoding::utf16_big) {
-    const bool has_more = read_unpacked(undecoded_);
-    convert_utf16(!has_more);
-    return has_more || text_.size() > known;
-  }
-  if (!read_unpacked(text_)) return false;
-  if (encoding_ == Encoding::bytes_with_cr) std::replace(text_.begin(), text_.end(), '\r', '\n');
-  return true;
-}
-
-void TextInput::convert_utf16(bool is_last) {
-  const std::size_t high = encoding_ == Encoding::utf16_little ? 1 : 0;
-  std::size_t size = undecoded_.size() / 2 * 2;
-  if (size > 0 && !is_last) {
-    // Neither a surrogate pair nor a CR LF may be split.
-    const auto upper = static_cast<unsigned char>(undecoded_[size - 2 + high]);
-    if ((upper & 0xFCU) == 0xD8 || (upper == 0 && undecoded_[size - 1 - high] == '\r')) size -= 2;
-  }
-  text_ += decode_text((high == 1 ? "\xFF\xFE" : "\xFE\xFF") + undecoded_.substr(0, size), name());
-  undecoded_.erase(0, size);
+  if (!decoder_) return read_unpacked(text_);
+  std::string piece;
+  const bool has_more = read_unpacked(piece);
+  text_ += decoder_->convert(piece, !has_more);
+  return has_more;
 }
 
 bool TextInput::read_unpacked(std::string& out) {

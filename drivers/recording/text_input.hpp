@@ -4,12 +4,13 @@
 #include <optional>
 #include <string>
 
+#include "drivers/core/text_decoder.hpp"
 #include "drivers/recording/compression.hpp"
 #include "drivers/recording/input_stream.hpp"
 
 namespace powermeter {
 
-/// The lines of a long text file: plain, gzip or zstd; in bytes or UTF-16; with LF, CR LF or CR. Throws `InputError`.
+/// The lines of a long text file: plain, gzip or zstd; with LF, CR LF or CR; given in UTF-8. Throws `InputError`.
 class TextInput {
  public:
   explicit TextInput(std::unique_ptr<InputStream> stream);
@@ -27,13 +28,9 @@ class TextInput {
   [[nodiscard]] bool is_cut_short() const { return is_in_member_ || stream_->offset() < file_bytes_; }
 
  private:
-  enum class Encoding { bytes, bytes_with_cr, utf16_little, utf16_big };
-
   bool read_stored(std::string& out);
   bool read_unpacked(std::string& out);
   bool read_text();
-  void choose_encoding();
-  void convert_utf16(bool is_last);
 
   std::unique_ptr<InputStream> stream_;
   std::uint64_t file_bytes_ = 0;
@@ -42,8 +39,8 @@ class TextInput {
   std::string packed_;
   std::string_view unread_packed_;
   bool is_in_member_ = false;
-  Encoding encoding_ = Encoding::bytes;
-  std::string undecoded_;
+  std::optional<TextDecoder> decoder_;  // None for UTF-8.
+  bool has_cr_line_ends_ = false;
   std::string text_;
   std::size_t handed_out_ = 0;
 };

@@ -13,7 +13,7 @@ namespace {
 using Answer = nlohmann::json;
 
 std::string bearer() {
-  const std::string token = load_token({}, token_variable);
+  const std::string token = token_from_environment(token_variable);
   return token.empty() ? "" : "Bearer " + token;
 }
 

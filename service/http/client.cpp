@@ -66,18 +66,18 @@ void HttpClient::receive(Nanos patience) try {
   throw ConnectionLost(error.what());
 }
 
-std::string load_token(const std::string& file, const char* variable) {
-  const char* const from_environment = ::secure_getenv(variable);
-  const std::string text = !file.empty()                 ? decode_text(read_file(file, std::size_t{1} << 20U), file)
-                           : from_environment != nullptr ? from_environment
-                                                         : "";
+std::string parse_token(std::string_view text, std::string_view source) {
   const std::string_view token = trim(text);
   const auto is_visible = [](char letter) { return letter > ' ' && letter < '\x7F'; };
-  if ((token.empty() && !file.empty()) || token.size() > 1024 || !std::all_of(token.begin(), token.end(), is_visible)) {
-    throw InputError(fmt::format("{} must hold only the token: up to 1,024 ASCII characters, with no spaces",
-                                 file.empty() ? std::string("$") + variable : file));
+  if (token.empty() || token.size() > 1024 || !std::all_of(token.begin(), token.end(), is_visible)) {
+    throw InputError(fmt::format("{} must hold only the token: up to 1,024 ASCII characters, with no spaces", source));
   }
   return std::string(token);
+}
+
+std::string token_from_environment(const char* variable) {
+  const char* const text = ::secure_getenv(variable);
+  return text == nullptr || trim(text).empty() ? "" : parse_token(text, std::string("$") + variable);
 }
 
 }  // namespace powermeter::service

@@ -37,7 +37,8 @@ class HttpClient {
   std::string unparsed_;
 };
 
-/// A secret from `file` if one is named, else from the environment, else empty. Throws `InputError`.
-std::string load_token(const std::string& file, const char* variable);
+/// Both throw `InputError` for what cannot be a token. A variable that is not set gives an empty one.
+std::string parse_token(std::string_view text, std::string_view source);
+std::string token_from_environment(const char* variable);
 
 }  // namespace powermeter::service
