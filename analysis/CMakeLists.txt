@@ -1,4 +1,5 @@
 find_package(Boost 1.71 CONFIG REQUIRED)
+find_package(date 3 REQUIRED)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS check/default.rules)
 file(READ check/default.rules default_rules)
@@ -6,4 +7,4 @@ configure_file(check/default_rules.cpp.in default_rules.cpp @ONLY)
 install(FILES check/default.rules DESTINATION ${CMAKE_INSTALL_DATADIR}/powermeter)
 
 powermeter_layer(analysis UNITY SOURCES *.cpp */*.cpp ${CMAKE_CURRENT_BINARY_DIR}/default_rules.cpp
-  USES powermeter_drivers powermeter_configuration Boost::headers)
+  USES powermeter_drivers powermeter_configuration Boost::headers date::date-tz)

@@ -1,9 +1,6 @@
 #include "cli/check_options.hpp"
 
 #include <algorithm>
-#include <cstdlib>
-#include <ctime>
-#include <filesystem>
 
 #include "cli/setters.hpp"
 #include "drivers/core/text.hpp"
@@ -15,23 +12,10 @@ namespace {
 constexpr std::size_t largest_rules_bytes = std::size_t{1} << 20U;
 constexpr std::size_t largest_jobs_bytes = 100'000'000;
 
-/// Returns an offset as it is. A zone's name becomes the local one instead.
-std::string apply_zone(const std::string& zone) {
-  if (zone.empty()) return zone;
-  std::error_code error;
-  if (zone.find('.') == std::string::npos && zone != "UTC" &&
-      std::filesystem::is_regular_file("/usr/share/zoneinfo/" + zone, error)) {
-    ::setenv("TZ", zone.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): there is no other thread.
-    ::tzset();
-    return {};
-  }
-  try {
-    if (zone.find_first_of("+-ZU") != 0) throw InputError("");
-    TimeSpec::parse("2000-01-01T00:00" + zone);
-  } catch (const InputError&) {
-    throw InputError("--zone: expected UTC, an offset such as +01:00, or a name such as Europe/Berlin");
-  }
-  return zone;
+TimeZone zone_of_jobs(const std::string& name) try {
+  return name.empty() ? TimeZone::local() : TimeZone::named(name);
+} catch (const InputError& error) {
+  throw InputError(std::string("--zone: ") + error.what());
 }
 
 }  // namespace
@@ -96,7 +80,7 @@ check::CheckRequest CheckArguments::load(ReportRequest& logs) const {
   if (jobs.empty()) return request;
 
   request.jobs = check::parse_jobs(read_file(jobs == "-" ? "/dev/stdin" : jobs, largest_jobs_bytes),
-                                   jobs == "-" ? "standard input" : jobs, apply_zone(zone));
+                                   jobs == "-" ? "standard input" : jobs, zone_of_jobs(zone));
   logs.kin_of = check::kin_by_node(request);
   // A daemon may have months more.
   if (!logs.from && std::any_of(logs.logs.begin(), logs.logs.end(),

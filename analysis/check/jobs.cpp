@@ -8,7 +8,6 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "analysis/logs/time_spec.hpp"
 #include "drivers/core/csv_record.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/core/text_decoder.hpp"
@@ -115,23 +114,18 @@ bool is_unset(const std::string& cell) {
   return word.empty() || word == "unknown" || word == "none" || word == "none assigned" || word == "(null)";
 }
 
-Time time_of(const std::string& cell, std::string_view zone) {
-  const bool lacks_zone =
-      cell.find(':') != std::string::npos && cell.find_first_of("+-ZzU", cell.find(':')) == std::string::npos;
-  std::optional<TimeSpec> spec;
+Time time_of(const std::string& cell, const TimeZone& zone) {
+  // Only whole seconds: a spreadsheet counts days, which would pass for seconds of 1970.
+  if (cell.find_first_not_of("0123456789") == std::string::npos) return Time(TimeSpec::parse(cell).offset);
   try {
-    spec = TimeSpec::parse(lacks_zone ? cell + std::string(zone) : cell);
+    if (const std::optional<Time> time = parse_date(cell, zone); time && cell.find(':') != std::string::npos)
+      return *time;
   } catch (const InputError& error) {
-    if (error.code() == "unclear_local_time")
-      throw InputError(
-          fmt::format("{}: {}, or give that with --zone, or run sacct with SLURM_TIME_FORMAT=%s", cell, error.what()));
-  }
-  // A spreadsheet counts days, which would pass for seconds of 1970.
-  if (!spec || spec->base != TimeSpec::Base::epoch ||
-      (cell.find(':') == std::string::npos && cell.find_first_not_of("0123456789") != std::string::npos))
     throw InputError(
-        fmt::format("expected a time such as 2026-03-01T14:30:00, or Unix seconds, and not '{}'", printable(cell)));
-  return Time(spec->offset);
+        fmt::format("{}: {}, or give that with --zone, or run sacct with SLURM_TIME_FORMAT=%s", cell, error.what()));
+  }
+  throw InputError(
+      fmt::format("expected a time such as 2026-03-01T14:30:00, or Unix seconds, and not '{}'", printable(cell)));
 }
 
 }  // namespace
@@ -156,7 +150,7 @@ std::vector<std::string> expand_node_list(std::string_view list) {
   return all;
 }
 
-std::vector<Job> parse_jobs(std::string_view bytes, const std::string& source, std::string_view zone) {
+std::vector<Job> parse_jobs(std::string_view bytes, const std::string& source, const TimeZone& zone) {
   const TextTable table(with_quotes(decode_text(bytes, source)), source, "nodelist",
                         "make it with: sacct -P -o JobID,JobName,User,Start,End,NodeList");
   const std::size_t id =

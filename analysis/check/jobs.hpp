@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/energy/figures.hpp"
+#include "analysis/logs/time_spec.hpp"
 
 namespace powermeter::check {
 
@@ -18,9 +19,9 @@ struct Job {
   std::string node_list;
 };
 
-/// In the order of their starts, without their steps, and without those that never ran. `zone`, such as "+01:00", is
-/// for the times that have none; if it is empty, those are local.
-std::vector<Job> parse_jobs(std::string_view bytes, const std::string& source, std::string_view zone);
+/// In the order of their starts, without their steps, and without those that never ran. `zone` is for the times that
+/// have none.
+std::vector<Job> parse_jobs(std::string_view bytes, const std::string& source, const TimeZone& zone);
 
 /// Such as "node[01-03,07],gpu1".
 std::vector<std::string> expand_node_list(std::string_view list);

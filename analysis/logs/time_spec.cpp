@@ -1,8 +1,13 @@
 #include "analysis/logs/time_spec.hpp"
 
+#include <date/ptz.h>
+#include <date/tz.h>
+
+#include <algorithm>
 #include <cmath>
-#include <ctime>
-#include <set>
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
@@ -13,72 +18,92 @@
 namespace powermeter {
 namespace {
 
-bool take_one_of(std::string_view& text, std::string_view letters) {
-  const bool is_there = !text.empty() && letters.find(text.front()) != std::string_view::npos;
-  if (is_there) text.remove_prefix(1);
-  return is_there;
+/// Z, UTC, or such as +01, +0100 or +01:00.
+std::optional<std::chrono::minutes> parse_utc_offset(std::string_view text) {
+  const std::string word = to_lower(text);
+  if (word == "z" || word == "utc" || word == "gmt") return std::chrono::minutes(0);
+  if (!word.starts_with('+') && !word.starts_with('-')) return std::nullopt;
+  for (const char* const format : {"%z", "%Ez"}) {
+    std::istringstream stream(word);
+    date::fields<std::chrono::seconds> unused;
+    std::chrono::minutes offset{};
+    date::from_stream(stream, format, unused, static_cast<std::string*>(nullptr), &offset);
+    if (stream && stream.peek() == EOF && std::chrono::abs(offset) < std::chrono::days(1)) return offset;
+  }
+  return std::nullopt;
 }
 
-bool take_field(std::string_view& text, std::size_t digits, int most, int& value) {
-  if (std::min(text.find_first_not_of("0123456789"), text.size()) < digits) return false;
-  value = std::stoi(std::string(text.substr(0, digits)));
-  text.remove_prefix(digits);
-  return value <= most;
+/// `zone` points to one of the library's kinds of zone.
+template <typename ZonePointer>
+TimeZone zone_from(ZonePointer zone) {
+  return {[zone](std::chrono::seconds local_time) {
+    const date::local_info info = zone->get_info(date::local_seconds(local_time));
+    if (info.result == date::local_info::unique) return info.first.offset;
+    throw InputError(fmt::format("that local time occurs {}; add its zone, such as Z or +01:00",
+                                 info.result == date::local_info::ambiguous ? "twice" : "never"),
+                     "unclear_local_time");
+  }};
 }
 
-/// Around a change of summer time, a local time can occur twice or never.
-std::time_t from_local_time(const std::tm& fields) {
-  std::set<std::time_t> moments;
-  for (const int is_summer : {0, 1}) {
-    std::tm guess = fields;
-    guess.tm_isdst = is_summer;
-    const std::time_t moment = std::mktime(&guess);
-    if (guess.tm_hour == fields.tm_hour && guess.tm_min == fields.tm_min) moments.insert(moment);
-  }
-  if (moments.size() == 1) return *moments.begin();
-  throw InputError(
-      fmt::format("that local time occurs {}; add its zone, such as Z or +01:00", moments.empty() ? "never" : "twice"),
-      "unclear_local_time");
-}
-
-std::optional<std::chrono::microseconds> parse_iso(std::string_view text) {
-  std::tm fields{};
-  if (!take_field(text, 4, 4999, fields.tm_year) || !take_one_of(text, "-") ||
-      !take_field(text, 2, 12, fields.tm_mon) || !take_one_of(text, "-") || !take_field(text, 2, 31, fields.tm_mday) ||
-      !(std::chrono::year(fields.tm_year) / fields.tm_mon / fields.tm_mday).ok()) {
-    return std::nullopt;
-  }
-  fields.tm_year -= 1900;
-  fields.tm_mon -= 1;
-  double fraction = 0;
-  if (take_one_of(text, "Tt ")) {
-    if (!take_field(text, 2, 23, fields.tm_hour) || !take_one_of(text, ":") ||
-        !take_field(text, 2, 59, fields.tm_min) ||
-        (take_one_of(text, ":") && !take_field(text, 2, 59, fields.tm_sec))) {
-      return std::nullopt;
-    }
-    if (take_one_of(text, ".,")) {
-      const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
-      fraction = parse_number("0." + std::string(digits)).value_or(0);
-      text.remove_prefix(digits.size());
-    }
-  }
-  const std::chrono::microseconds micros(std::llround(fraction * 1e6));
-  if (text.empty()) return std::chrono::seconds(from_local_time(fields)) + micros;
-
-  text = trim(text);
-  const int sign = text.starts_with('-') ? -1 : 1;
-  int hours = 0;
-  int minutes = 0;
-  if (text != "Z" && text != "z" && text != "UTC") {
-    if (!take_one_of(text, "+-") || !take_field(text, 2, 23, hours)) return std::nullopt;
-    if ((take_one_of(text, ":") || !text.empty()) && (!take_field(text, 2, 59, minutes) || !text.empty()))
-      return std::nullopt;
-  }
-  return std::chrono::seconds(::timegm(&fields)) - std::chrono::minutes(sign * (60 * hours + minutes)) + micros;
+/// As the C library finds it. The date library does not look at $TZ.
+TimeZone find_local_zone() try {
+  const char* const variable = ::secure_getenv("TZ");
+  std::string name = variable != nullptr ? variable : "/etc/localtime";
+  if (name.starts_with(':')) name.erase(0, 1);
+  if (name == "/etc/localtime" && std::filesystem::exists(name)) return zone_from(date::current_zone());
+  if (name == "/etc/localtime" || name.empty()) return TimeZone::named("UTC");
+  constexpr std::string_view folder = "zoneinfo/";
+  const std::size_t at = name.find(folder);
+  return TimeZone::named(at == std::string::npos ? name : name.substr(at + folder.size()));
+} catch (const std::runtime_error&) {
+  throw InputError("the local time zone is unknown; set $TZ to a name such as Europe/Berlin", "unclear_local_time");
 }
 
 }  // namespace
+
+TimeZone TimeZone::named(const std::string& name) {
+  if (const auto offset = parse_utc_offset(name)) return {[fixed = *offset](auto /*local_time*/) { return fixed; }};
+  try {
+    return zone_from(date::locate_zone(name));
+  } catch (const std::runtime_error&) {
+    // It is not in the database, or there is no database.
+  }
+  try {
+    // For summer time with no dates, as in CET-1CEST, the C library takes those of the United States.
+    const bool lacks_dates = name.find(',') == std::string::npos && name.find_last_of("0123456789") + 1 < name.size();
+    return zone_from(std::make_shared<Posix::time_zone>(lacks_dates ? name + ",M3.2.0,M11.1.0" : name));
+  } catch (const std::runtime_error&) {
+    throw InputError("expected UTC, an offset such as +01:00, or a name such as Europe/Berlin");
+  }
+}
+
+TimeZone TimeZone::local() {
+  return {[](std::chrono::seconds local_time) {
+    static const TimeZone zone = find_local_zone();
+    return zone.utc_offset_at(local_time);
+  }};
+}
+
+std::optional<Time> parse_date(std::string_view text, const TimeZone& zone) {
+  std::string plain = to_lower(text);
+  std::replace(plain.begin(), plain.end(), ',', '.');
+  for (const char* const format : {"%Ft%T", "%F %T", "%Ft%R", "%F %R", "%F", "%Y%m%dt%H%M%S"}) {
+    std::istringstream stream(plain);
+    date::fields<std::chrono::nanoseconds> fields;
+    date::from_stream(stream, format, fields);
+    const int year = static_cast<int>(fields.ymd.year());
+    if (!stream || !fields.ymd.ok() || !fields.tod.in_conventional_range() || year < 1000 || year > 4999) continue;
+    const std::chrono::microseconds local_time =
+        date::local_days(fields.ymd).time_since_epoch() +
+        std::chrono::round<std::chrono::microseconds>(fields.tod.to_duration());
+    std::string rest;
+    std::getline(stream, rest, '\0');
+    if (rest.empty())
+      return Time(local_time - zone.utc_offset_at(std::chrono::floor<std::chrono::seconds>(local_time)));
+    if (const auto offset = parse_utc_offset(trim(rest))) return Time(local_time - *offset);
+  }
+  return std::nullopt;
+}
 
 TimeSpec TimeSpec::parse(std::string_view text) {
   text = trim(text);
@@ -87,8 +112,9 @@ TimeSpec TimeSpec::parse(std::string_view text) {
     if (*seconds >= 1e11) throw InputError("expected Unix time in seconds, and this is too large for that");
     return {Base::epoch, std::chrono::microseconds(std::llround(*seconds * 1e6))};
   }
-  if (const auto since_epoch = parse_iso(text)) return {Base::epoch, *since_epoch};
-  take_one_of(text, "+-");
+  if (const std::optional<Time> time = parse_date(text, TimeZone::local()))
+    return {Base::epoch, time->time_since_epoch()};
+  if (text.starts_with('+') || text.starts_with('-')) text.remove_prefix(1);
   if (const auto duration = parse_duration(text)) return {base, base == Base::last_row ? -*duration : *duration};
   throw InputError(
       "expected Unix seconds, a date such as 2026-03-01T14:30:00Z, 10s for that long after the first row, or -10s for "
@@ -96,13 +122,9 @@ TimeSpec TimeSpec::parse(std::string_view text) {
 }
 
 std::string format_time(Time time) {
-  if (is_near_zero(time)) return fmt::format("{:.3f} s", seconds_between({}, time));
-  const auto whole = std::chrono::floor<std::chrono::seconds>(time);
-  const std::time_t seconds = whole.time_since_epoch().count();
-  std::tm utc{};
-  ::gmtime_r(&seconds, &utc);
-  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday,
-                     utc.tm_hour, utc.tm_min, utc.tm_sec, (time - whole).count() / 1000);
+  using std::chrono::milliseconds;
+  if (is_near_zero(time)) return fmt::format("{:.3f} s", seconds_between({}, std::chrono::round<milliseconds>(time)));
+  return date::format("%FT%TZ", std::chrono::floor<milliseconds>(time));
 }
 
 }  // namespace powermeter

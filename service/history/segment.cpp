@@ -1,13 +1,11 @@
 #include "service/history/segment.hpp"
 
+#include <date/date.h>
 #include <fcntl.h>
 
 #include <cerrno>
-#include <charconv>
-#include <ctime>
 
-#include <fmt/core.h>
-
+#include "analysis/logs/time_spec.hpp"
 #include "drivers/recording/csv_formatter.hpp"
 
 namespace powermeter::service {
@@ -18,25 +16,12 @@ constexpr std::size_t read_bytes = 32768;  // More than any row.
 }  // namespace
 
 std::string Segment::name_for(Time first) {
-  const auto whole = std::chrono::floor<std::chrono::seconds>(first);
-  const std::time_t seconds = whole.time_since_epoch().count();
-  std::tm utc{};
-  ::gmtime_r(&seconds, &utc);
-  return fmt::format("{:04}{:02}{:02}T{:02}{:02}{:02}.{:06}Z.csv", utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday,
-                     utc.tm_hour, utc.tm_min, utc.tm_sec, (first - whole).count());
+  return date::format("%Y%m%dT%H%M%SZ.csv", first);
 }
 
 std::optional<Time> Segment::time_in(std::string_view name) {
-  if (name.size() != name_for({}).size()) return std::nullopt;
-  const auto field = [&](std::size_t at, std::size_t digits) {
-    int number = 0;
-    std::from_chars(&name[at], &name[at + digits], number);
-    return number;
-  };
-  using namespace std::chrono;
-  const Time time = sys_days(year(field(0, 4)) / field(4, 2) / field(6, 2)) + hours(field(9, 2)) +
-                    minutes(field(11, 2)) + seconds(field(13, 2)) + microseconds(field(16, 6));
-  return name == name_for(time) ? std::optional(time) : std::nullopt;
+  const std::optional<Time> time = parse_date(name.substr(0, name.rfind('.')), TimeZone::named("UTC"));
+  return time && name == name_for(*time) ? time : std::nullopt;
 }
 
 UniqueFd open_if_there(const std::string& path) {

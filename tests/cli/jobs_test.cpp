@@ -146,6 +146,9 @@ TEST_CASE("jobs: a file that is unclear is refused") {
     check_contains(outcome.err, message);
   }
   CHECK(check_jobs(autumn, {"--zone", "+01:00"}).status == 0);
+  check_contains(check_jobs("1|2026-03-01T07:00:00|2026-03-01T07:00:10|node01\n", {"--zone", "America/New_York"}).out,
+                 " 3000.0 ");
+  check_contains(check_jobs(autumn, {"--zone", "Berlin"}).err, "--zone: expected UTC");
   check_contains(check_jobs("1|2026-03-01T13:00:00|2026-03-01T13:00:10|node01\n").out, " 3000.0 ");
 }
 

@@ -175,4 +175,35 @@ TEST_CASE("report: a result replaces an earlier result and no other file") {
   CHECK(slurp(kept).starts_with("precious\n{"));
 }
 
+TEST_CASE("report: a local time is in the zone of $TZ") {
+  const TempDir dir;
+  const std::string log = dir.write("log.csv", "time,a_W\n" + log_rows(0, 100, 1, "1"));
+  for (const auto& [zone, time] : std::vector<std::pair<std::string, std::string>>{
+           {"UTC", "2026-03-01T12:00:10"},
+           {"", "2026-03-01t12:00:10.000000000"},
+           {"Europe/Berlin", "2026-03-01T13:00:10"},
+           {":/usr/share/zoneinfo/Asia/Kolkata", "2026-03-01 17:30:10"},
+           {"CET-1CEST", "2026-03-01T13:00:10"},
+           {"<-03>3", "2026-03-01T09:00:10"},
+           {"Nowhere/Known", "2026-03-01T11:30:10-0030"},
+           {"Nowhere/Known", "2026-03-01T11:30:10-00:30"},
+           {"Nowhere/Known", "2026-03-01 14:00:10 +02"},
+       }) {
+    CHECK(report_of({log, "--from", time}, {.environment = {"TZ=" + zone}}).number("seconds") == 90);
+  }
+  const auto refusal = [&](const std::string& zone, const std::string& time) {
+    return run(program({"report", log, "--from", time}), {.environment = {"TZ=" + zone}}).err;
+  };
+  check_contains(refusal("Europe/Berlin", "2026-03-29T02:30"), "occurs never");
+  check_contains(refusal("CET-1CEST", "2026-07-01T14:00"), "2026-07-01T12:00:00.000Z");
+  check_contains(refusal("Nowhere/Known", "2026-03-01T12:00"), "set $TZ");
+  for (const char* const time : {"26-03-01", "2026-03-01T24:00", "2026-03-01T12:00:60", "2026-03-01T12:00+25:00"})
+    check_contains(refusal("UTC", time), "expected Unix seconds");
+}
+
+TEST_CASE("report: a log that is timed from zero does not begin at minus zero") {
+  const TempDir dir;
+  check_contains(run(program({"report", dir.write("log.csv", "time,a_W\n0.9999,1\n1.9999,1\n")})).out, "from 0.000 s");
+}
+
 }  // namespace powermeter::test

@@ -18,7 +18,7 @@ void try_checks(std::string_view input) {
   };
   check::CheckRequest request{check::parse_rules({{"rules", take_part()}}), check::NodeWatts{10, 100}};
   const UniqueFd log = file_with(take_part());
-  if (!input.empty()) request.jobs = check::parse_jobs(input, "jobs", "Z");
+  if (!input.empty()) request.jobs = check::parse_jobs(input, "jobs", TimeZone::named("Z"));
   const ReportRequest logs{.logs = {fmt::format("/proc/self/fd/{}", log.get())}, .to = TimeSpec::parse("10min")};
   check::Checker checker(request);
   checker.add(logs);
