@@ -155,7 +155,7 @@ std::string results_json(const Results& results) {
 
 std::string results_csv(const Results& results) {
   std::string text = "name";
-  for (const auto& parameter : results.series.front().parameters) text += ",param_" + parameter.first;
+  for (const auto& parameter : results.series.front().parameters) text += "," + csv_cell("param_" + parameter.first);
   text += ",run,exit_status,section,seconds,joules,net_joules,mean_watts,peak_watts,coverage,frames_lost,clipped";
   for (const std::string& name : full_line_names(results.meters)) text += "," + csv_cell(name + "_J");
   text += '\n';

@@ -75,7 +75,7 @@ std::vector<Line> parse_calibration(std::string_view bytes, const std::string& s
     if (const std::size_t earlier = std::exchange(row_of_line[static_cast<std::size_t>(number)], row.number)) {
       table.fail(row, line_column, fmt::format("line {} is also in row {}", number, earlier));
     }
-    Line line{static_cast<int>(number), std::string(name_column ? without_formula_guard(row.cells[*name_column]) : ""),
+    Line line{static_cast<int>(number), name_column ? without_formula_guard(row.cells[*name_column]) : "",
               std::nullopt};
     if (line.name.size() > longest_name_bytes) {
       table.fail(row, name_column.value_or(0), fmt::format("a name can have at most {} bytes", longest_name_bytes));

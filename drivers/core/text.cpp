@@ -24,10 +24,18 @@ bool is_valid_utf8(std::string_view text) {
   return character >= 0;
 }
 
-/// "+12V" is a common name and does nothing in a spreadsheet. What could call or fetch something there is disarmed.
+/// Numbers, and names such as "+12V", do nothing in a spreadsheet. Apostrophes in front are passed over, so that a name
+/// that has its own gets one more, and is read back whole.
 bool could_be_formula(std::string_view text) {
-  return text.starts_with('=') || text.starts_with('@') ||
-         ((text.starts_with('+') || text.starts_with('-')) && text.find_first_of("(|!") != std::string_view::npos);
+  text.remove_prefix(std::min(text.find_first_not_of(" \"'"), text.size()));
+  if (text.starts_with('=') || text.starts_with('@')) return true;
+  if (text.size() < 2 || (text[0] != '+' && text[0] != '-') || parse_number(text)) return false;
+  return text[1] < '0' || text[1] > '9' || text.find_first_of("+-*/^&%=<>:@(|!", 1) != std::string_view::npos;
+}
+
+/// A spreadsheet that is set to another separator ignores our quotes, and begins a cell after any of these.
+bool may_begin_cell(std::string_view text, std::size_t at) {
+  return at == 0 || ";\t\r\n"sv.find(text[at - 1]) != std::string_view::npos;
 }
 
 std::size_t edit_distance(std::string_view from, std::string_view to) {
@@ -141,13 +149,33 @@ std::string format_columns(const std::vector<std::vector<std::string>>& rows, Co
 }
 
 std::string csv_cell(std::string_view text) {
-  std::string cell = could_be_formula(text) ? "'" : "";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
+  std::string cell;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (may_begin_cell(text, at) && could_be_formula(text.substr(at))) cell += '\'';
+    cell.append(text[at] == '"' ? 2 : 1, text[at]);
+  }
   return text.find_first_of(",\"\r\n") == std::string_view::npos ? cell : fmt::format("\"{}\"", cell);
 }
 
-std::string_view without_formula_guard(std::string_view cell) {
-  return cell.starts_with('\'') && could_be_formula(cell.substr(1)) ? cell.substr(1) : cell;
+std::string without_formula_guard(std::string_view cell) {
+  std::string text;
+  for (std::size_t at = 0; at < cell.size(); ++at) {
+    const bool is_guard = cell[at] == '\'' && may_begin_cell(cell, at) && could_be_formula(cell.substr(at));
+    if (!is_guard) text += cell[at];
+  }
+  return text;
+}
+
+std::optional<std::size_t> match_header(std::string_view stored, std::string_view header) {
+  std::size_t size = 0;
+  for (const char letter : header) {
+    if (stored.substr(size).starts_with(letter)) {
+      ++size;
+    } else if (letter != '\'') {
+      return std::nullopt;
+    }
+  }
+  return size;
 }
 
 std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& words) {

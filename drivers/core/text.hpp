@@ -40,11 +40,15 @@ struct ColumnStyle {
 /// Rows of cells, in columns.
 std::string format_columns(const std::vector<std::vector<std::string>>& rows, ColumnStyle style = {});
 
-/// Quoted as RFC 4180 says, and with an apostrophe in front if a spreadsheet could run it as a formula.
+/// For all text of users in a CSV file. It is quoted as RFC 4180 says, and gets an apostrophe wherever a spreadsheet
+/// could begin a formula.
 std::string csv_cell(std::string_view text);
 
-/// Without the apostrophe that `csv_cell` may have added.
-std::string_view without_formula_guard(std::string_view cell);
+/// Without the apostrophes that `csv_cell` has added.
+std::string without_formula_guard(std::string_view cell);
+
+/// The size of `header` at the start of `stored`, if it is there. Files of earlier releases have fewer apostrophes.
+std::optional<std::size_t> match_header(std::string_view stored, std::string_view header);
 
 /// The word that `word` is most likely a slip for, or empty.
 std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& words);

@@ -49,7 +49,9 @@ void CsvLog::prepare_append() {
   const std::string path = current_path();
   tail_ = inspect_log(claimed_.get(), path, compression_of(path));
   const std::string_view header = trim(formatter_.header());
-  if (tail_.header.empty() ? header.starts_with(tail_.torn_row) : tail_.header == header) return;
+  if (tail_.header.empty() ? header.starts_with(tail_.torn_row)
+                           : match_header(tail_.header, header) == tail_.header.size())
+    return;
 
   const std::vector<std::string_view> theirs = split(tail_.header.empty() ? tail_.torn_row : tail_.header, ',');
   const std::vector<std::string_view> ours = split(header, ',');

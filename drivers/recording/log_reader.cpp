@@ -104,7 +104,7 @@ void LogReader::assign_columns() {
   bool has_counts = false;
   std::string unknown;
   for (const std::string& cell : header_.cells) {
-    const std::string_view column = without_formula_guard(cell);
+    const std::string column = without_formula_guard(cell);
     int role = to_key(column) == "time" ? times : skipped;
     if (has_unit(column, "_w") && !is_sum(column)) {
       const std::string name(column.substr(0, column.size() - 2));

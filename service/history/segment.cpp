@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "analysis/logs/time_spec.hpp"
+#include "drivers/core/text.hpp"
 #include "drivers/recording/csv_formatter.hpp"
 
 namespace powermeter::service {
@@ -38,9 +39,8 @@ SegmentReader::SegmentReader(const Segment& segment, std::uint64_t offset, Time 
 void SegmentReader::skip_header() {
   const std::string header = CsvFormatter(segment_.layout->setup, {.from_values = true}).header();
   // Under any other header, the cells may not mean what the events say.
-  const bool is_ours = read_at(file_.get(), 0, header.size(), segment_.log) == header;
-  offset_ = header.size();
-  if (!is_ours) file_.reset();
+  offset_ = match_header(read_at(file_.get(), 0, header.size(), segment_.log), header).value_or(0);
+  if (offset_ == 0) file_.reset();
 }
 
 /// One wrong digit in a time must not hide the rows up to then, so a leap is held against the row that follows.

@@ -150,4 +150,29 @@ TEST_CASE("report input: the samples of each released format") {
   CHECK(marked.list("markers", "label") == Arguments{"checkpoint"});
 }
 
+TEST_CASE("report input: a name that could be a formula is guarded and read back") {
+  const TempDir dir;
+  const std::string wire = dir.write("wire.bin", ardupower_frames(4, 1));
+  for (const auto& [name, written] : std::vector<std::pair<std::string, std::string>>{{"+A1+B1", "'+A1+B1"},
+                                                                                      {"-A1-1", "'-A1-1"},
+                                                                                      {"+1+A1", "'+1+A1"},
+                                                                                      {"n;=1+2;", "n;'=1+2;"},
+                                                                                      {"n; @a", "n;' @a"},
+                                                                                      {"+12V", "+12V"},
+                                                                                      {"-3.3V aux", "-3.3V aux"},
+                                                                                      {"a;b", "a;b"}}) {
+    const std::string table = dir.write("table.csv", "line,name,voltage,slope,offset\n0," + name + ",12,68,2.7\n");
+    const std::string log = run(program({"stream", "-d", "ardupower", wire, "--calibration", table})).out;
+    check_contains(log, "time," + written + "_W\n");
+    CHECK(report_of({dir.write("new.csv", log)}).text("lines/0/name") == name);
+
+    // As release 0.1 wrote it.
+    const std::string old_log = dir.write("old.csv", "time," + name + "_W\n" + log_rows(0, 2, 1, "1"));
+    CHECK(report_of({old_log}).text("lines/0/name") == name);
+    CHECK(run(program({"stream", "-d", "ardupower", "sim", "--calibration", table, "--count", "1", "--append", "-o",
+                       old_log}))
+              .status == 0);
+  }
+}
+
 }  // namespace powermeter::test

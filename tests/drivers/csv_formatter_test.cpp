@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "drivers/core/csv_record.hpp"
+#include "drivers/core/text.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/wire.hpp"
@@ -73,6 +75,19 @@ TEST_CASE("csv: names are quoted and cannot be formulas") {
   for (Line& line : setup.lines) line.name = names.at(static_cast<std::size_t>(line.number));
   CHECK(CsvFormatter(setup, {.raw = true}).header() ==
         "time,\"cpu, \"\"left\"\"_raw\",'=HYPERLINK(1)_raw,+12V_raw,'-2+cmd|x_raw,'@sum_raw\n");
+}
+
+TEST_CASE("csv: every short name comes back from its cell") {
+  constexpr std::string_view letters = "+=1A;\t' \",";
+  for (std::size_t number = 0; number < static_cast<std::size_t>(sweep(100000)); ++number) {
+    std::string name;
+    for (std::size_t rest = number; rest > 0; rest /= letters.size()) name += letters[rest % letters.size()];
+    name += "_W";
+    const std::string row = csv_cell(name);
+    std::string_view rest = row;
+    const std::string read_back = without_formula_guard(take_record(rest, ',').value().at(0));
+    if (trim(read_back) != trim(name)) FAIL(name);
+  }
 }
 
 }  // namespace powermeter::test

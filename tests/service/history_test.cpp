@@ -379,4 +379,21 @@ TEST_CASE("store: a window across a change of lines has both by name") {
   }
 }
 
+TEST_CASE("store: a header of release 0.1 may lack an apostrophe") {
+  Past past(true);
+  Setup setup = past.layout->setup;
+  setup.lines.front().name = "+A1";
+  past.layout = service::Layout::of(setup);
+  past.add(50, false);
+  past.history().close();
+  const std::string path = past.logs().front();
+  std::string text = slurp(path);
+  REQUIRE(text.starts_with("time,'+A1_W"));
+  past.dir.write(std::filesystem::path(path).filename().string(), text.erase(5, 1));
+  std::filesystem::remove(path + ".index");
+  past.reopen();
+  Cursor cursor(past.history(), after_epoch(0));
+  CHECK(read_on(cursor).rows == past.table.rows.size());
+}
+
 }  // namespace powermeter::test
