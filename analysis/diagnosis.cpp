@@ -9,9 +9,9 @@
 
 #include "drivers/configuration/selection.hpp"
 #include "drivers/core/lines.hpp"
+#include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/transport/port_holder.hpp"
-#include "drivers/transport/tcp.hpp"
 #include "drivers/transport/terminal_port.hpp"
 #include "drivers/transport/usb_adapter.hpp"
 
@@ -55,7 +55,8 @@ void check_section(const Configuration& configuration, const Configuration::Sect
     for (const std::string& warning : selection.warnings) findings.push_back({Level::warning, warning, edit});
     Options options;
     apply_settings(selection.settings, options);
-    if (options.port.starts_with(http_scheme)) {
+    if (const PortName port(options.port); port.is_daemon()) {
+      port.check();
       findings.push_back({Level::fine, about("a meter of the daemon at " + printable(options.port))});
       return;
     }

@@ -11,6 +11,7 @@
 #include "cli/source_options.hpp"
 #include "cli/stop_signals.hpp"
 #include "drivers/core/lines.hpp"
+#include "drivers/core/port_name.hpp"
 #include "drivers/recording/log_paths.hpp"
 #include "drivers/timing/envelope.hpp"
 
@@ -102,7 +103,7 @@ class Bench {
 
 int run_bench(BenchArguments& arguments) {
   configure(arguments.meter, arguments.source);
-  if (arguments.ceiling && arguments.source.port != simulator_port) {
+  if (arguments.ceiling && !PortName(arguments.source.port).is_simulator()) {
     throw InputError("--ceiling needs the port sim, since a real meter cannot be sped up");
   }
   if (!arguments.svg.empty() && !arguments.sweep) throw InputError("--svg draws a sweep, so it needs --sweep");
@@ -118,7 +119,7 @@ int run_bench(BenchArguments& arguments) {
   if (report.results.empty()) throw Error("interrupted before the first result");
   if (!arguments.json.empty()) write_result(arguments.json, bench_json(report));
   if (!arguments.svg.empty()) {
-    const std::string where = report.port == simulator_port ? "(simulated)" : "on " + report.port;
+    const std::string where = PortName(report.port).is_simulator() ? "(simulated)" : "on " + report.port;
     write_result(arguments.svg, sweep_svg(fmt::format("{} {}", report.device, where), report.results));
   }
   if (arguments.json != "-" && arguments.svg != "-") write_result("-", bench_table(report));

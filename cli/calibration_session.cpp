@@ -7,6 +7,7 @@
 
 #include "cli/console.hpp"
 #include "drivers/core/lines.hpp"
+#include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/log_paths.hpp"
@@ -71,7 +72,8 @@ CalibrationSession::CalibrationSession(const MeterArguments& arguments, std::chr
   options_.duration = duration;
   for (const Configuration::Section& other : configuration_.sections()) {
     const auto table = other.settings.find("calibration");
-    if (is_forced || other.name == selection_.meter || table == other.settings.end() || !is_meter_port(options_.port))
+    if (is_forced || other.name == selection_.meter || table == other.settings.end() ||
+        !PortName(options_.port).is_meter())
       continue;
     if (is_same_file(table->second.value, table_path_) &&
         (selection_.meter.empty() || arguments.flags.contains("calibration"))) {
@@ -114,7 +116,7 @@ Options CalibrationSession::options_of(const Settings& settings) {
 std::string CalibrationSession::choose_name(const MeterArguments& arguments) const {
   const bool has_table = !options_.calibration.empty();
   if (!selection_.meter.empty()) return has_table ? "" : selection_.meter;
-  if (!is_meter_port(options_.port)) {
+  if (!PortName(options_.port).is_meter()) {
     if (!has_table) throw InputError("this port cannot be configured, so name the table with --calibration");
     return {};
   }

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cli/setters.hpp"
+#include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
-#include "drivers/transport/tcp.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -83,8 +83,8 @@ check::CheckRequest CheckArguments::load(ReportRequest& logs) const {
                                    jobs == "-" ? "standard input" : jobs, zone_of_jobs(zone));
   logs.kin_of = check::kin_by_node(request);
   // A daemon may have months more.
-  if (!logs.from && std::any_of(logs.logs.begin(), logs.logs.end(),
-                                [](const std::string& log) { return log.starts_with(http_scheme); }))
+  if (!logs.from &&
+      std::any_of(logs.logs.begin(), logs.logs.end(), [](const std::string& log) { return PortName(log).is_daemon(); }))
     logs.from = {TimeSpec::Base::epoch, request.jobs.front().span.from.time_since_epoch()};
   return request;
 }

@@ -8,7 +8,7 @@
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
-#include "drivers/transport/tcp.hpp"
+#include "drivers/core/port_name.hpp"
 #include "drivers/transport/usb_adapter.hpp"
 
 namespace powermeter::cli {
@@ -66,7 +66,7 @@ class Doctor {
 
       for (const std::string& port : ports_of(options)) report(check_port(port));
       if (problems_ > problems_before) return;
-      if (options.device.empty() && !options.port.starts_with(http_scheme)) {
+      if (options.device.empty() && !PortName(options.port).is_daemon()) {
         report({{Level::warning, "the meter itself was not tried", "give --device"}});
         return;
       }
@@ -85,8 +85,7 @@ class Doctor {
 
   static std::vector<std::string> ports_of(const Options& options) {
     std::vector<std::string> ports;
-    if (options.usb_serial.empty() && is_meter_port(options.port) && !is_network_port(options.port))
-      ports.push_back(options.port);
+    if (options.usb_serial.empty() && PortName(options.port).is_serial()) ports.push_back(options.port);
     for (const UsbAdapter& adapter : list_usb_adapters()) {
       if (!options.usb_serial.empty() && adapter.serial == options.usb_serial) ports.push_back(adapter.device);
     }

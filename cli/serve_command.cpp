@@ -12,6 +12,7 @@
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
 #include "cli/stop_signals.hpp"
+#include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/core/text_decoder.hpp"
 #include "service/client/daemon_client.hpp"
@@ -81,7 +82,7 @@ std::vector<std::string> configured_meters(const Configuration& configuration) {
   for (const Configuration::Section& section : configuration.sections()) {
     const auto port = section.settings.find("port");
     // It may well be this very daemon.
-    if (port == section.settings.end() || !port->second.value.starts_with(http_scheme)) names.push_back(section.name);
+    if (port == section.settings.end() || !PortName(port->second.value).is_daemon()) names.push_back(section.name);
   }
   if (names.empty()) {
     throw InputError(
@@ -109,10 +110,10 @@ void plan_meters(ServeArguments& arguments, std::list<ResolvedSource>& sources) 
       for (const std::string& warning : selection.warnings) say("warning: " + warning);
       apply_settings(selection.settings, plan.options);
       plan.port = port_label(plan.options);
-      plan.name = !arguments.name.empty()              ? arguments.name
-                  : !selection.meter.empty()           ? selection.meter
-                  : plan.port.starts_with(http_scheme) ? service::MeterAddress::parse(plan.port).meter
-                                                       : plan.options.device;
+      plan.name = !arguments.name.empty()           ? arguments.name
+                  : !selection.meter.empty()        ? selection.meter
+                  : PortName(plan.port).is_daemon() ? service::MeterAddress::parse(plan.port).meter
+                                                    : plan.options.device;
       const ResolvedSource& source = sources.emplace_back(plan.options);
       plan.options = source.options();
       plan.extras = source.extras();

@@ -12,10 +12,10 @@
 #include "cli/setters.hpp"
 #include "cli/stop_signals.hpp"
 #include "drivers/core/lines.hpp"
+#include "drivers/core/port_name.hpp"
 #include "drivers/meters/devices.hpp"
 #include "firmware_sim/simulator.hpp"
 #include "service/client/remote_source.hpp"
-#include "service/http/url.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -85,7 +85,7 @@ void configure(const MeterArguments& arguments, Options& options) {
   if (!arguments.name_a_meter()) throw InputError("give a PORT, or --meter NAME; `powermeter list` shows both");
   // A recording does not depend on this machine's meters, so a fault in their configuration must not stop it.
   const bool needs_file =
-      !arguments.meter.empty() || !arguments.config.empty() || is_meter_port(arguments.flags.at("port").value);
+      !arguments.meter.empty() || !arguments.config.empty() || PortName(arguments.flags.at("port").value).is_meter();
   const Selection selection =
       needs_file ? select_meter(Configuration::load(arguments.config), arguments.meter, arguments.flags)
                  : Selection{{}, arguments.flags};
@@ -101,8 +101,7 @@ SteadyReading read_steady_until_signal(OpenStream& stream) {
 
 ResolvedSource::ResolvedSource(Options options, double simulator_speed) : options_(std::move(options)) {
   extras_.open_remote = service::open_remote;
-  if (options_.port.starts_with("https://")) service::HttpUrl::parse(options_.port, 0);  // To say why not.
-  if (options_.port != simulator_port) return;
+  if (!PortName(options_.port).is_simulator()) return;
   const Device& device = find_device(options_.device);
   const auto lines = static_cast<std::size_t>(device.line_count);
   sim::Simulator simulator({

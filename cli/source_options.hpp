@@ -58,6 +58,4 @@ class ResolvedSource {
 /// `read_steady`, which Ctrl-C can interrupt.
 SteadyReading read_steady_until_signal(OpenStream& stream);
 
-inline constexpr std::string_view simulator_port = "sim";
-
 }  // namespace powermeter::cli

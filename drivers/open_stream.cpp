@@ -3,18 +3,17 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include <fmt/core.h>
 
 #include "drivers/core/live_source.hpp"
+#include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/make_setup.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/capture.hpp"
 #include "drivers/recording/file_source.hpp"
 #include "drivers/timing/envelope.hpp"
-#include "drivers/transport/tcp.hpp"
 
 namespace powermeter {
 namespace {
@@ -35,28 +34,6 @@ void check_ranges(const Options& options) {
   const double period = 1 / options.rate.value_or(1);
   require(period >= shortest_period_seconds && period <= longest_period_seconds,
           "--rate must be from one frame an hour to a million a second");
-}
-
-bool names_a_file(const std::string& port) {
-  if (port.starts_with(tcp_scheme)) {
-    TcpAddress::parse(port);
-    return false;
-  }
-  if (port.find("://") != std::string::npos) {
-    throw InputError(
-        fmt::format("cannot read {}: an address is tcp://host:port or, on the command line, http://host:port/NAME",
-                    printable(port)));
-  }
-  if (port == "-") {
-    require(::isatty(STDIN_FILENO) == 0, "standard input is a terminal; name the port, or pipe bytes in");
-    return true;
-  }
-  std::error_code error;
-  const auto status = std::filesystem::status(port, error);
-  if (!std::filesystem::exists(status) && port.find(':') != std::string::npos && port.find('/') == std::string::npos) {
-    throw InputError(fmt::format("there is no file {0}; for a serial server, write tcp://{0}", printable(port)));
-  }
-  return std::filesystem::exists(status) && !std::filesystem::is_character_file(status);
 }
 
 void tell(const Options& options, const std::string& message) {
@@ -93,9 +70,7 @@ Setup setup_of_live_meter(Options options, const StreamExtras& extras) {
 
 OpenStream open_live(const Options& options, const StreamExtras& extras) {
   require(!options.rate, "--rate is for a file of bare bytes; a live meter's rate is measured");
-  std::error_code error;
-  if (options.device.empty() && options.usb_serial.empty() && !options.port.starts_with(tcp_scheme) &&
-      !std::filesystem::exists(options.port, error)) {
+  if (options.device.empty() && options.usb_serial.empty() && PortName(options.port).is_absent()) {
     throw InputError(fmt::format("there is no file or port {}", options.port));
   }
   Setup setup = setup_of_live_meter(options, extras);
@@ -162,7 +137,7 @@ OpenStream open_recorded(const Options& options, std::unique_ptr<InputStream> st
 
 Setup check_options(const Options& options) {
   check_ranges(options);
-  if (options.port != "-") names_a_file(options.port);
+  PortName(options.port).check();
   Setup setup = setup_before_report(options, {});
   setup.device->make_driver(setup.request);
   return setup;
@@ -170,8 +145,15 @@ Setup check_options(const Options& options) {
 
 OpenStream open_stream(const Options& options, const StreamExtras& extras) {
   check_ranges(options);
-  if (options.port.starts_with(http_scheme) && extras.open_remote) return extras.open_remote(options, extras);
-  if (!names_a_file(options.port)) return open_live(options, extras);
+  const PortName port(options.port);
+  port.check();
+  if (port.is_daemon()) {
+    require(extras.open_remote != nullptr, "an address is tcp://host:port; only the command line can read a daemon");
+    return extras.open_remote(options, extras);
+  }
+  if (!port.is_recorded()) return open_live(options, extras);
+  require(port.is_path() || ::isatty(STDIN_FILENO) == 0,
+          "standard input is a terminal; name the port, or pipe bytes in");
   require(options.capture.empty(), "--capture records a live port, and this is a file already");
   return open_recorded(options, std::make_unique<InputStream>(options.port));
 }

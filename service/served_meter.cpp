@@ -5,10 +5,9 @@
 #include <fmt/core.h>
 
 #include "analysis/signal_watch.hpp"
-#include "drivers/configuration/selection.hpp"
+#include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/meters/devices.hpp"
-#include "drivers/transport/tcp.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -22,7 +21,7 @@ constexpr Nanos longest_start = 10s;
 
 void require_live(const MeterPlan& plan) {
   if (!plan.fault.empty()) throw InputError(plan.fault);
-  if (plan.options.usb_serial.empty() && !plan.options.port.empty() && !is_meter_port(plan.options.port))
+  if (plan.options.usb_serial.empty() && PortName(plan.options.port).is_recorded())
     throw InputError(plan.port + " is a recording, and the daemon needs a live meter");
 }
 
@@ -36,7 +35,9 @@ void require_watts(const Setup& setup, const std::string& port) {
 
 void MeterPlan::check() const {
   require_live(*this);
-  if (options.port.starts_with(http_scheme)) return;
+  const PortName port_name(options.port);
+  port_name.check();
+  if (port_name.is_daemon()) return;
   if (find_device(options.device).describes_itself()) {
     check_options(options);
   } else {

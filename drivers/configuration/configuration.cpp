@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "drivers/configuration/ini_row.hpp"
+#include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/core/text_decoder.hpp"
 #include "drivers/meters/devices.hpp"
@@ -157,8 +158,7 @@ void Configuration::add_setting(const std::string& key, std::string_view value, 
   }
   value = unquoted(value);
   if (value.empty()) fail(row, fmt::format("'{}' has no value", name));
-  const bool is_path = name == "calibration" || (name == "port" && value != "sim" && value != "-" &&
-                                                 value.find("://") == std::string_view::npos);
+  const bool is_path = name == "calibration" || (name == "port" && PortName(std::string(value)).is_path());
   section.settings[name] = {is_path ? resolve_path(std::string(value), path_) : std::string(value),
                             fmt::format("{}, row {}", path_, row + 1)};
 }

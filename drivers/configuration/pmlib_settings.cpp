@@ -7,6 +7,7 @@
 
 #include "drivers/configuration/python_statements.hpp"
 #include "drivers/core/lines.hpp"
+#include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/core/text_decoder.hpp"
 #include "drivers/meters/devices.hpp"
@@ -159,7 +160,7 @@ void take_over(const DeviceEntry& entry, PmlibSettings& settings) {
                             printable(entry.field("type"))));
     return;
   }
-  if (!meter.port.starts_with('/') && !meter.port.starts_with("tcp://")) {
+  if (!meter.port.starts_with('/') && PortName(meter.port).kind() != PortName::Kind::tcp) {
     skip(entry, fmt::format("'{}' has no url that names a serial port", printable(meter.name)));
     return;
   }

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
-#include "drivers/transport/tcp.hpp"
 #include "drivers/transport/usb_adapter.hpp"
 
 namespace powermeter {
@@ -21,16 +21,10 @@ std::string value_of(const Settings& settings, std::string_view key) {
 }
 
 bool is_same_port(const std::string& a, const std::string& b) {
-  if (a.empty() || b.empty() || is_network_port(a) || is_network_port(b))
-    return !a.empty() && to_lower(a) == to_lower(b);
+  if (!PortName(a).is_path() || !PortName(b).is_path()) return !a.empty() && to_lower(a) == to_lower(b);
   std::error_code error;
   const auto resolved = [&](const std::string& port) { return fs::weakly_canonical(fs::absolute(port, error), error); };
   return resolved(a) == resolved(b);
-}
-
-bool is_absent(const std::string& port) {
-  std::error_code error;
-  return !is_network_port(port) && !fs::exists(port, error);
 }
 
 std::string serial_on(const std::string& port) {
@@ -64,7 +58,8 @@ void check_board_is_known(const Configuration& configuration, const Section& sec
   const std::string port = value_of(section.settings, "port");
   const std::string serial = value_of(section.settings, "usb_serial");
   const std::optional<UsbAdapter> adapter = usb_adapter_of(port);
-  const bool will_be_usb = is_absent(port) && (port.starts_with("/dev/ttyACM") || port.starts_with("/dev/ttyUSB"));
+  const bool will_be_usb =
+      PortName(port).is_absent() && (port.starts_with("/dev/ttyACM") || port.starts_with("/dev/ttyUSB"));
   if ((!serial.empty() && is_only_port_with(serial)) || (adapter ? is_telling_link(port, *adapter) : !will_be_usb))
     return;
 
@@ -78,8 +73,7 @@ void check_board_is_known(const Configuration& configuration, const Section& sec
     if (other.settings.contains("usb_serial") && adapter)
       return value_of(other.settings, "usb_serial") == adapter->serial;
     const std::string its_port = value_of(other.settings, "port");
-    const bool is_on_usb =
-        other.settings.contains("usb_serial") || (is_meter_port(its_port) && !is_network_port(its_port));
+    const bool is_on_usb = other.settings.contains("usb_serial") || PortName(its_port).is_serial();
     return is_on_usb && !is_same_port(its_port, port) &&
            to_lower(value_of(other.settings, "device")) == to_lower(value_of(section.settings, "device"));
   };
@@ -97,7 +91,7 @@ void check_board_is_known(const Configuration& configuration, const Section& sec
 void check_port_fits(const Configuration& configuration, const Section& section, const std::string& port) {
   const std::string serial = value_of(section.settings, "usb_serial");
   const std::vector<const Section*> owners = sections_for_port(configuration, port);
-  if (!serial.empty() && !is_absent(port) && serial_on(port) != serial) {
+  if (!serial.empty() && !PortName(port).is_absent() && serial_on(port) != serial) {
     throw InputError(fmt::format("{} is not the board of [{}], whose USB serial number is {}; leave the port out", port,
                                  section.name, serial));
   }
@@ -152,9 +146,9 @@ Selection select_meter(const Configuration& configuration, const std::string& me
   selection.settings.insert(section->settings.begin(), section->settings.end());
 
   const bool has_own_table = flags.contains("calibration");
-  if (!has_own_table && is_meter_port(port)) check_port_fits(configuration, *section, port);
-  if (!port.empty() &&
-      (!is_meter_port(port) || (!is_absent(port) && serial_on(port) != value_of(section->settings, "usb_serial")))) {
+  if (!has_own_table && PortName(port).is_meter()) check_port_fits(configuration, *section, port);
+  if (!port.empty() && (!PortName(port).is_meter() || (!PortName(port).is_absent() &&
+                                                       serial_on(port) != value_of(section->settings, "usb_serial")))) {
     selection.settings.erase("usb_serial");
   }
   const bool is_its_port = port.empty() || is_same_port(port, value_of(section->settings, "port"));
@@ -164,7 +158,7 @@ Selection select_meter(const Configuration& configuration, const std::string& me
 }
 
 std::vector<const Section*> sections_for_port(const Configuration& configuration, const std::string& port) {
-  if (!is_meter_port(port)) return {};
+  if (!PortName(port).is_meter()) return {};
   const std::string serial = serial_on(port);
   // The ports of one adapter share a serial number, and so do some clones.
   const bool is_unique = is_only_port_with(serial);
@@ -175,26 +169,18 @@ std::vector<const Section*> sections_for_port(const Configuration& configuration
     const bool has_name = is_same_port(value_of(section.settings, "port"), port);
     if (!its_serial.empty() && its_serial == serial && (is_unique || has_name)) {
       by_serial.push_back(&section);
-    } else if (has_name && (its_serial.empty() || is_absent(port))) {
+    } else if (has_name && (its_serial.empty() || PortName(port).is_absent())) {
       by_name.push_back(&section);
     }
   }
   return by_serial.empty() ? by_name : by_serial;
 }
 
-bool is_meter_port(const std::string& port) {
-  std::error_code error;
-  return !port.empty() && port != "sim" && port != "-" &&
-         (!fs::exists(port, error) || fs::is_character_file(port, error));
-}
-
 void remember_port(Configuration& configuration, const std::string& meter, const std::string& port) {
   const std::optional<UsbAdapter> adapter = usb_adapter_of(port);
   const std::string stable = adapter ? stable_path_of(*adapter) : "";
-  configuration.set(meter, "port",
-                    !stable.empty()         ? stable
-                    : is_network_port(port) ? port
-                                            : fs::absolute(port).lexically_normal().string());
+  const std::string absolute = PortName(port).is_path() ? fs::absolute(port).lexically_normal().string() : port;
+  configuration.set(meter, "port", stable.empty() ? absolute : stable);
   if (adapter && !adapter->serial.empty()) {
     configuration.set(meter, "usb_serial", adapter->serial);
   } else {

@@ -21,9 +21,6 @@ Selection select_meter(const Configuration& configuration, const std::string& me
 std::vector<const Configuration::Section*> sections_for_port(const Configuration& configuration,
                                                              const std::string& port);
 
-/// Whether a port is a serial port or server, present or not, as opposed to a recording or the simulator.
-bool is_meter_port(const std::string& port);
-
 /// Records in a section how to find this port's meter again, whatever its number will be.
 void remember_port(Configuration& configuration, const std::string& meter, const std::string& port);
 

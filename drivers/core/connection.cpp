@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "drivers/core/port_name.hpp"
 #include "drivers/transport/port_holder.hpp"
 #include "drivers/transport/tcp.hpp"
 #include "drivers/transport/terminal_port.hpp"
@@ -34,7 +35,7 @@ Connector::Connector(std::string port, std::string usb_serial, PortSettings sett
 
 std::unique_ptr<Connection> Connector::open(const Flag& stop) {
   std::unique_ptr<Port> port;
-  if (port_.starts_with(tcp_scheme)) {
+  if (PortName(port_).kind() == PortName::Kind::tcp) {
     port = connect_tcp(TcpAddress::parse(port_), stop);
   } else {
     port = identity_ ? open_terminal_port(find_again(), settings_) : open_first();

@@ -12,11 +12,6 @@ namespace powermeter {
 inline constexpr std::string_view tcp_scheme = "tcp://";
 inline constexpr std::string_view http_scheme = "http://";
 
-/// Whether a port is a serial server or a daemon, as opposed to a path.
-inline bool is_network_port(std::string_view port) {
-  return port.starts_with(tcp_scheme) || port.starts_with(http_scheme);
-}
-
 struct TcpAddress {
   std::string host;
   int port = 0;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "drivers/core/port_name.hpp"
 #include "service/client/daemon_client.hpp"
 #include "service/layout.hpp"
 
@@ -36,7 +37,7 @@ void resolve_remote_logs(ReportRequest& request) {
   std::map<std::string, MeterInfo> meters;
   Span rows{Time::max(), Time::min()};
   for (const std::string& log : request.logs) {
-    if (!log.starts_with(http_scheme) && !log.starts_with("https://")) continue;
+    if (!PortName(log).is_daemon()) continue;
     const MeterInfo& info = meters[log] = DaemonClient(MeterAddress::parse(log), never).info();
     if (!info.rows) throw Error(fmt::format("{} has no rows yet{}{}", log, info.error.empty() ? "" : ": ", info.error));
     rows = {std::min(rows.from, info.rows->from), std::max(rows.to, info.rows->to)};

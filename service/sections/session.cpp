@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/recording/run_folder.hpp"
 #include "drivers/transport/temporary.hpp"
@@ -36,7 +37,7 @@ Nanos patience_for_ranks() {
 /// Throws `Error`.
 void pair_clocks(const MeterChoice& meter, service::ClockMap& clock, bool checks_lines) {
   const Flag never;
-  if (!meter.daemon.starts_with(http_scheme))
+  if (!PortName(meter.daemon).is_daemon())
     throw InputError(
         fmt::format("the daemon '{}' is no address such as http://node7:6527/NAME", printable(meter.daemon)));
   DaemonClient daemon(service::MeterAddress::parse(meter.daemon), never, DaemonClient::patience_in_a_job);

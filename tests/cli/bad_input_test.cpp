@@ -127,4 +127,12 @@ TEST_CASE("bad input: another model of LMG gets its panel back" * doctest::test_
   CHECK(meter.final_state() == "stopped, ASCII, local");
 }
 
+TEST_CASE("bad input: a mistyped address is explained by every command") {
+  for (const char* const command : {"stream", "serve"}) {
+    check_fails(program({command, "--device", "lmg450", "https://127.0.0.1:1/m"}), 2, "https is not spoken");
+    check_fails(program({command, "--device", "lmg450", "udp://127.0.0.1:1"}), 2, "an address");
+    check_fails(program({command, "--device", "lmg450", "127.0.0.1:1"}), 2, "write tcp://127.0.0.1:1");
+  }
+}
+
 }  // namespace powermeter::test
