@@ -8,9 +8,7 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/csv_record.hpp"
 #include "drivers/core/text.hpp"
-#include "drivers/core/text_decoder.hpp"
 #include "drivers/core/text_table.hpp"
 
 namespace powermeter::check {
@@ -79,36 +77,6 @@ std::vector<NamePattern> patterns_of(std::string_view list) {
   }
 }
 
-/// `sacct` quotes nothing, and users choose their jobs' names, so its rows get quotes. Surplus bars belong to the name.
-std::string with_quotes(const std::string& text) {
-  std::string quoted;
-  std::size_t columns = 0;
-  std::optional<std::size_t> name;
-  for (const std::string_view line : split(text, '\n')) {
-    const std::vector<std::string_view> cells = split(line, '|');
-    if (columns == 0 || is_comment(line)) {
-      const auto column = [&](std::string_view key) {
-        return static_cast<std::size_t>(
-            std::find_if(cells.begin(), cells.end(), [&](std::string_view cell) { return to_key(cell) == key; }) -
-            cells.begin());
-      };
-      if (columns == 0 && column("jobname") < cells.size()) name = column("jobname");
-      if (columns == 0 && cells.size() > 1 && column("nodelist") < cells.size()) columns = cells.size();
-      quoted.append(line) += '\n';
-      continue;
-    }
-    quoted += '"';
-    std::size_t surplus = cells.size() - std::min(cells.size(), columns);
-    for (std::size_t column = 0; const char letter : line) {
-      const bool is_border = letter == '|' && !(column == name && surplus > 0 && surplus-- > 0);
-      column += is_border ? 1 : 0;
-      quoted += is_border ? R"("|")" : letter == '"' ? R"("")" : std::string(1, letter);
-    }
-    quoted += "\"\n";
-  }
-  return quoted;
-}
-
 bool is_unset(const std::string& cell) {
   const std::string word = to_lower(cell);
   return word.empty() || word == "unknown" || word == "none" || word == "none assigned" || word == "(null)";
@@ -151,8 +119,8 @@ std::vector<std::string> expand_node_list(std::string_view list) {
 }
 
 std::vector<Job> parse_jobs(std::string_view bytes, const std::string& source, const TimeZone& zone) {
-  const TextTable table(with_quotes(decode_text(bytes, source)), source, "nodelist",
-                        "make it with: sacct -P -o JobID,JobName,User,Start,End,NodeList");
+  const TextTable table(bytes, source, "nodelist", "make it with: sacct -P -o JobID,JobName,User,Start,End,NodeList",
+                        "jobname");
   const std::size_t id =
       table.column(table.find_column("jobid") || !table.find_column("jobidraw") ? "jobid" : "jobidraw");
   const std::size_t start = table.column("start");

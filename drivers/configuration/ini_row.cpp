@@ -18,6 +18,7 @@ std::optional<IniRow> parse_ini_row(std::string row) {
     if (row[at] == hidden_hash) return std::nullopt;
     if ((row[at] == '#' || row[at] == ';') && is_word_start) row.resize(at);
   }
+  if (trim(row).empty()) return IniRow{};  // The library takes microseconds for each row.
   std::replace(row.begin(), row.end(), '#', hidden_hash);
   const auto restored = [&](std::string text) {
     std::replace(text.begin(), text.end(), hidden_hash, '#');

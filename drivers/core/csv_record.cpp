@@ -18,7 +18,7 @@ std::optional<std::vector<std::string>> take_record(std::string_view& text, char
     } else if (letter == '"' && (is_quoted || is_blank)) {
       is_quoted = !is_quoted;
       is_blank = false;
-    } else if (letter == separator && !is_quoted) {
+    } else if (letter == separator && !is_quoted && cells.size() < most_cells_in_a_record) {
       cells.emplace_back();
       is_blank = true;
     } else {

@@ -9,6 +9,9 @@
 
 namespace powermeter {
 
+/// More than a spreadsheet has columns. It bounds the memory for a row of nothing but separators.
+inline constexpr std::size_t most_cells_in_a_record = 20000;
+
 /// Takes one RFC 4180 record, and its line end, off the front of `text`. Returns nothing if a quote is left open.
 std::optional<std::vector<std::string>> take_record(std::string_view& text, char separator);
 

@@ -10,10 +10,19 @@
 #include "drivers/core/text_decoder.hpp"
 
 namespace powermeter {
+namespace {
 
-TextTable::TextTable(std::string_view bytes, std::string source, std::string_view key, std::string_view layout)
-    : source_(std::move(source)), layout_(layout) {
+constexpr std::ptrdiff_t most_table_rows = 2'000'000;
+constexpr std::size_t most_table_cells = 20'000'000;
+
+}  // namespace
+
+TextTable::TextTable(std::string_view bytes, std::string source, std::string_view key, std::string_view layout,
+                     std::string_view free_text_column)
+    : source_(std::move(source)), layout_(layout), free_text_column_(free_text_column) {
   const std::string text = decode_text(bytes, source_);
+  if (std::count(text.begin(), text.end(), '\n') > most_table_rows)
+    throw InputError(source_ + " has more than the limit of 2,000,000 rows, empty ones included");
   std::string_view rest = text;
   for (std::size_t number = 1; !rest.empty(); ++number) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
@@ -23,24 +32,44 @@ TextTable::TextTable(std::string_view bytes, std::string source, std::string_vie
     std::transform(header->cells.begin(), header->cells.end(), header->cells.begin(), to_key);
     separator_ = header->separator;
     header_ = {number, std::move(header->cells)};
+    if (columns().size() > 256) throw InputError(fmt::format("{} has more than the limit of 256 columns", source_));
     read_rows(rest, number + 1);
     return;
   }
   throw InputError(fmt::format("{} has no header row with a column '{}'; {}", source_, key, layout_));
 }
 
+std::vector<std::string> TextTable::split_at_bars(std::string_view line) const {
+  const std::optional<std::size_t> free_column = find_column(free_text_column_);
+  auto bars = static_cast<std::size_t>(std::count(line.begin(), line.end(), '|'));
+  std::vector<std::string> cells;
+  for (std::size_t end = 0; end != std::string_view::npos && cells.size() < most_cells_in_a_record;
+       line.remove_prefix(end + 1)) {
+    end = line.find('|');
+    for (; cells.size() == free_column && bars >= columns().size(); --bars) end = line.find('|', end + 1);
+    cells.emplace_back(trim(line.substr(0, end)));
+  }
+  return cells;
+}
+
 void TextTable::read_rows(std::string_view text, std::size_t first_number) {
+  std::size_t cell_count = 0;
   for (std::size_t number = first_number; !text.empty();) {
     const std::string_view from = text;
+    const std::string_view line = text.substr(0, text.find('\n'));
     Row row{number, {}};
-    if (is_comment(text.substr(0, text.find('\n')))) {
-      text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+    if (is_comment(line) || (separator_ == '|' && !free_text_column_.empty())) {
+      if (!is_comment(line)) row.cells = split_at_bars(line);
+      text.remove_prefix(std::min(line.size() + 1, text.size()));
     } else if (auto cells = take_record(text, separator_)) {
       row.cells = std::move(*cells);
     } else {
       throw InputError(fmt::format("{}, row {}: a quotation mark is never closed", source_, number));
     }
     number += static_cast<std::size_t>(std::count(from.begin(), from.end() - text.size(), '\n'));
+    cell_count += std::max(row.cells.size(), columns().size());
+    if (cell_count > most_table_cells)
+      throw InputError(source_ + " has more than the limit of 20,000,000 cells, empty ones included");
 
     while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
     if (row.cells.empty() || is_comment_cell(row.cells.front())) continue;
@@ -50,7 +79,6 @@ void TextTable::read_rows(std::string_view text, std::size_t first_number) {
       throw InputError(fmt::format("{}, row {}: {} cells under {} columns; put quotes around a cell that holds '{}'",
                                    source_, row.number, row.cells.size(), named, separator_));
     }
-    if (columns().size() > 256) throw InputError(fmt::format("{} has more than the limit of 256 columns", source_));
     row.cells.resize(columns().size());
     for (const std::string& cell : row.cells) {
       if (!parse_number(with_decimal_point(cell))) continue;

@@ -17,7 +17,10 @@ class TextTable {
   };
 
   /// The header is the first row with a column called `key`. `layout` describes the table for error messages.
-  TextTable(std::string_view bytes, std::string source, std::string_view key, std::string_view layout);
+  /// With a `free_text_column`, rows with bars are as `sacct` writes them: nothing is quoted, and surplus bars belong
+  /// to that column.
+  TextTable(std::string_view bytes, std::string source, std::string_view key, std::string_view layout,
+            std::string_view free_text_column = {});
 
   /// Lower case, with underscores for spaces and hyphens.
   [[nodiscard]] const std::vector<std::string>& columns() const { return header_.cells; }
@@ -33,10 +36,12 @@ class TextTable {
   [[noreturn]] void fail(const Row& row, std::size_t column, std::string_view problem) const;
 
  private:
+  [[nodiscard]] std::vector<std::string> split_at_bars(std::string_view line) const;
   void read_rows(std::string_view text, std::size_t first_number);
 
   std::string source_;
   std::string layout_;
+  std::string free_text_column_;
   char separator_ = ',';
   bool has_decimal_commas_ = false;
   bool has_decimal_points_ = false;

@@ -157,4 +157,17 @@ TEST_CASE("jobs: node lists expand as Slurm's do") {
         Arguments{"login", "n08", "n09", "n10", "n3", "r1c0-ib", "r1c1-ib", "r2c0-ib", "r2c1-ib"});
 }
 
+TEST_CASE("jobs: rows that hold nothing count against the limits") {
+  const TempDir dir;
+  const std::string log = write_rack(dir);
+  const auto refusal = [&](const std::string& text) {
+    const Outcome outcome = run(program({"check", log, "--jobs", dir.write("jobs", text)}));
+    CHECK(outcome.status == 2);
+    return outcome.err;
+  };
+  check_contains(refusal("JobID|Start|End|NodeList\n" + std::string(2'000'000, '\n')), "limit of 2,000,000 rows");
+  check_contains(refusal("JobID|Start|End|NodeList" + std::string(200, '|') + std::string(100'000, '\n')),
+                 "limit of 20,000,000 cells");
+}
+
 }  // namespace powermeter::test
