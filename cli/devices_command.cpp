@@ -9,6 +9,7 @@
 #include "drivers/core/text.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/description.hpp"
+#include "drivers/transport/strings.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -30,9 +31,8 @@ std::string devices_table() {
 std::string devices_json() {
   std::string json;
   for (const Device& device : devices()) {
-    std::string quantities;
-    for (const Quantity quantity : device.quantities)
-      quantities += (quantities.empty() ? "" : ", ") + json_string(name_of(quantity).symbol);
+    const std::string quantities =
+        join(device.quantities, ", ", [](Quantity quantity) { return json_string(name_of(quantity).symbol); });
     json += fmt::format(
         R"({}  {{"name": {}, "meter": {}, "lines": {}, "rate": {}, "quantities": [{}], "baud": {}, "calibration": {}}})",
         json.empty() ? "[\n" : ",\n", json_string(device.name), json_string(device.title), device.line_count,

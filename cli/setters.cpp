@@ -1,12 +1,12 @@
 #include "cli/setters.hpp"
 
-#include <charconv>
 #include <cmath>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
 #include "drivers/core/text.hpp"
+#include "drivers/transport/strings.hpp"
 
 namespace powermeter::cli {
 
@@ -24,12 +24,11 @@ double to_number(std::string_view text, double least, double most) {
 }
 
 std::uint64_t to_whole_number(std::string_view text, std::uint64_t least, std::uint64_t most) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || number < least || number > most) {
+  const std::optional<std::uint64_t> number = parse_integer<std::uint64_t>(text);
+  if (!number || *number < least || *number > most) {
     throw InputError(fmt::format("expected a whole number from {} to {}", least, most));
   }
-  return number;
+  return *number;
 }
 
 std::optional<std::uint64_t> to_bytes(std::string_view text) {

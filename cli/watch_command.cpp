@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -17,6 +16,7 @@
 #include "cli/stream_messages.hpp"
 #include "drivers/core/event_mailbox.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/transport/directory.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -29,14 +29,9 @@ struct WatchArguments {
   std::chrono::microseconds every = 500ms;
 };
 
-std::string variable(const char* name) {
-  const char* const value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets one.
-  return value != nullptr ? value : "";
-}
-
 bool speaks_utf8() {
   for (const char* const name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-    const std::string locale = to_lower(variable(name));
+    const std::string locale = to_lower(environment_variable(name));
     if (!locale.empty()) return locale.find("utf") != std::string::npos;
   }
   return false;
@@ -74,7 +69,7 @@ class Canvas {
   void move_on() { back_to_top_.clear(); }
 
  private:
-  bool is_terminal_ = ::isatty(STDOUT_FILENO) != 0 && variable("TERM") != "dumb";
+  bool is_terminal_ = ::isatty(STDOUT_FILENO) != 0 && environment_variable("TERM") != "dumb";
   bool has_unicode_ = speaks_utf8();
   std::string back_to_top_;
   std::string failure_;

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 #include <powermeter/error.hpp>
 
+#include "drivers/transport/strings.hpp"
 #include "firmware_sim/ardupower2_model.hpp"
 #include "firmware_sim/ardupower_model.hpp"
 #include "firmware_sim/lmg_model.hpp"
@@ -55,12 +56,10 @@ std::span<const ModelType> model_types() {
 }
 
 const ModelType& find_model_type(std::string_view name) {
-  std::string names;
   for (const ModelType& type : table) {
     if (::strcasecmp(std::string(type.name).c_str(), std::string(name).c_str()) == 0) return type;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", type.name);
   }
-  throw InputError(fmt::format("--device must name the meter to simulate: {}", names));
+  throw InputError("--device must name the meter to simulate: " + join(table, ", ", &ModelType::name));
 }
 
 }  // namespace powermeter::sim

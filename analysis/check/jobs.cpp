@@ -1,13 +1,13 @@
 #include "analysis/check/jobs.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <set>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
+#include "drivers/core/lines.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/core/text_table.hpp"
 
@@ -17,8 +17,8 @@ namespace {
 constexpr std::size_t most_nodes_in_a_list = 100000;
 
 struct NumberRange {
-  std::uint32_t first = 0;
-  std::uint32_t last = 0;
+  int first = 0;
+  int last = 0;
   std::size_t digits = 0;
 };
 
@@ -36,15 +36,9 @@ using NamePattern = std::vector<NamePart>;
 }
 
 NumberRange range_of(std::string_view text, std::string_view list) {
-  const std::vector<std::string_view> ends = split(text, '-');
-  NumberRange range{.digits = ends.front().size()};
-  const auto read = [](std::string_view digits, std::uint32_t& number) {
-    return !digits.empty() && digits.size() < 10 &&
-           std::from_chars(digits.data(), digits.data() + digits.size(), number).ptr == digits.data() + digits.size();
-  };
-  if (ends.size() > 2 || !read(ends.front(), range.first) || !read(ends.back(), range.last) || range.first > range.last)
-    refuse_list(list);
-  return range;
+  const std::optional<LineRange> range = parse_line_range(text);
+  if (!range || range->first > range->last || range->last >= 1'000'000'000) refuse_list(list);
+  return {range->first, range->last, split(text, '-').front().size()};
 }
 
 std::vector<NamePattern> patterns_of(std::string_view list) {
@@ -106,7 +100,7 @@ std::vector<std::string> expand_node_list(std::string_view list) {
       for (const std::string& start : std::exchange(names, {})) {
         if (part.ranges.empty()) names.push_back(start + std::string(part.text));
         for (const NumberRange& range : part.ranges) {
-          for (std::uint32_t number = range.first; number <= range.last; ++number)
+          for (int number = range.first; number <= range.last; ++number)
             names.push_back(fmt::format("{}{}{:0{}}", start, part.text, number, range.digits));
         }
       }

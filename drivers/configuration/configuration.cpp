@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 #include <sstream>
 
@@ -14,6 +13,7 @@
 #include "drivers/core/text.hpp"
 #include "drivers/core/text_decoder.hpp"
 #include "drivers/meters/devices.hpp"
+#include "drivers/transport/directory.hpp"
 #include "drivers/transport/terminal_port.hpp"
 
 namespace powermeter {
@@ -23,11 +23,6 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t largest_file_bytes = std::size_t{1} << 20U;
 constexpr std::size_t most_sections = 1000;
-
-std::string environment(const char* name) {
-  const char* const value = ::secure_getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::vector<std::string_view> known_keys() {
   std::vector<std::string_view> keys{"device",      "port",       "usb_serial", "baud",     "lines",
@@ -41,7 +36,7 @@ std::vector<std::string_view> known_keys() {
 }
 
 std::string resolve_path(const std::string& value, const std::string& from_file) {
-  if (value.starts_with("~/")) return environment("HOME") + value.substr(1);
+  if (value.starts_with("~/")) return environment_variable("HOME") + value.substr(1);
   return fs::path(from_file).parent_path() / value;
 }
 
@@ -86,17 +81,17 @@ void apply_settings(const Settings& settings, Options& options) {
 }
 
 std::vector<std::string> Configuration::usual_places() {
-  const std::string own = environment("XDG_CONFIG_HOME");
-  std::vector<std::string> places{"/etc/powermeter/powermeter.conf"};
-  if (!environment("HOME").empty())
-    places.insert(places.begin(), environment("HOME") + "/.config/powermeter/powermeter.conf");
-  if (own.starts_with('/') && own != environment("HOME") + "/.config")
-    places.insert(places.begin(), own + "/powermeter/powermeter.conf");
+  const std::string own = environment_variable("XDG_CONFIG_HOME");
+  const std::string home = environment_variable("HOME");
+  std::vector<std::string> places;
+  if (own.starts_with('/') && own != home + "/.config") places.push_back(own + "/powermeter/powermeter.conf");
+  if (!home.empty()) places.push_back(home + "/.config/powermeter/powermeter.conf");
+  places.emplace_back("/etc/powermeter/powermeter.conf");
   return places;
 }
 
 Configuration Configuration::load(const std::string& path, bool may_be_new) {
-  const std::string named = path.empty() ? environment("POWERMETER_CONFIG") : path;
+  const std::string named = path.empty() ? environment_variable("POWERMETER_CONFIG") : path;
   std::error_code error;
   if (!named.empty())
     return {named, may_be_new && !fs::exists(named, error) ? "" : read_file(named, largest_file_bytes)};

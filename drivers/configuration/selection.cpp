@@ -7,6 +7,7 @@
 
 #include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/transport/strings.hpp"
 #include "drivers/transport/usb_adapter.hpp"
 
 namespace powermeter {
@@ -103,9 +104,7 @@ void check_port_fits(const Configuration& configuration, const Section& section,
 
 const Section* section_by_name(const Configuration& configuration, const std::string& meter) {
   if (const Section* section = configuration.find(meter)) return section;
-  std::string names;
-  for (const Section& section : configuration.sections())
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", section.name);
+  const std::string names = join(configuration.sections(), ", ", &Section::name);
   throw InputError(fmt::format("--meter: there is no [{}] in {}{}", printable(meter), configuration.path(),
                                names.empty() ? "" : ", only " + names));
 }

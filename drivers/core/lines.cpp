@@ -1,7 +1,6 @@
 #include "drivers/core/lines.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <set>
 
@@ -9,18 +8,12 @@
 #include <powermeter/error.hpp>
 
 #include "drivers/core/text.hpp"
+#include "drivers/transport/strings.hpp"
 
 namespace powermeter {
 namespace {
 
 constexpr double most_watts = 1e8;
-
-std::optional<int> parse_line_number(std::string_view text) {
-  int number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size() || number < 0) return std::nullopt;
-  return number;
-}
 
 }  // namespace
 
@@ -90,8 +83,8 @@ std::vector<Line> name_lines(const std::vector<Line>& table, const Device& devic
 
 std::optional<LineRange> parse_line_range(std::string_view text) {
   const std::vector<std::string_view> ends = split(text, '-');
-  const std::optional<int> first = parse_line_number(ends.front());
-  const std::optional<int> last = parse_line_number(ends.back());
+  const std::optional<int> first = parse_integer<int>(ends.front());
+  const std::optional<int> last = parse_integer<int>(ends.back());
   if (!first || !last || ends.size() > 2) return std::nullopt;
   return LineRange{*first, *last};
 }

@@ -7,6 +7,7 @@
 #include <powermeter/error.hpp>
 
 #include "drivers/core/text.hpp"
+#include "drivers/transport/strings.hpp"
 
 namespace powermeter {
 
@@ -29,9 +30,7 @@ std::vector<Quantity> parse_quantities(std::string_view list, std::span<const Qu
 }
 
 std::string format_quantities(std::span<const Quantity> quantities) {
-  std::string list;
-  for (const Quantity quantity : quantities) list.append(list.empty() ? "" : ",").append(name_of(quantity).symbol);
-  return list;
+  return join(quantities, ",", [](Quantity quantity) { return name_of(quantity).symbol; });
 }
 
 }  // namespace powermeter

@@ -12,6 +12,7 @@
 #include "drivers/meters/pmd/driver.hpp"
 #include "drivers/meters/powersensor3/driver.hpp"
 #include "drivers/meters/wattsup/driver.hpp"
+#include "drivers/transport/strings.hpp"
 
 namespace powermeter {
 namespace {
@@ -117,9 +118,7 @@ const Device& find_device(std::string_view name) {
 }
 
 std::string device_names() {
-  std::string names;
-  for (const Device& device : table) names += fmt::format("{}{}", names.empty() ? "" : ", ", device.name);
-  return names;
+  return join(table, ", ", &Device::name);
 }
 
 }  // namespace powermeter

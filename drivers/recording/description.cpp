@@ -7,6 +7,7 @@
 
 #include "drivers/core/lines.hpp"
 #include "drivers/core/quantities.hpp"
+#include "drivers/recording/json_depth.hpp"
 
 namespace powermeter {
 namespace {
@@ -101,12 +102,8 @@ std::string format_capture_header(const Setup& setup) {
 }
 
 CaptureHeader parse_capture_header(std::string_view json, const std::string& source) {
-  const auto is_shallow = [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
-    if (depth > 8) throw InputError("it is nested too deeply");
-    return true;
-  };
   try {
-    return read_header(Json::parse(json, is_shallow));
+    return read_header(Json::parse(json, refuse_deep_json));
   } catch (const std::exception& error) {
     throw InputError(fmt::format("the header of the capture {} is damaged: {}", source, error.what()));
   }

@@ -10,6 +10,7 @@
 #include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/recording/event_format.hpp"
+#include "drivers/recording/json_depth.hpp"
 #include "drivers/recording/text_input.hpp"
 
 namespace powermeter {
@@ -26,13 +27,6 @@ std::uint64_t count_in(const EventJson& event, const char* key) {
   if (!event.contains(key)) return 0;
   if (!event[key].is_number_unsigned()) throw InputError(fmt::format("'{}' is not a count", key));
   return event[key].get<std::uint64_t>();
-}
-
-EventJson parse_object(std::string_view line) {
-  return EventJson::parse(line, [](int depth, EventJson::parse_event_t /*event*/, EventJson& /*value*/) {
-    if (depth > 8) throw InputError("it is nested too deeply");
-    return true;
-  });
 }
 
 Event event_in(const EventJson& json, std::string_view type) {
@@ -64,7 +58,7 @@ Event event_in(const EventJson& json, std::string_view type) {
 
 /// Returns its type. Those that a later version may add are passed over.
 std::string add_event(std::string_view line, LoggedEvents& events, std::uint64_t& clipped_so_far) {
-  const EventJson event = parse_object(line);
+  const EventJson event = EventJson::parse(line, refuse_deep_json);
   std::string type = event.at("type").get<std::string>();
   if (type == "start") {
     if (count_in(event, "format_version") > 1) throw InputError("its format needs a newer powermeter");
@@ -98,7 +92,7 @@ std::string describe_bad_event(std::string_view line, const std::exception& erro
 }  // namespace
 
 LoggedEvent parse_event(std::string_view line) try {
-  const EventJson json = parse_object(line);
+  const EventJson json = EventJson::parse(line, refuse_deep_json);
   const std::string type = json.at("type").get<std::string>();
   return {type, event_in(json, type), count_in(json, "clipped")};
 } catch (const std::exception& error) {

@@ -16,6 +16,7 @@
 
 #include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/transport/directory.hpp"
 
 namespace powermeter {
 namespace {
@@ -70,9 +71,9 @@ bool leads_to_this_user(int socket) {
 }  // namespace
 
 std::vector<std::string> marker_channels() {
-  const char* const list = std::getenv(marker_variable.data());  // NOLINT(concurrency-mt-unsafe): nothing sets it.
+  const std::string list = environment_variable(marker_variable.data());
   std::vector<std::string> channels;
-  for (const std::string_view channel : split(list != nullptr ? list : "", ',')) {
+  for (const std::string_view channel : split(list, ',')) {
     if (channel.size() > longest_channel_bytes) {
       throw InputError(fmt::format("${}: a name is longer than {} bytes", marker_variable, longest_channel_bytes));
     }

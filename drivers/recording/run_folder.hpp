@@ -33,8 +33,7 @@ struct PowerRecord {
 /// Equal for processes that have the same time since boot. Another machine may well see the folder.
 inline std::string clock_identity() {
   std::error_code error;
-  return first_line_of("/proc/sys/kernel/random/boot_id") +
-         std::filesystem::read_symlink("/proc/self/ns/time", error).string();
+  return boot_id() + std::filesystem::read_symlink("/proc/self/ns/time", error).string();
 }
 
 }  // namespace powermeter::run_folder

@@ -1,6 +1,7 @@
 #include "drivers/transport/directory.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <fstream>
 
 namespace powermeter {
@@ -21,6 +22,15 @@ std::string first_line_of(const std::filesystem::path& file) {
   std::string line;
   std::getline(stream, line);
   return line;
+}
+
+std::string boot_id() {
+  return first_line_of("/proc/sys/kernel/random/boot_id");
+}
+
+std::string environment_variable(const char* name, const char* otherwise) {
+  const char* const value = ::secure_getenv(name);
+  return value != nullptr && *value != 0 ? value : otherwise;
 }
 
 }  // namespace powermeter

@@ -13,4 +13,10 @@ std::vector<std::filesystem::path> list_directory(const std::filesystem::path& d
 
 std::string first_line_of(const std::filesystem::path& file);
 
+/// It changes each time the machine starts.
+std::string boot_id();
+
+/// `otherwise` if it is empty or not set.
+std::string environment_variable(const char* name, const char* otherwise = "");
+
 }  // namespace powermeter

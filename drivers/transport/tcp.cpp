@@ -8,9 +8,10 @@
 
 #include <array>
 #include <cerrno>
-#include <charconv>
 
 #include <fmt/core.h>
+
+#include "drivers/transport/strings.hpp"
 
 namespace powermeter {
 namespace {
@@ -75,12 +76,11 @@ TcpAddress TcpAddress::parse(std::string_view text) {
   std::string_view host = rest.substr(0, colon);
   if (host.size() >= 2 && host.starts_with('[') && host.ends_with(']')) host = host.substr(1, host.size() - 2);
   const std::string_view digits = colon == std::string_view::npos ? "" : rest.substr(colon + 1);
-  std::uint16_t port = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), port);
-  if (host.empty() || error != std::errc() || end != digits.data() + digits.size()) {
+  const std::optional<std::uint16_t> port = parse_integer<std::uint16_t>(digits);
+  if (host.empty() || !port) {
     throw InputError(fmt::format("'{}' is not a TCP address; write it like tcp://meter.example:4001", text));
   }
-  return {std::string(host), port};
+  return {std::string(host), *port};
 }
 
 std::string TcpAddress::host_and_port() const {

@@ -5,11 +5,12 @@
 
 #include <cstdlib>
 
+#include "drivers/transport/directory.hpp"
+
 namespace powermeter {
 
 std::string temporary_folder() {
-  const char* const chosen = ::secure_getenv("TMPDIR");
-  return chosen != nullptr && *chosen != 0 ? chosen : "/var/tmp";  // Unlike /tmp, it is seldom in memory.
+  return environment_variable("TMPDIR", "/var/tmp");  // Unlike /tmp, it is seldom in memory.
 }
 
 UniqueFd nameless_file(const std::string& folder) {

@@ -21,6 +21,7 @@
 #include <fmt/core.h>
 
 #include "drivers/transport/port_holder.hpp"
+#include "drivers/transport/strings.hpp"
 
 namespace powermeter {
 namespace {
@@ -46,12 +47,11 @@ constexpr std::array<BaudCode, 14> baud_codes{{{1200, B1200},
                                                {2000000, B2000000}}};
 
 speed_t code_of(int baud) {
-  std::string known;
   for (const BaudCode& entry : baud_codes) {
     if (entry.baud == baud) return entry.code;
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", entry.baud);
   }
-  throw InputError(fmt::format("{} is not a standard baud rate; use one of {}", baud, known));
+  throw InputError(
+      fmt::format("{} is not a standard baud rate; use one of {}", baud, join(baud_codes, ", ", &BaudCode::baud)));
 }
 
 [[noreturn]] void throw_in_use(const std::string& path) {

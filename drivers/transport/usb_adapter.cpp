@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <fstream>
 
 #include <fmt/core.h>
@@ -18,8 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path system_root() {
-  const char* const elsewhere = ::secure_getenv("POWERMETER_SYSTEM_ROOT");
-  return elsewhere != nullptr ? elsewhere : "/";
+  return environment_variable("POWERMETER_SYSTEM_ROOT", "/");
 }
 
 /// Such as "166:0", or empty.

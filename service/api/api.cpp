@@ -3,6 +3,7 @@
 #include <array>
 
 #include "drivers/core/text.hpp"
+#include "drivers/transport/strings.hpp"
 #include "service/api/json.hpp"
 #include "service/page/files.hpp"
 
@@ -98,8 +99,7 @@ void Api::answer(const HttpMessage& request, Reply& reply) {
 void Api::answer_about_meter(const HttpMessage& request, const Target& target, Reply& reply) {
   ServedMeter* const meter = find_meter(site_.meters, target.path[3]);
   if (meter == nullptr) {
-    std::string names;
-    for (const ServedMeter& known : site_.meters) names += (names.empty() ? "" : ", ") + known.name();
+    const std::string names = join(site_.meters, ", ", &ServedMeter::name);
     throw HttpError(404, fmt::format("there is no meter '{}', only {}", printable(target.path[3]), names));
   }
   const std::string_view name = target.path.size() > 4 ? std::string_view(target.path[4]) : "";

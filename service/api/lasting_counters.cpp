@@ -10,13 +10,7 @@
 #include "service/http/url.hpp"
 
 namespace powermeter::service {
-namespace {
-
-std::string boot_id() {
-  return first_line_of("/proc/sys/kernel/random/boot_id");
-}
-
-}  // namespace
+namespace {}  // namespace
 
 std::vector<std::pair<std::string, LastingCounters::Counts>> LastingCounters::read(Time time) {
   const std::lock_guard lock(mutex_);

@@ -7,19 +7,12 @@
 #include <cerrno>
 #include <cfenv>
 #include <csignal>
-#include <cstdlib>
 #include <exception>
 #include <string>
 
 #include "drivers/transport/file.hpp"
 
 namespace powermeter::service {
-
-/// Empty if it is not set.
-inline std::string variable(const char* name) {
-  const char* const value = ::secure_getenv(name);
-  return value != nullptr ? value : "";
-}
 
 /// While it lives, nothing that we do can end the thread or the program: not a NaN under trapped arithmetic, a write
 /// past a size limit or to a closed pipe, nor a cancellation. It costs some system calls.

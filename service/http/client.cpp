@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
+#include "drivers/transport/directory.hpp"
 
 namespace powermeter::service {
 
@@ -76,8 +76,8 @@ std::string parse_token(std::string_view text, std::string_view source) {
 }
 
 std::string token_from_environment(const char* variable) {
-  const char* const text = ::secure_getenv(variable);
-  return text == nullptr || trim(text).empty() ? "" : parse_token(text, std::string("$") + variable);
+  const std::string text = environment_variable(variable);
+  return trim(text).empty() ? "" : parse_token(text, std::string("$") + variable);
 }
 
 }  // namespace powermeter::service

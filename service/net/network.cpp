@@ -4,11 +4,12 @@
 #include <sys/socket.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
+
+#include "drivers/transport/strings.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -70,9 +71,8 @@ Network Network::parse(std::string_view text) {
   bool is_sound = is_v4 || ::inet_pton(AF_INET6, host.c_str(), network.address.bytes.data()) == 1;
   const unsigned skipped_bits = is_v4 ? 8 * v4_at : 0;
   if (slash != std::string_view::npos) {
-    unsigned bits = 0;
-    const auto [end, error] = std::from_chars(text.data() + slash + 1, text.data() + text.size(), bits);
-    is_sound = is_sound && error == std::errc() && end == text.data() + text.size() && bits <= 128 - skipped_bits;
+    const unsigned bits = parse_integer<std::uint8_t>(text.substr(slash + 1)).value_or(255);
+    is_sound = is_sound && bits <= 128 - skipped_bits;
     network.prefix_bits = skipped_bits + bits;
   }
   if (!is_sound) throw InputError("expected an address or a network, such as 10.1.0.0/16 or fd00::/8");

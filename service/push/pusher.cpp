@@ -1,11 +1,11 @@
 #include "service/push/pusher.hpp"
 
-#include <charconv>
 #include <set>
 
 #include <fmt/core.h>
 
 #include "drivers/transport/directory.hpp"
+#include "drivers/transport/strings.hpp"
 #include "service/net/listener.hpp"
 
 namespace powermeter::service {
@@ -20,11 +20,9 @@ constexpr Nanos slowest_retry = 8s;
 constexpr auto lead_in = 3min;
 
 std::optional<Time> saved_position(const std::string& path) {
-  const std::string text = path.empty() ? "" : first_line_of(path);
-  std::uint64_t micros = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), micros);
-  if (error != std::errc() || end != text.data() + text.size() || micros >> 60U != 0) return std::nullopt;
-  return Time(std::chrono::microseconds(micros));
+  const auto micros = parse_integer<std::uint64_t>(path.empty() ? "" : first_line_of(path));
+  if (!micros || *micros >> 60U != 0) return std::nullopt;
+  return Time(std::chrono::microseconds(*micros));
 }
 
 }  // namespace

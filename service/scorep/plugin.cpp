@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
+#include "drivers/transport/directory.hpp"
 #include "service/client/guest.hpp"
 #include "service/scorep/interface.hpp"
 #include "service/scorep/watched_meter.hpp"
@@ -43,7 +44,7 @@ TickPair pair_ticks(TickClock clock) {
 }
 
 std::chrono::microseconds chosen_interval() {
-  const std::string text = service::variable(interval_variable);
+  const std::string text = environment_variable(interval_variable);
   const std::optional<std::chrono::microseconds> every = parse_duration(text.empty() ? "0" : text);
   if (!every)
     tell_user(fmt::format("${}: '{}' is no time such as 1s, and is ignored", interval_variable, printable(text)));

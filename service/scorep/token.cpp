@@ -1,27 +1,21 @@
 #include "service/scorep/token.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <optional>
 
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
+#include "drivers/transport/strings.hpp"
 
 namespace powermeter::scorep {
 namespace {
 
-std::optional<int> line_number(std::string_view text) {
-  std::uint8_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional<int>(number) : std::nullopt;
-}
-
 std::vector<std::string> expand_lines(std::string_view lines) {
   const std::vector<std::string_view> ends = split(lines, '-');
   if (lines.find_first_not_of("0123456789- ") != std::string_view::npos) return {std::string(lines)};
-  const int first = line_number(ends.front()).value_or(256);
-  const int last = line_number(ends.back()).value_or(-1);
+  const int first = parse_integer<std::uint8_t>(ends.front()).value_or(256);
+  const int last = parse_integer<std::uint8_t>(ends.back()).value_or(-1);
   if (ends.size() > 2 || first > last)
     throw InputError("LINES is SUM, a number, a rising range within 0-255, or a name");
   std::vector<std::string> numbers;

@@ -20,8 +20,6 @@
 namespace powermeter::sections {
 namespace {
 
-using service::variable;
-
 struct Launcher {
   const char* rank;
   const char* size;
@@ -43,13 +41,16 @@ int count_in(const std::string& text) {
 
 /// Tells jobs apart that run at the same time. Each of these is the same in all ranks, if it is set.
 std::string job_key(bool is_on_one_host) {
-  std::string key = variable("PMIX_NAMESPACE") + variable("PMI_JOBID");
+  std::string key = environment_variable("PMIX_NAMESPACE") + environment_variable("PMI_JOBID");
   // In Open MPI's ranks, Slurm's step is that of its helpers, which the first node has none of.
-  if (key.empty()) key = variable("SLURM_JOB_ID") + "." + variable("SLURM_STEP_ID") + variable("PBS_JOBID");
+  if (key.empty())
+    key = environment_variable("SLURM_JOB_ID") + "." + environment_variable("SLURM_STEP_ID") +
+          environment_variable("PBS_JOBID");
   // MPICH names no job, but the ranks of a host each have a socket to the one process that started them.
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (is_on_one_host && ::getsockopt(count_in(variable("PMI_FD")), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0)
+  if (is_on_one_host &&
+      ::getsockopt(count_in(environment_variable("PMI_FD")), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0)
     key += fmt::format("-{}", peer.pid);
   return key;
 }
@@ -58,16 +59,16 @@ std::string job_key(bool is_on_one_host) {
 
 Ranks::Ranks() {
   for (const Launcher& launcher : launchers) {
-    const int rank = count_in(variable(launcher.rank));
-    const int size = count_in(variable(launcher.size));
+    const int rank = count_in(environment_variable(launcher.rank));
+    const int size = count_in(environment_variable(launcher.size));
     if (rank < 0 || rank >= size) continue;
     rank_ = rank;
     size_ = size;
-    is_on_one_host_ = count_in(variable(launcher.size_on_this_host)) == size;
+    is_on_one_host_ = count_in(environment_variable(launcher.size_on_this_host)) == size;
     break;
   }
   if (is_alone()) return;
-  const std::string chosen = variable("POWERMETER_SHARED_DIR");
+  const std::string chosen = environment_variable("POWERMETER_SHARED_DIR");
   const std::string parent = !chosen.empty() ? chosen : is_on_one_host_ ? temporary_folder() : ".";
   std::error_code error;
   parent_ = std::filesystem::absolute(parent, error).lexically_normal();

@@ -9,6 +9,7 @@
 #include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/recording/run_folder.hpp"
+#include "drivers/transport/directory.hpp"
 #include "drivers/transport/temporary.hpp"
 #include "service/client/guest.hpp"
 #include "service/sections/job.hpp"
@@ -18,7 +19,6 @@ namespace powermeter::sections {
 namespace {
 
 using service::DaemonClient;
-using service::variable;
 
 std::string with_host(std::string text) {
   constexpr std::string_view placeholder = "{host}";
@@ -28,7 +28,7 @@ std::string with_host(std::string text) {
 }
 
 Nanos patience_for_ranks() {
-  const std::string text = variable("POWERMETER_WAIT");
+  const std::string text = environment_variable("POWERMETER_WAIT");
   const std::optional<std::chrono::microseconds> chosen = parse_duration(text);
   if (!text.empty() && !chosen) service::tell_user("$POWERMETER_WAIT is no time such as 5min, and is ignored");
   return chosen.value_or(std::chrono::seconds(30));
@@ -48,8 +48,8 @@ void pair_clocks(const MeterChoice& meter, service::ClockMap& clock, bool checks
 }  // namespace
 
 std::unique_ptr<Session> Session::open(const std::string& daemon) {
-  MeterChoice meter{with_host(daemon.empty() ? variable("POWERMETER_DAEMON") : daemon)};
-  const std::string folder = variable(run_folder::variable);
+  MeterChoice meter{with_host(daemon.empty() ? environment_variable("POWERMETER_DAEMON") : daemon)};
+  const std::string folder = environment_variable(run_folder::variable);
   if (meter.daemon.empty() && folder.empty()) return nullptr;
   Ranks ranks;
   const bool is_under_run =
@@ -59,7 +59,7 @@ std::unique_ptr<Session> Session::open(const std::string& daemon) {
     open_output(folder + std::string(run_folder::wanted_name), 0);
     meter = {.run_folder = folder};
   } else if (!meter.daemon.empty()) {
-    meter.lines = with_host(variable("POWERMETER_LINES"));
+    meter.lines = with_host(environment_variable("POWERMETER_LINES"));
   } else if (ranks.is_alone()) {
     throw Error(
         "sections are not measured: the `powermeter run` around this program has ended, or is another machine's or "
