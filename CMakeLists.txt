@@ -45,7 +45,17 @@ function(powermeter_precompile target)
     <filesystem> <functional> <list> <map> <memory> <mutex> <numeric> <optional> <set> <span> <string> <thread> <vector>
     <fmt/format.h> ${ARGN})
 endfunction()
-powermeter_precompile(powermeter_headers)
+
+# GCC forgets a precompiled header's pragmas, and its optimiser then finds overflows in std::string. So it gets such
+# a header only for the tests, which are not optimised.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  powermeter_precompile(powermeter_headers)
+endif()
+function(powermeter_use_precompiled target)
+  if(TARGET powermeter_headers)
+    target_precompile_headers(${target} REUSE_FROM powermeter_headers)
+  endif()
+endfunction()
 
 # A library that may use only the layers and packages named. With the tests, each is also linked whole against
 # nothing else, so a call into a layer that it must not know fails the build.
@@ -58,7 +68,7 @@ function(powermeter_layer name)
   add_library(powermeter_${name} STATIC ${sources})
   # Only the decoders use nothing, not even those headers.
   if(layer_USES)
-    target_precompile_headers(powermeter_${name} REUSE_FROM powermeter_headers)
+    powermeter_use_precompiled(powermeter_${name})
   endif()
   if(layer_UNITY)
     set_target_properties(powermeter_${name} PROPERTIES UNITY_BUILD ON)

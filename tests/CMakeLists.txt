@@ -6,12 +6,20 @@ find_program(POWERMETER_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 add_library(empty_main OBJECT empty_main.cpp)
 add_library(test_main OBJECT main.cpp)
-target_link_libraries(test_main PUBLIC doctest::doctest test_support)
+target_link_libraries(test_main PUBLIC doctest::doctest test_support virtual_clock)
 target_compile_options(test_main PRIVATE -O0)
 string(REGEX MATCH -fsanitize sanitized "${CMAKE_CXX_FLAGS}")
-target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS POWERMETER_SANITIZED=$<BOOL:${sanitized}>)
+target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS POWERMETER_SANITIZED=$<BOOL:${sanitized}>
+  POWERMETER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_library(shim MODULE support/shim.cpp)
+target_link_libraries(shim PRIVATE ${CMAKE_DL_LIBS})
+
+# It is preloaded into programs that have no sanitizer's runtime.
+add_library(virtual_clock SHARED support/virtual_clock.cpp)
+target_compile_options(virtual_clock PRIVATE -O2 -fno-sanitize=all)
+target_link_options(virtual_clock PRIVATE -fno-sanitize=all LINKER:--as-needed)
+target_link_libraries(virtual_clock PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(scorep_host service/scorep_host.cpp)
 target_link_libraries(scorep_host PRIVATE ${CMAKE_DL_LIBS})
@@ -35,7 +43,7 @@ add_executable(tests ${test_sources})
 target_link_libraries(tests PRIVATE test_main powermeter::powermeter powermeter_service powermeter_firmware_sim
   powermeter_program_sections powermeter_scorep)
 target_compile_definitions(tests PRIVATE
-  POWERMETER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" POWERMETER_PYTHON="${POWERMETER_PYTHON}"
+  POWERMETER_PYTHON="${POWERMETER_PYTHON}"
   POWERMETER_SERVERS="${PROJECT_SOURCE_DIR}/build/servers"
   POWERMETER_LIBRARIES="$<TARGET_FILE_DIR:powermeter_plugin>" POWERMETER_SCOREP_HOST="$<TARGET_FILE:scorep_host>"
   POWERMETER_SECTIONS_SCRIPT="$<TARGET_FILE:sections_script>"
@@ -61,6 +69,7 @@ endif()
 
 add_executable(soak soak.cpp)
 target_link_libraries(soak PRIVATE test_support)
+powermeter_use_precompiled(soak)
 add_test(NAME "soak: 14 faults" COMMAND soak faults 14)
 add_test(NAME "soak: 6 kills" COMMAND soak kills 6)
 add_test(NAME "soak: a day replayed" COMMAND soak days 1)

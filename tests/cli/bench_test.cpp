@@ -15,8 +15,24 @@ TEST_CASE("bench: it reports the rate and the lumps of the meter it is given" * 
   CHECK(report.number("results/0/arrival_jitter_seconds/p99") > 0.012);
   CHECK(report.number("results/0/clock_residual_seconds/median") <
         report.number("results/0/arrival_jitter_seconds/median"));
-  CHECK(report.number("results/0/cpu_share") > 0);
-  CHECK(report.number("results/0/wakeups_per_second") > 0);
+}
+
+TEST_CASE("bench: its costs agree with the kernel's in real time" * doctest::test_suite("plain")) {
+  const SimulatedMeter meter("ardupower");
+  const Outcome outcome =
+      run(program({"bench", "--device", "ardupower", meter.port(), "--duration", "2s", "--json", "-"}));
+  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+  const JsonObject report = JsonObject::parse(outcome.out);
+  const double wakeups = report.number("results/0/wakeups_per_second");
+  const double cpu_share = report.number("results/0/cpu_share");
+  MESSAGE(wakeups, " ", cpu_share, " ", outcome.cpu_seconds(), " ", outcome.usage.ru_nvcsw);
+  // The reader and the writer each wake for every batch, but the reader not for each of the 250 lumps.
+  CHECK(wakeups > 20);
+  CHECK(wakeups < 125);
+  // The kernel's totals also hold the start and a second pass. No wake-up costs under a microsecond.
+  CHECK(1.8 * wakeups < outcome.usage.ru_nvcsw);
+  CHECK(1.8 * cpu_share < outcome.cpu_seconds());
+  CHECK(cpu_share > std::max(1e-6 * wakeups, outcome.cpu_seconds() / 50));
 }
 
 TEST_CASE("bench: a sweep gives a row for each number of lines and a picture" * doctest::test_suite("live")) {

@@ -53,7 +53,7 @@ for shape in tree.parse(sys.argv[1]).getroot():
   }
 }
 
-TEST_CASE("pictures: in a browser the names in a report are text" * doctest::test_suite("plain")) {
+TEST_CASE("pictures: in a browser the names in a report are text in real time" * doctest::test_suite("plain")) {
   if (run({"sh", "-c", "command -v chromium"}).status != 0) {
     MESSAGE("SKIPPED: there is no chromium");
     return;

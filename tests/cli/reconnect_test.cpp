@@ -40,7 +40,7 @@ void check_recovery(const char* device, const Arguments& simulator, const char* 
 
 }  // namespace
 
-TEST_CASE("reconnect: after unplugging" * doctest::test_suite("threads")) {
+TEST_CASE("reconnect: after unplugging in real time" * doctest::test_suite("threads")) {
   check_recovery("ardupower", {}, "unplug=0.7s");
   check_recovery("lmg450", {}, "unplug=0.3s");
 }

@@ -133,7 +133,7 @@ TEST_CASE("run: its own failures are 125 to 127 and the command is not started")
 TEST_SUITE_END();
 TEST_SUITE_BEGIN("threads");
 
-TEST_CASE("run: a signal reaches the command and the figures are still given") {
+TEST_CASE("run: a signal reaches the command and the figures are still given in real time") {
   SimulatedMeter meter("lmg450");
   Child child(meter.run({"--", "sh", "-c", "trap 'exit 9' TERM; echo ready; while :; do sleep 0.05; done"}));
   wait_until("the command", [&] { return !child.out().empty(); });

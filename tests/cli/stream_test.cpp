@@ -34,7 +34,7 @@ void check_every_frame(SimulatedMeter& meter, const Arguments& options, double f
 
 }  // namespace
 
-TEST_CASE("stream: every Ardupower frame equals the truth" * doctest::test_suite("threads")) {
+TEST_CASE("stream: every Ardupower frame equals the truth in real time" * doctest::test_suite("threads")) {
   for (const auto& [lines, rate] :
        std::vector<std::pair<std::string, double>>{{"0-15", 490.2}, {"3", 5882}, {"8,12,15", 2353}}) {
     SimulatedMeter meter("ardupower", {"--noise", "20"});
@@ -43,7 +43,8 @@ TEST_CASE("stream: every Ardupower frame equals the truth" * doctest::test_suite
   }
 }
 
-TEST_CASE("stream: every LMG frame equals the truth and the panel is given back" * doctest::test_suite("threads")) {
+TEST_CASE("stream: every LMG frame equals the truth and the panel is given back in real time" *
+          doctest::test_suite("threads")) {
   for (const Arguments& panel : {Arguments{}, Arguments{"--echo", "on", "--eos", "crlf"}}) {
     SimulatedMeter meter("lmg450", panel);
     check_every_frame(meter, {}, 20);

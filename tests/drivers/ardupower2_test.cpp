@@ -1,5 +1,4 @@
 #include <csignal>
-#include <filesystem>
 
 #include "tests/support/checks.hpp"
 #include "tests/support/pipeline_run.hpp"
@@ -7,13 +6,10 @@
 #include "tests/support/wire.hpp"
 
 namespace powermeter::test {
+namespace {
 
-TEST_CASE("ardupower2: the published firmware's bytes give its probes and counts") {
-  const std::string stem = POWERMETER_SOURCE_DIR "/../shared/captures/ardupower2-";
-  if (!std::filesystem::exists(stem + "session.bin")) {
-    MESSAGE("SKIPPED: there are no reference captures at ", stem);
-    return;
-  }
+void check_session(const std::string& stem) {
+  INFO(stem);
   const TempDir dir;
   const Arguments stream = program({"stream", "--device", "ardupower2", "--strict"});
   const std::string both = dir.write("both.bin", slurp(stem + "report.bin") + slurp(stem + "session.bin"));
@@ -31,6 +27,12 @@ TEST_CASE("ardupower2: the published firmware's bytes give its probes and counts
   check_contains(run(stream + Arguments{stem + "session.bin"}).err, "put that in front, or give --lines");
   // Counts of 31, 512, 1023 and 0, by the firmware's own formula.
   check_contains(run(stream + Arguments{both}).out, "\n0.000000,563.672,0.000,-249.512,600.000\n");
+}
+
+}  // namespace
+
+TEST_CASE("ardupower2: the reference captures give their probes and counts") {
+  for (const std::string& folder : reference_folders()) check_session(folder + "/ardupower2-");
 }
 
 TEST_CASE("ardupower2: a row bears the time of its reading and not of its last byte") {

@@ -1,5 +1,3 @@
-#include <filesystem>
-
 #include <fmt/core.h>
 
 #include "firmware_sim/random.hpp"
@@ -144,20 +142,18 @@ TEST_CASE("ardupower decoder: a damaged frame keeps its place in time and is cou
 }
 
 TEST_CASE("ardupower decoder: the reference captures give their counts") {
-  const std::string folder = POWERMETER_SOURCE_DIR "/../shared/captures";
-  if (!std::filesystem::exists(folder)) {
-    MESSAGE("SKIPPED: there are no reference captures in ", folder);
-    return;
-  }
-  for (const int lines : {1, 5, 16}) {
-    const std::string stem = fmt::format("{}/ardupower-{}", folder, lines);
-    const Outcome outcome = run(program(
-        {"stream", "--device", "ardupower", stem + ".bin", "--lines", fmt::format("0-{}", lines - 1), "--strict"}));
-    REQUIRE(outcome.status == 0);
-    Table decoded = Table::parse(outcome.out);
-    for (std::vector<double>& row : decoded.rows) row.erase(row.begin());
-    CHECK(decoded.rows.size() == 300);
-    CHECK(decoded.rows == Table::load(stem + ".counts.csv").rows);
+  for (const std::string& folder : reference_folders()) {
+    for (const int lines : {1, 5, 16}) {
+      const std::string stem = fmt::format("{}/ardupower-{}", folder, lines);
+      INFO(stem);
+      const Outcome outcome = run(program(
+          {"stream", "--device", "ardupower", stem + ".bin", "--lines", fmt::format("0-{}", lines - 1), "--strict"}));
+      REQUIRE(outcome.status == 0);
+      Table decoded = Table::parse(outcome.out);
+      for (std::vector<double>& row : decoded.rows) row.erase(row.begin());
+      CHECK(decoded.rows.size() == 300);
+      CHECK(decoded.rows == Table::load(stem + ".counts.csv").rows);
+    }
   }
 }
 

@@ -117,21 +117,22 @@ TEST_CASE("links: whatever the arrivals the rows keep to the host's clock") {
   }
 }
 
-TEST_CASE("links: two recorded captures give their right values") {
-  const std::string folder = POWERMETER_SOURCE_DIR "/../shared/faults/";
-  if (!std::filesystem::exists(folder)) {
-    MESSAGE("SKIPPED: there are no captures in ", folder);
-    return;
-  }
-  const auto check = [&](const char* name, std::size_t rows, double seconds) {
-    const Outcome outcome = run(program({"stream", folder + name, "--strict"}));
+TEST_CASE("links: captures behind batches give their right values") {
+  const auto check = [&](const std::string& path, std::size_t rows, double seconds) {
+    INFO(path);
+    const Outcome outcome = run(program({"stream", path, "--strict"}));
     CHECK(outcome.status == 0);
     const Table log = Table::parse(outcome.out);
     CHECK(log.rows.size() == rows);
     CHECK(log.rows.back()[0] - log.rows.front()[0] == near(seconds, 0.001));
   };
-  check("lmg-time-runs-fast.capture", 331, 16.5);
-  check("ardupower-false-gaps.capture", 12255, 25);
+  check(POWERMETER_SOURCE_DIR "/tests/samples/reference/lmg-batches.capture", 200, 9.95);
+  check(POWERMETER_SOURCE_DIR "/tests/samples/reference/ardupower-batches.capture", 2500, 5.098);
+
+  const std::string recorded = POWERMETER_SOURCE_DIR "/../shared/faults/";
+  if (!std::filesystem::exists(recorded)) return;
+  check(recorded + "lmg-time-runs-fast.capture", 331, 16.5);
+  check(recorded + "ardupower-false-gaps.capture", 12255, 25);
 }
 
 TEST_CASE("links: a meter that streams behind batches is not taken for stopped" * doctest::test_suite("plain")) {

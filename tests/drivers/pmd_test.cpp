@@ -14,7 +14,6 @@ namespace powermeter::test {
 namespace {
 
 constexpr std::size_t pmd_frame_bytes = 18;
-constexpr const char* real_pmd_bytes = POWERMETER_SOURCE_DIR "/../shared/real/pmd-a100/PMD_data.bin";
 
 using TimedRow = std::pair<Time, std::vector<double>>;
 
@@ -51,6 +50,29 @@ void check_losses_give_no_wrong_row(const std::string& whole, std::uint64_t seed
   CHECK(rows.size() >= wire.size() / pmd_frame_bytes - 4 * faults);
 }
 
+void check_pmd_recording(const std::string& path, double frames, double joules, double seconds,
+                         const std::vector<double>& line_watts) {
+  INFO(path);
+  const TempDir dir;
+  REQUIRE(run(program({"stream", "--device", "pmd", path, "--strict", "-o", dir / "log.csv"})).status == 0);
+  const JsonObject report = report_of({dir / "log.csv"});
+  CHECK(report.number("lines/0/samples") == frames);
+  CHECK(report.number("joules") == near(joules, 2e-4));
+  CHECK(report.number("seconds") == near(seconds, 2e-4));
+  for (std::size_t line = 0; const double watts : line_watts)
+    CHECK(std::fabs(report.number("lines/" + std::to_string(line++) + "/mean_watts") - watts) < 0.0015);
+
+  const std::string wire = slurp(path);
+  const std::string start = wire.substr(0, 100 * pmd_frame_bytes);
+  for (std::size_t skipped = 1; skipped < pmd_frame_bytes; ++skipped) {
+    Totals totals;
+    CHECK(decode_pmd(start.substr(skipped), &totals).at(0).second == decode_pmd(start)[1].second);
+    CHECK(totals.frames == 99);
+    CHECK(totals.gaps == 0);
+  }
+  for (std::uint64_t seed = 1; seed <= 20; ++seed) check_losses_give_no_wrong_row(wire, seed);
+}
+
 }  // namespace
 
 TEST_CASE("pmd: words are signed and shifted and the clock wraps") {
@@ -73,29 +95,11 @@ TEST_CASE("pmd: lost bytes give no wrong row") {
   check_losses_give_no_wrong_row(Recording::of(find_device("pmd"), sweep(40000)).wire, 1);
 }
 
-TEST_CASE("pmd: a real recording gives its frames and joules" * doctest::test_suite("plain")) {
-  if (!std::filesystem::exists(real_pmd_bytes)) {
-    MESSAGE("SKIPPED: there is no recording at ", real_pmd_bytes);
-    return;
-  }
-  const TempDir dir;
-  REQUIRE(run(program({"stream", "--device", "pmd", real_pmd_bytes, "--strict", "-o", dir / "log.csv"})).status == 0);
-  const JsonObject report = report_of({dir / "log.csv"});
-  CHECK(report.number("lines/0/samples") == 47735);
-  CHECK(report.number("joules") == near(1155.8, 2e-4));
-  CHECK(report.number("seconds") == near(9.976, 2e-4));
-  for (std::size_t line = 0; const double watts : {0.992, 1.639, 7.042, 106.194})
-    CHECK(std::fabs(report.number("lines/" + std::to_string(line++) + "/mean_watts") - watts) < 0.0015);
-
-  const std::string wire = slurp(real_pmd_bytes);
-  const std::string start = wire.substr(0, 100 * pmd_frame_bytes);
-  for (std::size_t skipped = 1; skipped < pmd_frame_bytes; ++skipped) {
-    Totals totals;
-    CHECK(decode_pmd(start.substr(skipped), &totals).at(0).second == decode_pmd(start)[1].second);
-    CHECK(totals.frames == 99);
-    CHECK(totals.gaps == 0);
-  }
-  for (std::uint64_t seed = 1; seed <= 20; ++seed) check_losses_give_no_wrong_row(wire, seed);
+TEST_CASE("pmd: a recording gives its frames and joules" * doctest::test_suite("plain")) {
+  check_pmd_recording(POWERMETER_SOURCE_DIR "/tests/samples/reference/pmd.bin", 1500, 37.5415, 0.31346,
+                      {-0.593, 2.347, 7.621, 110.390});
+  const std::string real = POWERMETER_SOURCE_DIR "/../shared/real/pmd-a100/PMD_data.bin";
+  if (std::filesystem::exists(real)) check_pmd_recording(real, 47735, 1155.8, 9.976, {0.992, 1.639, 7.042, 106.194});
 }
 
 TEST_CASE("pmd: it streams at the rate asked for and is left at its own" * doctest::test_suite("live")) {

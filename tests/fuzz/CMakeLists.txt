@@ -6,6 +6,8 @@ if(POWERMETER_FUZZERS)
 else()
   target_sources(fuzz PRIVATE driver_main.cpp)
   target_compile_options(fuzz PRIVATE -O0)
+  target_compile_definitions(fuzz PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+  target_precompile_headers(fuzz REUSE_FROM test_headers)
 endif()
 
 # A target is a source file here, a folder of the same name in seeds/, and an entry in the table of entry.cpp.

@@ -34,7 +34,7 @@ Table rows_of_stream(const std::string& header, std::string_view stream) {
 
 TEST_SUITE_BEGIN("threads");
 
-TEST_CASE("http: samples and energy and the stream are the meter's own") {
+TEST_CASE("http: samples and energy and the stream are the meter's own in real time") {
   SimulatedMeter meter("ardupower", {"--load", "square:20,60,0.3s"});
   RunningDaemon daemon(meter, {"--lines", "0-11", "--store", meter.dir() / "store"});
   const double from = daemon.now();

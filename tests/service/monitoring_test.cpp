@@ -63,7 +63,7 @@ void check_dashboard(int port, double time) {
 
 TEST_SUITE_BEGIN("plain");
 
-TEST_CASE("monitoring: Prometheus gets the joules between its scrapes") {
+TEST_CASE("monitoring: Prometheus gets the joules between its scrapes in real time") {
   BurstyMeter meter;
   const ReservedPort dead_sink;
   const RunningDaemon daemon(meter, {"--store", meter.dir() / "store", "--graphite", dead_sink.address()});
@@ -99,7 +99,7 @@ TEST_CASE("monitoring: Prometheus gets the joules between its scrapes") {
   CHECK(joules_after - joules_before == near(truth, 0.001));
 }
 
-TEST_CASE("monitoring: VictoriaMetrics gets every joule once across outages of both sides") {
+TEST_CASE("monitoring: VictoriaMetrics gets every joule once across outages of both sides in real time") {
   for (const Arguments& rate : {Arguments{}, Arguments{"--influx-every", "250ms"}}) {
     BurstyMeter meter;
     const ReservedPort port;
@@ -143,7 +143,7 @@ TEST_CASE("monitoring: VictoriaMetrics gets every joule once across outages of b
   }
 }
 
-TEST_CASE("monitoring: carbon gets Diamond's paths and what it has missed") {
+TEST_CASE("monitoring: carbon gets Diamond's paths and what it has missed in real time") {
   BurstyMeter meter;
   const ReservedPort port;
   const RunningDaemon daemon(meter, {"--store", meter.dir() / "store", "--host-name", "node7", "--graphite",

@@ -83,7 +83,7 @@ class Browser {
 
 }  // namespace
 
-TEST_CASE("page: it shows a meter and zooms into its past" * doctest::test_suite("plain")) {
+TEST_CASE("page: it shows a meter and zooms into its past in real time" * doctest::test_suite("plain")) {
   const SimulatedMeter meter("lmg450", {"--load", "constant:40", "--noise", "0"});
   const std::string markup = "<img src=x onerror=alert(1)>";
   meter.dir().write("calibration.csv", "line,name\n0," + markup + "\n1,gpu\n");

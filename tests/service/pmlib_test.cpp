@@ -222,7 +222,7 @@ TEST_CASE("pmlib: a lower frequency keeps the energy of bursts") {
   const auto mean_of = [](const std::vector<double>& samples) {
     return std::accumulate(samples.begin(), samples.end(), 0.0) / static_cast<double>(samples.size());
   };
-  CHECK(mean_of(slow.get_samples().watts) == near(mean_of(full.get_samples().watts), 0.15));
+  CHECK(mean_of(slow.get_samples().watts) == near(mean_of(full.get_samples().watts), 0.01));
 }
 
 TEST_CASE("pmlib: a hole keeps its length and gives no number") {

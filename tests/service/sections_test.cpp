@@ -114,7 +114,7 @@ TEST_CASE("sections: the example in Fortran") {
   CHECK(results.number("sections/1/flops") >= 2e6);
 }
 
-TEST_CASE("sections: four ranks under mpirun count their node's energy once") {
+TEST_CASE("sections: four ranks under mpirun count their node's energy once in real time") {
   const JsonObject results = Example({"mpicc", "-std=c11", Example::source("ranks.c")})
                                  .run_and_check({"mpirun",
                                                  "-n",

@@ -1,9 +1,9 @@
 find_package(nlohmann_json 3.10 REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "shim.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(shim|virtual_clock).cpp$")
 add_library(test_support STATIC ${sources})
-target_precompile_headers(test_support REUSE_FROM powermeter_headers)
+powermeter_use_precompiled(test_support)
 target_link_libraries(test_support PUBLIC powermeter_drivers powermeter_firmware_sim nlohmann_json::nlohmann_json)
 set_source_files_properties(child.cpp PROPERTIES COMPILE_DEFINITIONS POWERMETER_PROGRAM="${PROJECT_BINARY_DIR}/powermeter")
 add_dependencies(test_support powermeter)

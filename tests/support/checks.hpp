@@ -1,8 +1,10 @@
 #pragma once
 
+#include <filesystem>
 #include <ostream>  // doctest prints a string_view through it.
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <doctest/doctest.h>
 #include <powermeter/error.hpp>
@@ -30,6 +32,14 @@ std::string refusal_of(Action action) {
     return error.what();
   }
   return "nothing was refused";
+}
+
+/// The made-up captures, and those that other programs made or checked, if ../shared has them.
+inline std::vector<std::string> reference_folders() {
+  std::vector<std::string> folders{POWERMETER_SOURCE_DIR "/tests/samples/reference"};
+  const std::string shared = POWERMETER_SOURCE_DIR "/../shared/captures";
+  if (std::filesystem::exists(shared)) folders.push_back(shared);
+  return folders;
 }
 
 /// How many rounds a long sweep takes. A sanitizer is slow, and reaches the same code in a tenth of them.

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <stdexcept>
@@ -23,6 +24,10 @@ std::vector<char*> pointers_to(Arguments& strings) {
   for (std::string& text : strings) pointers.push_back(text.data());
   pointers.push_back(nullptr);
   return pointers;
+}
+
+bool is_preload(std::string_view variable) {
+  return variable.starts_with("LD_PRELOAD=");
 }
 
 }  // namespace
@@ -58,7 +63,15 @@ Child::Child(const Arguments& command, const ChildOptions& options) {
                      {"POWERMETER_CONFIG=/dev/null", "XDG_CONFIG_HOME=", "POWERMETER_DAEMON=", "POWERMETER_TOKEN="});
   // Nor may markers reach their recorders, or those of another test.
   environment.push_back(fmt::format("POWERMETER_MARKS=test-{}", ::getpid()));
-  for (char** variable = environ; *variable != nullptr; ++variable) environment.emplace_back(*variable);
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    const std::string_view inherited = *variable;
+    const auto preload = std::find_if(environment.begin(), environment.end(), is_preload);
+    if (is_preload(inherited) && preload != environment.end()) {
+      *preload += fmt::format(":{}", inherited.substr(inherited.find('=') + 1));
+    } else {
+      environment.emplace_back(inherited);
+    }
+  }
   const int error = ::posix_spawnp(&pid_, arguments[0].c_str(), &actions, &attributes, pointers_to(arguments).data(),
                                    pointers_to(environment).data());
   ::posix_spawn_file_actions_destroy(&actions);

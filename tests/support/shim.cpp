@@ -6,6 +6,7 @@
 //   step    if it exists, moves the wall clock an hour on
 //   skew    if it exists, holds the whole seconds by which the wall clock is ahead
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/serial.h>
 #include <sys/ioctl.h>
@@ -110,7 +111,9 @@ int fdatasync(int fd) {
 }
 
 int clock_gettime(clockid_t clock, timespec* now) noexcept {
-  const auto result = static_cast<int>(::syscall(SYS_clock_gettime, clock, now));
+  // The next one may be the virtual clock.
+  static const auto next = reinterpret_cast<decltype(&clock_gettime)>(::dlsym(RTLD_NEXT, "clock_gettime"));
+  const int result = next(clock, now);
   if (clock == CLOCK_REALTIME && is_on("step")) now->tv_sec += 3600;
   if (clock == CLOCK_REALTIME) now->tv_sec += number_in("skew");
   return result;
