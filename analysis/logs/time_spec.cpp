@@ -1,6 +1,5 @@
 #include "analysis/logs/time_spec.hpp"
 
-#include <date/ptz.h>
 #include <date/tz.h>
 
 #include <algorithm>
@@ -14,6 +13,12 @@
 
 #include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
+
+// In release 3.0.1, ptz.h confuses the library's hh_mm_ss with that of C++20.
+namespace Posix {
+using date::hh_mm_ss;  // NOLINT(misc-unused-using-decls)
+}
+#include <date/ptz.h>
 
 namespace powermeter {
 namespace {
