@@ -12,7 +12,7 @@
 namespace powermeter {
 namespace {
 
-constexpr std::ptrdiff_t most_table_rows = 2'000'000;
+constexpr std::ptrdiff_t most_table_rows = 5'000'000;
 constexpr std::size_t most_table_cells = 20'000'000;
 
 }  // namespace
@@ -22,7 +22,7 @@ TextTable::TextTable(std::string_view bytes, std::string source, std::string_vie
     : source_(std::move(source)), layout_(layout), free_text_column_(free_text_column) {
   const std::string text = decode_text(bytes, source_);
   if (std::count(text.begin(), text.end(), '\n') > most_table_rows)
-    throw InputError(source_ + " has more than the limit of 2,000,000 rows, empty ones included");
+    throw InputError(source_ + " has more than the limit of 5,000,000 rows, empty ones included");
   std::string_view rest = text;
   for (std::size_t number = 1; !rest.empty(); ++number) {
     const std::string_view line = rest.substr(0, rest.find('\n'));

@@ -165,7 +165,7 @@ TEST_CASE("jobs: rows that hold nothing count against the limits") {
     CHECK(outcome.status == 2);
     return outcome.err;
   };
-  check_contains(refusal("JobID|Start|End|NodeList\n" + std::string(2'000'000, '\n')), "limit of 2,000,000 rows");
+  check_contains(refusal("JobID|Start|End|NodeList\n" + std::string(5'000'000, '\n')), "limit of 5,000,000 rows");
   check_contains(refusal("JobID|Start|End|NodeList" + std::string(200, '|') + std::string(100'000, '\n')),
                  "limit of 20,000,000 cells");
 }
