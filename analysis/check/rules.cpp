@@ -45,12 +45,7 @@ void add_entry(Draft& draft, const std::string& typed, const Entry& entry) {
   const std::vector<std::string_view> keys{"line", "ratio", "imbalance", "percentile", "below",  "above", "for",
                                            "step", "times", "within",    "parent",     "advice", "start", "then"};
   const std::string key = to_key(typed);
-  if (std::count(keys.begin(), keys.end(), key) == 0) {
-    const std::string_view likely = nearest_word(key.substr(0, 100), keys);
-    fail_at(entry, fmt::format("there is no key '{}'; {}", printable(typed),
-                               likely.empty() ? fmt::format("the keys are {}", fmt::join(keys, ", "))
-                                              : fmt::format("did you mean '{}'?", likely)));
-  }
+  if (const auto problem = describe_unknown_key(typed, keys)) fail_at(entry, *problem);
   if (entry.value.empty()) fail_at(entry, fmt::format("'{}' has no value", key));
   if (const Entry* const earlier = draft.find(key); earlier != nullptr && key != "then")
     fail_at(entry, fmt::format("'{}' is also in {}", key, earlier->place));

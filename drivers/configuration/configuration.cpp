@@ -139,13 +139,7 @@ void Configuration::parse() {
 
 void Configuration::add_setting(const std::string& key, std::string_view value, std::size_t row) {
   const std::string name = to_key(key);
-  const std::vector<std::string_view> keys = known_keys();
-  if (std::count(keys.begin(), keys.end(), name) == 0) {
-    const std::string_view likely = nearest_word(name.substr(0, 100), keys);
-    fail(row, fmt::format("there is no key '{}'; {}", printable(key),
-                          likely.empty() ? fmt::format("the keys are {}", fmt::join(keys, ", "))
-                                         : fmt::format("did you mean '{}'?", likely)));
-  }
+  if (const auto problem = describe_unknown_key(key, known_keys())) fail(row, *problem);
   if (sections_.empty()) fail(row, fmt::format("'{}' must come after a meter's name, such as [board]", name));
   Section& section = sections_.back();
   if (const auto [earlier, is_new] = section.row_of_key.emplace(name, row); !is_new) {

@@ -1,14 +1,48 @@
 #include "drivers/configuration/ini_row.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <sstream>
+#include <utility>
 
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
+#include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
+#include "drivers/transport/strings.hpp"
 
 namespace powermeter {
+namespace {
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      diagonal =
+          std::exchange(row[at], std::min({row[at] + 1, row[at - 1] + 1, diagonal + (letter == to[at - 1] ? 0 : 1)}));
+    }
+  }
+  return row.back();
+}
+
+/// The word that `word` is most likely a slip for, or empty.
+std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& words) {
+  std::string_view nearest;
+  std::size_t least = std::min<std::size_t>(word.size(), 3);
+  for (const std::string_view candidate : words) {
+    const bool overlaps =
+        word.size() >= 3 && (candidate.find(word) != std::string_view::npos || word.starts_with(candidate));
+    const std::size_t distance = std::min(edit_distance(word, candidate), overlaps ? 2 : least);
+    if (distance < least) nearest = candidate;
+    least = std::min(least, distance);
+  }
+  return nearest;
+}
+
+}  // namespace
 
 std::optional<IniRow> parse_ini_row(std::string row) {
   // The library takes every # for a comment, and no semicolon. People mean one by either, but only after a space.
@@ -46,6 +80,14 @@ std::string_view unquoted(std::string_view value) {
     }
   }
   return value;
+}
+
+std::optional<std::string> describe_unknown_key(std::string_view typed, const std::vector<std::string_view>& keys) {
+  const std::string key = to_key(typed);
+  if (std::count(keys.begin(), keys.end(), key) > 0) return std::nullopt;
+  const std::string_view likely = nearest_word(key.substr(0, 100), keys);
+  return fmt::format("there is no key '{}'; {}", printable(typed),
+                     likely.empty() ? "the keys are " + join(keys, ", ") : fmt::format("did you mean '{}'?", likely));
 }
 
 }  // namespace powermeter

@@ -7,8 +7,6 @@
 #include <charconv>
 #include <cmath>
 #include <cstdint>
-#include <numeric>
-#include <utility>
 
 #include <fmt/core.h>
 
@@ -36,19 +34,6 @@ bool could_be_formula(std::string_view text) {
 /// A spreadsheet that is set to another separator ignores our quotes, and begins a cell after any of these.
 bool may_begin_cell(std::string_view text, std::size_t at) {
   return at == 0 || ";\t\r\n"sv.find(text[at - 1]) != std::string_view::npos;
-}
-
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t at = 1; at < row.size(); ++at) {
-      diagonal =
-          std::exchange(row[at], std::min({row[at] + 1, row[at - 1] + 1, diagonal + (letter == to[at - 1] ? 0 : 1)}));
-    }
-  }
-  return row.back();
 }
 
 struct Unit {
@@ -176,19 +161,6 @@ std::optional<std::size_t> match_header(std::string_view stored, std::string_vie
     }
   }
   return size;
-}
-
-std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& words) {
-  std::string_view nearest;
-  std::size_t least = std::min<std::size_t>(word.size(), 3);
-  for (const std::string_view candidate : words) {
-    const bool overlaps =
-        word.size() >= 3 && (candidate.find(word) != std::string_view::npos || word.starts_with(candidate));
-    const std::size_t distance = std::min(edit_distance(word, candidate), overlaps ? 2 : least);
-    if (distance < least) nearest = candidate;
-    least = std::min(least, distance);
-  }
-  return nearest;
 }
 
 std::optional<double> parse_number(std::string_view text) {

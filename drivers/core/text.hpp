@@ -50,9 +50,6 @@ std::string without_formula_guard(std::string_view cell);
 /// The size of `header` at the start of `stored`, if it is there. Files of earlier releases have fewer apostrophes.
 std::optional<std::size_t> match_header(std::string_view stored, std::string_view header);
 
-/// The word that `word` is most likely a slip for, or empty.
-std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& words);
-
 /// A finite number with a decimal point.
 std::optional<double> parse_number(std::string_view text);
 
