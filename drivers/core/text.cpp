@@ -15,12 +15,15 @@ namespace {
 
 using namespace std::string_view_literals;
 
+// ICU's macro needs none of its libraries, but narrows integers.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion"
 bool is_valid_utf8(std::string_view text) {
-  // ICU's macro needs none of its libraries.
   UChar32 character = 0;
   for (std::size_t at = 0; at < text.size() && character >= 0;) U8_NEXT(text, at, text.size(), character);
   return character >= 0;
 }
+#pragma GCC diagnostic pop
 
 /// Numbers, and names such as "+12V", do nothing in a spreadsheet. Apostrophes in front are passed over, so that a name
 /// that has its own gets one more, and is read back whole.

@@ -48,7 +48,7 @@ TEST_CASE("encodings: rules with English comments and job lists keep their names
     check_contains(run(program({"check", log, "--rules", dir.write("rules", form)})).out, "Küche");
   for (const std::string& form :
        saved_forms(dir, "JobID|JobName|Start|End|NodeList\n1|Wärme|1772366401|1772366410|n1\n"))
-    check_contains(run(program({"check", log, "--jobs", dir.write("jobs", form)})).out, "Wärme");
+    check_contains(run(program({"check", log, "--json", "-", "--jobs", dir.write("jobs", form)})).out, "Wärme");
 }
 
 TEST_CASE("encodings: a log of many pieces may be compressed and piped") {

@@ -195,7 +195,7 @@ TEST_CASE("report: a local time is in the zone of $TZ") {
     return run(program({"report", log, "--from", time}), {.environment = {"TZ=" + zone}}).err;
   };
   check_contains(refusal("Europe/Berlin", "2026-03-29T02:30"), "occurs never");
-  check_contains(refusal("CET-1CEST", "2026-07-01T14:00"), "2026-07-01T12:00:00.000Z");
+  check_contains(refusal("CET-1CEST", "2026-03-08T02:30"), "occurs never");
   check_contains(refusal("Nowhere/Known", "2026-03-01T12:00"), "set $TZ");
   for (const char* const time : {"26-03-01", "2026-03-01T24:00", "2026-03-01T12:00:60", "2026-03-01T12:00+25:00"})
     check_contains(refusal("UTC", time), "expected Unix seconds");
