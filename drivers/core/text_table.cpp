@@ -33,6 +33,7 @@ TextTable::TextTable(std::string_view bytes, std::string source, std::string_vie
     separator_ = header->separator;
     header_ = {number, std::move(header->cells)};
     if (columns().size() > 256) throw InputError(fmt::format("{} has more than the limit of 256 columns", source_));
+    if (separator_ != '|' || line.find('"') != std::string_view::npos) free_text_column_.clear();
     read_rows(rest, number + 1);
     return;
   }
@@ -58,7 +59,7 @@ void TextTable::read_rows(std::string_view text, std::size_t first_number) {
     const std::string_view from = text;
     const std::string_view line = text.substr(0, text.find('\n'));
     Row row{number, {}};
-    if (is_comment(line) || (separator_ == '|' && !free_text_column_.empty())) {
+    if (is_comment(line) || !free_text_column_.empty()) {
       if (!is_comment(line)) row.cells = split_at_bars(line);
       text.remove_prefix(std::min(line.size() + 1, text.size()));
     } else if (auto cells = take_record(text, separator_)) {

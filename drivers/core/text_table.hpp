@@ -17,8 +17,8 @@ class TextTable {
   };
 
   /// The header is the first row with a column called `key`. `layout` describes the table for error messages.
-  /// With a `free_text_column`, rows with bars are as `sacct` writes them: nothing is quoted, and surplus bars belong
-  /// to that column.
+  /// With a `free_text_column`, and a header with bars and no quotes, rows are as `sacct` writes them: nothing is
+  /// quoted, and surplus bars belong to that column.
   TextTable(std::string_view bytes, std::string source, std::string_view key, std::string_view layout,
             std::string_view free_text_column = {});
 

@@ -157,6 +157,13 @@ TEST_CASE("jobs: node lists expand as Slurm's do") {
         Arguments{"login", "n08", "n09", "n10", "n3", "r1c0-ib", "r1c1-ib", "r2c0-ib", "r2c1-ib"});
 }
 
+TEST_CASE("jobs: a spreadsheet may have quoted every cell") {
+  const TempDir dir;
+  const std::string jobs = dir.write("jobs", R"("JobID"|"Start"|"End"|"NodeList"
+"1"|"1772366400"|"1772366410"|"node01")");
+  check_contains(run(program({"check", write_rack(dir), "--jobs", jobs})).out, " 3000.0 ");
+}
+
 TEST_CASE("jobs: rows that hold nothing count against the limits") {
   const TempDir dir;
   const std::string log = write_rack(dir);
