@@ -64,8 +64,12 @@ void accept_start_of_text(std::string& text, std::string_view source) {
 }
 
 std::string decode_text(std::string_view bytes, std::string_view source) {
-  if (bytes.empty()) return {};
-  std::string text = TextDecoder(bytes, source).convert(bytes, true);
+  constexpr std::size_t piece_bytes = 65536;  // All at once would take five times the file's size.
+  TextDecoder decoder(bytes, source);
+  std::string text;
+  text.reserve(bytes.size());
+  for (std::size_t at = 0; at < bytes.size(); at += piece_bytes)
+    text += decoder.convert(bytes.substr(at, piece_bytes), at + piece_bytes >= bytes.size());
   accept_start_of_text(text, source);
   if (text.find('\0') != std::string::npos) refuse_as_text(source);
   if (text.ends_with('\x1A')) text.pop_back();  // The end-of-file mark of DOS.

@@ -156,7 +156,8 @@ TEST_CASE("sections: the libraries export only their interfaces and link little"
     for (const std::string_view symbol : split(trim(symbols), '\n')) check_contains(symbol, prefix);
     const std::string needed = run({"readelf", "--dynamic", path}).out;
     check_contains(needed, "libstdc++");
-    for (const char* const other : {"serialport", "libz", "boost"}) CHECK_FALSE(contains(needed, other));
+    for (const char* const other : {"serialport", "libz", "boost", "libicu", "libdate"})
+      CHECK_FALSE(contains(needed, other));
   }
 }
 
