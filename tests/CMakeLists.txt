@@ -9,7 +9,7 @@ add_library(test_main OBJECT main.cpp)
 target_link_libraries(test_main PUBLIC doctest::doctest test_support virtual_clock)
 target_compile_options(test_main PRIVATE -O0)
 string(REGEX MATCH -fsanitize sanitized "${CMAKE_CXX_FLAGS}")
-target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS POWERMETER_SANITIZED=$<BOOL:${sanitized}>
+target_compile_definitions(test_main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS POWERMETER_OPTIMISED=$<NOT:$<CONFIG:None,Debug>>
   POWERMETER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 add_library(shim MODULE support/shim.cpp)
@@ -74,6 +74,8 @@ add_test(NAME "soak: 14 faults" COMMAND soak faults 14)
 add_test(NAME "soak: 6 kills" COMMAND soak kills 6)
 add_test(NAME "soak: a day replayed" COMMAND soak days 1)
 set_tests_properties("soak: 6 kills" "soak: a day replayed" PROPERTIES LABELS plain)
+# It waits the longest, so it starts first.
+set_tests_properties("soak: 14 faults" PROPERTIES COST 100)
 
 add_test(NAME "packaging: the package and its consumers" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${PROJECT_BINARY_DIR})
 set_tests_properties("packaging: the package and its consumers" PROPERTIES LABELS plain RUN_SERIAL ON)

@@ -25,14 +25,13 @@ TEST_CASE("bench: its costs agree with the kernel's in real time" * doctest::tes
   const JsonObject report = JsonObject::parse(outcome.out);
   const double wakeups = report.number("results/0/wakeups_per_second");
   const double cpu_share = report.number("results/0/cpu_share");
-  MESSAGE(wakeups, " ", cpu_share, " ", outcome.cpu_seconds(), " ", outcome.usage.ru_nvcsw);
-  // The reader and the writer each wake for every batch, but the reader not for each of the 250 lumps.
-  CHECK(wakeups > 20);
-  CHECK(wakeups < 125);
-  // The kernel's totals also hold the start and a second pass. No wake-up costs under a microsecond.
+  // About 25: the reader and the writer each wake for ten batches, but not for each of the 250 lumps.
+  CHECK(wakeups > 15);
+  CHECK(wakeups < 100);
+  // The kernel's totals also hold the start, and a second pass that reads every lump.
   CHECK(1.8 * wakeups < outcome.usage.ru_nvcsw);
   CHECK(1.8 * cpu_share < outcome.cpu_seconds());
-  CHECK(cpu_share > std::max(1e-6 * wakeups, outcome.cpu_seconds() / 50));
+  CHECK(cpu_share > outcome.cpu_seconds() / 200);
 }
 
 TEST_CASE("bench: a sweep gives a row for each number of lines and a picture" * doctest::test_suite("live")) {

@@ -12,9 +12,9 @@
 namespace powermeter::test {
 namespace {
 
-/// A sanitizer would spend minutes on the frames of the fast meters.
+/// An unoptimised build would spend minutes on the frames of the fast meters.
 bool is_affordable(const MadeLink& link) {
-  return POWERMETER_SANITIZED == 0 || link.device->pacing != Pacing::by_stamps;
+  return POWERMETER_OPTIMISED != 0 || link.device->pacing != Pacing::by_stamps;
 }
 
 }  // namespace
@@ -127,7 +127,8 @@ TEST_CASE("links: captures behind batches give their right values") {
     CHECK(log.rows.back()[0] - log.rows.front()[0] == near(seconds, 0.001));
   };
   check(POWERMETER_SOURCE_DIR "/tests/samples/reference/lmg-batches.capture", 200, 9.95);
-  check(POWERMETER_SOURCE_DIR "/tests/samples/reference/ardupower-batches.capture", 2500, 5.098);
+  // Its last frame has no sync byte after it to prove it.
+  check(POWERMETER_SOURCE_DIR "/tests/samples/reference/ardupower-batches.capture", 2499, 5.096);
 
   const std::string recorded = POWERMETER_SOURCE_DIR "/../shared/faults/";
   if (!std::filesystem::exists(recorded)) return;

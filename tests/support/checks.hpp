@@ -42,9 +42,9 @@ inline std::vector<std::string> reference_folders() {
   return folders;
 }
 
-/// How many rounds a long sweep takes. A sanitizer is slow, and reaches the same code in a tenth of them.
+/// How many rounds a long sweep takes. An unoptimised build is slow, and reaches the same code in a tenth of them.
 constexpr int sweep(int rounds) {
-  return POWERMETER_SANITIZED != 0 ? (rounds + 9) / 10 : rounds;
+  return POWERMETER_OPTIMISED != 0 ? rounds : (rounds + 9) / 10;
 }
 
 }  // namespace powermeter::test
