@@ -72,7 +72,7 @@ SteadyReading read_steady(OpenStream& stream, const std::stop_token& stop) {
         ++reading.lines[cell % columns].clipped;
     }
   }
-  if (stop.stop_requested()) throw Error(interrupted_message);
+  if (stop.stop_requested()) throw Error("interrupted", "interrupted");
   if (!first) throw Error("no frame came in that time; raise --duration");
 
   for (std::size_t column = 0; column < columns; ++column) summarise(sums[column], is_counts, reading.lines[column]);

@@ -23,8 +23,6 @@ struct SteadyReading {
   std::optional<double> frames_per_second;
 };
 
-inline constexpr const char* interrupted_message = "interrupted";
-
 /// Reads a stream, which must have a duration, to its end. Throws `Error` if it gives no frame or is stopped.
 SteadyReading read_steady(OpenStream& stream, const std::stop_token& stop);
 

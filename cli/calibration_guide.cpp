@@ -6,6 +6,7 @@
 
 #include "cli/calibration_session.hpp"
 #include "cli/console.hpp"
+#include "drivers/core/csv_record.hpp"
 #include "drivers/core/lines.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/core/text_decoder.hpp"
@@ -33,7 +34,7 @@ void insist(Step step) {
       step();
       return;
     } catch (const Error& error) {
-      if (std::string_view(error.what()) == interrupted_message) throw Abandoned{};
+      if (error.code() == "interrupted") throw Abandoned{};
       say(error.what());
     }
   }
@@ -47,8 +48,7 @@ std::optional<double> parse_quantity(std::string_view typed, char unit, bool nee
   } else if (needs_unit) {
     return std::nullopt;
   }
-  std::replace(text.begin(), text.end(), ',', '.');
-  return parse_number(trim(text));
+  return parse_number(trim(with_decimal_point(text)));
 }
 
 void guide_line(CalibrationSession& session, LineDraft draft, std::string& usual_volts) {
