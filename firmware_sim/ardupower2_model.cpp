@@ -6,8 +6,6 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "firmware_sim/random.hpp"
-
 namespace powermeter::sim {
 namespace {
 
@@ -48,18 +46,13 @@ std::vector<FittedProbe> parse_probes(const std::string& list) {
 
 class Ardupower2 final : public Model {
  public:
-  explicit Ardupower2(ModelSetup setup)
-      : setup_(std::move(setup)),
-        probes_(parse_probes(setup_.options.at("probes"))),
-        uart_(8 / (setup_.baud * avr_baud_ratio * setup_.speed)),
-        random_(setup_.seed) {
+  explicit Ardupower2(const ModelSetup& setup)
+      : Model(setup, 8 / (setup.baud * avr_baud_ratio * setup.speed)),
+        probes_(parse_probes(setup_.options.at("probes"))) {
     for (const FittedProbe& probe : probes_) {
       if (probe.line != phantom_line) lines_.push_back(probe.line);
     }
   }
-
-  Uart& uart() override { return uart_; }
-  void set_load(Load load, double /*seconds*/) override { setup_.load = std::move(load); }
 
   void receive(std::uint8_t byte, double seconds) override {
     const int command = byte % 64 - '0';
@@ -130,10 +123,7 @@ class Ardupower2 final : public Model {
     if (setup_.on_frame) setup_.on_frame({next_frame_, lines_, std::span(watts_).first(lines_.size())});
   }
 
-  ModelSetup setup_;
   std::vector<FittedProbe> probes_;
-  Uart uart_;
-  Random random_;
   std::vector<int> lines_;
   bool is_streaming_ = false;
   double next_frame_ = 0;
@@ -144,8 +134,8 @@ class Ardupower2 final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> make_ardupower2(ModelSetup setup) {
-  return std::make_unique<Ardupower2>(std::move(setup));
+std::unique_ptr<Model> make_ardupower2(const ModelSetup& setup) {
+  return std::make_unique<Ardupower2>(setup);
 }
 
 }  // namespace powermeter::sim

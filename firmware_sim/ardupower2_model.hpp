@@ -11,6 +11,6 @@ inline constexpr std::array ardupower2_options{
                 "Each probe's line, amperes and volts, then perhaps phantom; or none"},
 };
 
-std::unique_ptr<Model> make_ardupower2(ModelSetup setup);
+std::unique_ptr<Model> make_ardupower2(const ModelSetup& setup);
 
 }  // namespace powermeter::sim

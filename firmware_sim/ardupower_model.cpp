@@ -4,8 +4,6 @@
 #include <array>
 #include <cmath>
 
-#include "firmware_sim/random.hpp"
-
 namespace powermeter::sim {
 namespace {
 
@@ -15,8 +13,7 @@ constexpr double true_baud_ratio = 16e6 / 8 / 17 / 115200;
 
 class Ardupower final : public Model {
  public:
-  explicit Ardupower(ModelSetup setup)
-      : setup_(std::move(setup)), uart_(10 / (setup_.baud * true_baud_ratio * setup_.speed)), random_(setup_.seed) {
+  explicit Ardupower(const ModelSetup& setup) : Model(setup, 10 / (setup.baud * true_baud_ratio * setup.speed)) {
     constexpr std::array rails{12.0, 12.0, 12.0, 12.0, 12.0, 12.0, 12.0, 12.0,
                                12.0, 12.0, 12.0, 12.0, 5.0,  5.0,  5.0,  3.3};
     for (const double volts : rails) {
@@ -24,9 +21,6 @@ class Ardupower final : public Model {
       sensors_.push_back({volts, slope, std::round(random_.between(187, 200) * 100) / 100});
     }
   }
-
-  Uart& uart() override { return uart_; }
-  void set_load(Load load, double /*seconds*/) override { setup_.load = std::move(load); }
 
   void receive(std::uint8_t byte, double seconds) override {
     if (!high_byte_) {
@@ -93,9 +87,6 @@ class Ardupower final : public Model {
     if (setup_.on_frame) setup_.on_frame({ends, lines_, watts_});
   }
 
-  ModelSetup setup_;
-  Uart uart_;
-  Random random_;
   std::vector<Sensor> sensors_;
   std::optional<std::uint8_t> high_byte_;
   std::vector<int> lines_;
@@ -108,8 +99,8 @@ class Ardupower final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> make_ardupower(ModelSetup setup) {
-  return std::make_unique<Ardupower>(std::move(setup));
+std::unique_ptr<Model> make_ardupower(const ModelSetup& setup) {
+  return std::make_unique<Ardupower>(setup);
 }
 
 }  // namespace powermeter::sim

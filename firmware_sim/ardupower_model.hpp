@@ -4,6 +4,6 @@
 
 namespace powermeter::sim {
 
-std::unique_ptr<Model> make_ardupower(ModelSetup setup);
+std::unique_ptr<Model> make_ardupower(const ModelSetup& setup);
 
 }  // namespace powermeter::sim

@@ -10,7 +10,6 @@
 
 #include "drivers/transport/file.hpp"
 #include "firmware_sim/cycle_mean.hpp"
-#include "firmware_sim/random.hpp"
 
 namespace powermeter::sim {
 namespace {
@@ -45,20 +44,16 @@ float range_of(const ModelSetup& setup) {
 
 class Lmg final : public Model {
  public:
-  Lmg(ModelSetup setup, std::string_view name, int channels)
-      : setup_(std::move(setup)),
+  Lmg(const ModelSetup& setup, std::string_view name, int channels)
+      : Model(setup, 10 / (setup.baud * setup.speed)),
         channels_(channels),
         identity_(setup_.options.at("identity")),
-        uart_(10 / (setup_.baud * setup_.speed)),
-        random_(setup_.seed),
         end_of_string_(choice_of(setup_, "eos", {"lf", "crlf"}) == 1 ? "\r\n" : "\n"),
         echoes_(choice_of(setup_, "echo", {"off", "on"}) == 1),
         splits_(choice_of(setup_, "blocks", {"one", "several"}) == 1),
         mean_(setup_.load, static_cast<std::size_t>(channels)) {
     if (identity_ == "own") identity_ = fmt::format("ZES ZIMMER Electronic Systems GmbH,{},00000001,simulated", name);
   }
-
-  Uart& uart() override { return uart_; }
 
   void set_load(Load load, double seconds) override {
     run_until(seconds);
@@ -212,12 +207,9 @@ class Lmg final : public Model {
     if (setup_.on_frame && panel_.is_packed) setup_.on_frame({ends, lines, watts});
   }
 
-  ModelSetup setup_;
   float range_watts_ = range_of(setup_);
   int channels_;
   std::string identity_;
-  Uart uart_;
-  Random random_;
   std::string end_of_string_;
   bool echoes_;
   bool splits_;
@@ -228,8 +220,8 @@ class Lmg final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> make_lmg(ModelSetup setup, std::string_view name, int channels) {
-  return std::make_unique<Lmg>(std::move(setup), name, channels);
+std::unique_ptr<Model> make_lmg(const ModelSetup& setup, std::string_view name, int channels) {
+  return std::make_unique<Lmg>(setup, name, channels);
 }
 
 }  // namespace powermeter::sim

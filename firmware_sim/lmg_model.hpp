@@ -14,6 +14,6 @@ inline constexpr std::array lmg_options{
     ModelOption{"range", "auto", "The watts beyond which a channel is overrange"},
 };
 
-std::unique_ptr<Model> make_lmg(ModelSetup setup, std::string_view name, int channels);
+std::unique_ptr<Model> make_lmg(const ModelSetup& setup, std::string_view name, int channels);
 
 }  // namespace powermeter::sim

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "firmware_sim/load.hpp"
+#include "firmware_sim/random.hpp"
 #include "firmware_sim/uart.hpp"
 
 // Times in a model are seconds since the simulator began.
@@ -45,13 +46,13 @@ class Model {
  public:
   virtual ~Model() = default;
 
-  virtual Uart& uart() = 0;
+  Uart& uart() { return uart_; }
   virtual void receive(std::uint8_t byte, double seconds) = 0;
 
   /// Queues everything that begins by then.
   virtual void run_until(double seconds) = 0;
 
-  virtual void set_load(Load load, double seconds) = 0;
+  virtual void set_load(Load load, double /*seconds*/) { setup_.load = std::move(load); }
 
   /// As after a power cut.
   virtual void reboot(double seconds) = 0;
@@ -70,6 +71,14 @@ class Model {
 
   /// What a user would see on the meter, such as "streaming".
   [[nodiscard]] virtual std::string state() const = 0;
+
+ protected:
+  Model(const ModelSetup& setup, double seconds_per_byte)
+      : setup_(setup), uart_(seconds_per_byte), random_(setup.seed) {}
+
+  ModelSetup setup_;
+  Uart uart_;
+  Random random_;
 };
 
 /// Throws `InputError` unless the option is one of the `words`.
@@ -92,7 +101,7 @@ struct ModelType {
   std::size_t lines = 0;
   bool is_powered_by_usb = false;  ///< So unplugging it reboots it.
   std::span<const ModelOption> options;
-  std::unique_ptr<Model> (*make)(ModelSetup) = nullptr;  ///< Throws `InputError`.
+  std::unique_ptr<Model> (*make)(const ModelSetup&) = nullptr;  ///< Throws `InputError`.
   bool ignores_baud = false;
 };
 

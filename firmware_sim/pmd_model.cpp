@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "drivers/transport/file.hpp"
-#include "firmware_sim/random.hpp"
 
 namespace powermeter::sim {
 namespace {
@@ -16,10 +15,7 @@ constexpr std::array<int, 4> pmd_lines{0, 1, 2, 3};
 
 class Pmd final : public Model {
  public:
-  explicit Pmd(ModelSetup setup) : setup_(std::move(setup)), random_(setup_.seed) { set_baud(power_up_baud); }
-
-  Uart& uart() override { return uart_; }
-  void set_load(Load load, double /*seconds*/) override { setup_.load = std::move(load); }
+  explicit Pmd(const ModelSetup& setup) : Model(setup, 0) { set_baud(power_up_baud); }
 
   void receive(std::uint8_t byte, double seconds) override {
     command_.push_back(byte);
@@ -100,9 +96,6 @@ class Pmd final : public Model {
     if (setup_.on_frame) setup_.on_frame({ends, pmd_lines, watts});
   }
 
-  ModelSetup setup_;
-  Random random_;
-  Uart uart_{0};
   int baud_ = 0;
   std::vector<std::uint8_t> command_;
   bool is_streaming_ = false;
@@ -116,8 +109,8 @@ class Pmd final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> make_pmd(ModelSetup setup) {
-  return std::make_unique<Pmd>(std::move(setup));
+std::unique_ptr<Model> make_pmd(const ModelSetup& setup) {
+  return std::make_unique<Pmd>(setup);
 }
 
 }  // namespace powermeter::sim

@@ -8,7 +8,6 @@
 #include <powermeter/error.hpp>
 
 #include "drivers/transport/file.hpp"
-#include "firmware_sim/random.hpp"
 
 namespace powermeter::sim {
 namespace {
@@ -38,11 +37,9 @@ struct StoredSensor {
 
 class PowerSensor3 final : public Model {
  public:
-  explicit PowerSensor3(ModelSetup setup)
-      : setup_(std::move(setup)),
-        step_micros_(std::array{50.0, 1e6 / 18000, 29.3}.at(choice_of(setup_, "board", {"f411", "f401", "f407"}))),
-        uart_(usb_seconds_per_byte / setup_.speed),
-        random_(setup_.seed) {
+  explicit PowerSensor3(const ModelSetup& setup)
+      : Model(setup, usb_seconds_per_byte / setup.speed),
+        step_micros_(std::array{50.0, 1e6 / 18000, 29.3}.at(choice_of(setup_, "board", {"f411", "f401", "f407"}))) {
     const std::vector<std::string> pairs = fields_of(setup_.options.at("pairs"), ',');
     if (pairs.size() != 4) throw InputError("--pairs takes four words, such as on,gpu,off,off");
     for (const std::string& pair : pairs) {
@@ -55,9 +52,6 @@ class PowerSensor3 final : public Model {
       if (pair != "off") lines_.push_back(line);
     }
   }
-
-  Uart& uart() override { return uart_; }
-  void set_load(Load load, double /*seconds*/) override { setup_.load = std::move(load); }
 
   void receive(std::uint8_t byte, double seconds) override {
     if (records_sent_ > 0 || byte == 'R') {
@@ -147,10 +141,7 @@ class PowerSensor3 final : public Model {
     if (setup_.on_frame) setup_.on_frame({ends, lines_, watts_});
   }
 
-  ModelSetup setup_;
   double step_micros_;
-  Uart uart_;
-  Random random_;
   std::vector<StoredSensor> sensors_;
   std::vector<int> lines_;
   bool is_streaming_ = false;
@@ -167,8 +158,8 @@ class PowerSensor3 final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> make_powersensor3(ModelSetup setup) {
-  return std::make_unique<PowerSensor3>(std::move(setup));
+std::unique_ptr<Model> make_powersensor3(const ModelSetup& setup) {
+  return std::make_unique<PowerSensor3>(setup);
 }
 
 }  // namespace powermeter::sim

@@ -11,6 +11,6 @@ inline constexpr std::array powersensor3_options{
     ModelOption{"pairs", "on,on,on,on", "Each pair of sensors: on, off, or its name"},
 };
 
-std::unique_ptr<Model> make_powersensor3(ModelSetup setup);
+std::unique_ptr<Model> make_powersensor3(const ModelSetup& setup);
 
 }  // namespace powermeter::sim

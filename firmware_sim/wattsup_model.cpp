@@ -7,20 +7,13 @@
 
 #include "drivers/transport/file.hpp"
 #include "firmware_sim/cycle_mean.hpp"
-#include "firmware_sim/random.hpp"
 
 namespace powermeter::sim {
 namespace {
 
 class WattsUp final : public Model {
  public:
-  explicit WattsUp(ModelSetup setup)
-      : setup_(std::move(setup)),
-        uart_(10 / (setup_.baud * setup_.speed)),
-        random_(setup_.seed),
-        mean_(setup_.load, 1) {}
-
-  Uart& uart() override { return uart_; }
+  explicit WattsUp(const ModelSetup& setup) : Model(setup, 10 / (setup.baud * setup.speed)), mean_(setup_.load, 1) {}
 
   void set_load(Load load, double seconds) override {
     run_until(seconds);
@@ -59,9 +52,6 @@ class WattsUp final : public Model {
     if (setup_.on_frame) setup_.on_frame({ends, std::array{0}, std::array{tenths / 10}});
   }
 
-  ModelSetup setup_;
-  Uart uart_;
-  Random random_;
   CycleMean mean_;
   std::string command_;
   bool is_streaming_ = false;
@@ -69,8 +59,8 @@ class WattsUp final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> make_wattsup(ModelSetup setup) {
-  return std::make_unique<WattsUp>(std::move(setup));
+std::unique_ptr<Model> make_wattsup(const ModelSetup& setup) {
+  return std::make_unique<WattsUp>(setup);
 }
 
 }  // namespace powermeter::sim

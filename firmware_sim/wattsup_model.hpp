@@ -4,6 +4,6 @@
 
 namespace powermeter::sim {
 
-std::unique_ptr<Model> make_wattsup(ModelSetup setup);
+std::unique_ptr<Model> make_wattsup(const ModelSetup& setup);
 
 }  // namespace powermeter::sim
