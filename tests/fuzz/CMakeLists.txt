@@ -1,13 +1,12 @@
 add_executable(fuzz entry.cpp)
 target_link_libraries(fuzz PRIVATE test_support powermeter_cli powermeter_program_sections powermeter_scorep)
 set_target_properties(fuzz PROPERTIES UNITY_BUILD ON)
+powermeter_use_precompiled(fuzz)
 if(POWERMETER_FUZZERS)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 else()
   target_sources(fuzz PRIVATE driver_main.cpp)
   target_compile_options(fuzz PRIVATE -O0)
-  target_compile_definitions(fuzz PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
-  target_precompile_headers(fuzz REUSE_FROM test_headers)
 endif()
 
 # A target is a source file here, a folder of the same name in seeds/, and an entry in the table of entry.cpp.

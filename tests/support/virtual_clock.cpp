@@ -48,12 +48,17 @@ struct Sleeper {
 
 struct SharedClock {
   std::atomic<long> now;
+  std::atomic<bool> has_ended;  ///< A process that outlives its test goes on in real time.
   long unix_offset;
   std::array<Sleeper, 512> sleepers;
 };
 
 SharedClock* shared = nullptr;
 int ticker = 0;
+
+bool is_real() {
+  return shared == nullptr || shared->has_ended;
+}
 
 long to_nanos(const timespec& time) {
   return std::min(time.tv_sec, never / second / 2) * second + time.tv_nsec;
@@ -77,7 +82,7 @@ int real_poll(std::span<pollfd> descriptors, long timeout, const sigset_t* mask 
 
 long time_on(clockid_t clock) {
   const bool is_wall = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE;
-  if (shared == nullptr || clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID)
+  if (is_real() || clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID)
     return real_time(clock);
   // No two readings are the same, so events keep their order.
   return (shared->now += microsecond) + (is_wall ? shared->unix_offset : 0);
@@ -97,7 +102,7 @@ bool is_device(const pollfd& descriptor) {
 }
 
 int virtual_poll(std::span<pollfd> descriptors, long timeout, const sigset_t* mask) {
-  if (shared == nullptr || timeout == 0) return real_poll(descriptors, timeout, mask);
+  if (is_real() || timeout == 0) return real_poll(descriptors, timeout, mask);
   const long deadline = timeout == never ? never : shared->now + timeout;
   // A kernel thread carries a pseudo-terminal's bytes, unseen by the ticker. Polling again waits for that thread.
   const bool has_terminal = std::any_of(descriptors.begin(), descriptors.end(), is_device);
@@ -252,6 +257,9 @@ void stop_virtual_clock() {
   if (shared == nullptr) return;
   ::kill(ticker, SIGKILL);
   ::waitpid(ticker, nullptr, 0);
+  shared->has_ended = true;
+  shared->now += 86400 * second;
+  wake_those_due();
   ::munmap(std::exchange(shared, nullptr), sizeof(SharedClock));
   if (const char* path = ::secure_getenv(clock_variable)) ::unlink(path);
   ::unsetenv(clock_variable);
@@ -290,7 +298,7 @@ int nanosleep(const timespec* time, timespec* left) {
 /// A signal cannot end this wait, so it wakes often instead, as it is allowed to.
 int pthread_cond_clockwait(pthread_cond_t* condition, pthread_mutex_t* mutex, clockid_t clock, const timespec* until) {
   const auto wait = reinterpret_cast<decltype(&pthread_cond_clockwait)>(::dlsym(RTLD_NEXT, "pthread_cond_clockwait"));
-  if (shared == nullptr) return wait(condition, mutex, clock, until);
+  if (is_real()) return wait(condition, mutex, clock, until);
   const timespec soon = to_timespec(real_time(clock) + 2 * millisecond);
   wait(condition, mutex, clock, &soon);
   return time_on(clock) < to_nanos(*until) ? 0 : ETIMEDOUT;
