@@ -34,7 +34,7 @@ Simulator::Simulator(SimulatorOptions options)
     if (!first_frame_) first_frame_ = frame.seconds;
     if (options_.model.on_frame) options_.model.on_frame(frame);
   };
-  model_ = type_.make(std::move(setup));
+  model_ = type_.make(setup);
   if (options_.is_streaming) model_->leave_streaming(0);
   for (Fault& fault : options_.faults) schedule_next(fault, 0);
   endpoint_ =

@@ -50,7 +50,7 @@ std::unique_ptr<sim::Model> model_of(std::string_view device, sim::ModelSetup se
   const sim::ModelType& type = sim::find_model_type(device);
   setup.baud = type.baud;
   for (const sim::ModelOption& option : type.options) setup.options.emplace(option.name, option.default_value);
-  return type.make(std::move(setup));
+  return type.make(setup);
 }
 
 std::string report_of_model(const Device& device, const ModelOptions& options) {
