@@ -10,7 +10,7 @@
 
 namespace powermeter::test {
 
-TEST_CASE("mark: a thousand in a burst all arrive in order" * doctest::test_suite("plain")) {
+TEST_CASE("mark: a thousand in a burst all arrive in order in real time" * doctest::test_suite("plain")) {
   const SimulatedMeter meter("ardupower");
   const Arguments burst{"sh", "-c", R"(for n in $(seq 1000); do "$0" mark $n || exit; done)", program({})[0]};
   REQUIRE(run(meter.run({"-o", meter.log(), "--"}) + burst).status == 0);

@@ -136,7 +136,8 @@ TEST_CASE("links: captures behind batches give their right values") {
   check(recorded + "ardupower-false-gaps.capture", 12255, 25);
 }
 
-TEST_CASE("links: a meter that streams behind batches is not taken for stopped" * doctest::test_suite("plain")) {
+TEST_CASE("links: a meter that streams behind batches is not taken for stopped in real time" *
+          doctest::test_suite("plain")) {
   for (const char* device : {"ardupower", "ardupower2", "lmg450", "pmd", "powersensor3"}) {
     INFO(std::string(device));
     const std::string speed = device[0] == 'p' ? "0.1" : "1";

@@ -96,8 +96,8 @@ TEST_CASE("pmd: lost bytes give no wrong row") {
 }
 
 TEST_CASE("pmd: a recording gives its frames and joules" * doctest::test_suite("plain")) {
-  check_pmd_recording(POWERMETER_SOURCE_DIR "/tests/samples/reference/pmd.bin", 1500, 37.5415, 0.31346,
-                      {-0.593, 2.347, 7.621, 110.390});
+  check_pmd_recording(POWERMETER_SOURCE_DIR "/tests/samples/reference/pmd.bin", 1500, 37.5658, 0.31367,
+                      {-0.593, 2.347, 7.622, 110.387});
   const std::string real = POWERMETER_SOURCE_DIR "/../shared/real/pmd-a100/PMD_data.bin";
   if (std::filesystem::exists(real)) check_pmd_recording(real, 47735, 1155.8, 9.976, {0.992, 1.639, 7.042, 106.194});
 }

@@ -84,7 +84,7 @@ class Example {
 
 TEST_SUITE_BEGIN("plain");
 
-TEST_CASE("sections: the example in C") {
+TEST_CASE("sections: the example in C in real time") {
   const JsonObject results = Example({"cc", "-std=c11", "-pedantic", Example::source("sections.c")})
                                  .run_and_check({}, {{"solve", 0.9}, {"smooth", 0.6}});
   CHECK(results.list("sections", "calls") == Arguments{"1", "3"});
@@ -96,7 +96,7 @@ TEST_CASE("sections: the example in C") {
         near(results.number("sections/1/flops") / results.number("sections/1/joules")));
 }
 
-TEST_CASE("sections: the example in C++ with OpenMP") {
+TEST_CASE("sections: the example in C++ with OpenMP in real time") {
   Example example({"c++", "-std=c++11", "-pedantic", "-fopenmp", Example::source("threads.cpp")});
   const JsonObject results = example.run_and_check({}, {{"prepare", 0.3}, {"solve", 0.6}});
   const double solve = results.number("sections/1/joules");
@@ -106,7 +106,7 @@ TEST_CASE("sections: the example in C++ with OpenMP") {
   CHECK(std::stod(example.outcome.out) == near(solve + results.number("sections/0/joules"), 0.1));
 }
 
-TEST_CASE("sections: the example in Fortran") {
+TEST_CASE("sections: the example in Fortran in real time") {
   const JsonObject results =
       Example({"gfortran", "-std=f2008", "-pedantic", POWERMETER_SOURCE_DIR "/service/include/powermeter/sections.f90",
                Example::source("sections_example.f90")})

@@ -84,6 +84,7 @@ for frame in range(1500):
     wire += struct.pack("<H8h", clock % 65536, *(count * 16 for line in counts for count in line))
     watts.append([volts * 0.007568 * current * 0.0488 for volts, current in counts])
 (here / "pmd.bin").write_bytes(wire)
-seconds = sum(steps[1:]) / 2934500
-means = [sum(row[line] * step for row, step in zip(watts[1:], steps[1:])) / sum(steps[1:]) for line in range(4)]
+steps[0] = sum(steps[1:]) / len(steps[1:])  # The first frame stands for one period.
+seconds = sum(steps) / 2934500
+means = [sum(row[line] * step for row, step in zip(watts, steps)) / sum(steps) for line in range(4)]
 print(f"pmd.bin: {sum(means) * seconds:.4f} J in {seconds:.5f} s;", *(f"{mean:.3f} W" for mean in means))
