@@ -35,6 +35,7 @@ include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(fmt 8 REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
 
 # Makes a target that only precompiles the common headers, and any further ones given.
 function(powermeter_precompile target)

@@ -66,7 +66,7 @@ void check_section(const Configuration& configuration, const Configuration::Sect
       findings.push_back({Level::fine, about(fmt::format("{}, which lists its own sensors", setup.device->title))});
     } else if (setup.has_values()) {
       findings.push_back({Level::fine, about(fmt::format("{}, lines {}", setup.device->title,
-                                                         format_line_list(numbers_of(setup.distinct_lines()))))});
+                                                         format_line_list(setup.request.lines)))});
     } else {
       findings.push_back({Level::warning, about("it has no calibration, so it gives only counts"),
                           fmt::format("powermeter calibrate --meter '{}'", section.name)});
@@ -155,7 +155,7 @@ Findings explain_no_ports() {
 
 Findings check_reading(const OpenStream& stream, const SteadyReading& reading) {
   Findings findings;
-  const double nominal = 1 / stream.nominal_period_seconds;
+  const double nominal = 1 / stream.schema.period_seconds;
   if (const std::optional<double> rate = reading.frames_per_second) {
     std::string text = fmt::format("{:.1f} frames/s", *rate);
     if (stream.setup.device->is_rate_known) text += fmt::format(", {:.0f}% of the nominal rate", 100 * *rate / nominal);
@@ -181,11 +181,11 @@ Findings check_reading(const OpenStream& stream, const SteadyReading& reading) {
                         "the kernel counted " + count_of(reading.totals.line_errors, "error") + " on the line",
                         "check --baud, and try a shorter cable"});
   }
-  if (!stream.setup.has_watts())
+  if (!stream.schema.has_watts())
     findings.push_back({Level::warning, "there is no calibration, so it gives only counts",
                         "powermeter calibrate, or powermeter import-pmlib"});
   if (stream.setup.device->describes_itself()) {
-    for (const std::string& warning : stream.setup.warnings)
+    for (const std::string& warning : stream.schema.warnings)
       findings.push_back({Level::warning, warning, "check the table, or choose with --lines"});
   }
   for (const SteadyLine& line : reading.lines) check_line(line, *stream.setup.device, findings);

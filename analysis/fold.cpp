@@ -7,11 +7,9 @@
 
 #include "analysis/energy/distribution.hpp"
 #include "analysis/energy/sections.hpp"
-#include "analysis/logs/slices.hpp"
-#include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/recording/csv_formatter.hpp"
 #include "drivers/recording/event_format.hpp"
-#include "drivers/recording/folded.hpp"
 
 namespace powermeter {
 namespace {
@@ -34,32 +32,27 @@ struct Bands {
 template <typename Visit>
 void for_each_slice(LogSet& logs, Visit visit) {
   if (logs.meters.size() > 1) throw InputError("these are logs of several meters; fold one at a time");
-  SliceReader reader(logs, logs.meters.front(), true);
-  Span data{reader.peek().value().span.from, Time::min()};
-  for (std::optional<Slice> slice; (slice = reader.peek()) && data.to < logs.limits.to; reader.pop()) {
-    data.to = slice->span.to;
-    if (slice->span.to > logs.limits.from && slice->span.from < logs.limits.to) visit(*slice);
+  Span data{logs.begin(), Time::min()};
+  for (const Slices* slices = nullptr;
+       data.to < logs.limits.to && (slices = logs.read(logs.meters.front())) != nullptr;) {
+    data.to = slices->span().to;
+    slices->for_each(logs.limits, visit);
   }
   logs.check_limits(data);
-  reader.conclude();
 }
 
 std::vector<Bands> find_bands(LogSet& logs, int count) {
   struct Survey {
     double last = std::nan("");
-    Distribution values;
-    Distribution changes;
+    Distribution values{0};
+    Distribution changes{0};
   };
-  std::vector<Survey> lines(logs.meters.front().columns.size());
-  for (Survey& line : lines) {
-    line.values.coarsen();
-    line.changes.coarsen();
-  }
+  std::vector<Survey> lines(logs.meters.front().chosen.lines.size());
   for_each_slice(logs, [&](const Slice& slice) {
     for (std::size_t index = 0; Survey & line : lines) {
-      const double watts = slice.watts[index++];
-      if (std::isnan(watts)) continue;
-      line.values.add(watts);
+      const double watts = slice.watts[index];
+      if (!slice.cover(index++).is_own) continue;
+      line.values.add(watts, slice.rows);
       if (!std::isnan(line.last)) line.changes.add(std::fabs(watts - line.last));
       line.last = watts;
     }
@@ -77,47 +70,46 @@ std::vector<Bands> find_bands(LogSet& logs, int count) {
   return bands;
 }
 
-class Folder {
+class RowMerger {
  public:
-  Folder(std::vector<Bands> bands, const LogSet& logs, const std::function<void(std::string_view)>& write)
-      : bands_(std::move(bands)),
-        markers_(logs.markers),
-        end_(logs.limits.to),
-        write_(write),
-        microjoules_(bands_.size()) {
+  RowMerger(std::vector<Bands> bands, const LogSet& logs, const std::function<void(std::string_view)>& write)
+      : bands_(std::move(bands)), markers_(logs.markers), limits_(logs.limits), write_(write), open_(bands_.size()) {
+    const std::vector<Line>& lines = logs.meters.front().chosen.lines;
     text_ = fmt::format("time,{},{}", folded_seconds_column, folded_rows_column);
-    for (const Line& line : logs.meters.front().chosen.lines) text_ += "," + csv_cell(line.name + "_W");
-    text_ += '\n';
+    for (const Line& line : lines) text_ += "," + csv_cell(line.name + "_W");
+    text_ += cover_columns(lines) + '\n';
   }
 
   void add(const Slice& slice) {
-    // The energy rule treats the first value after a hole apart, and the edge of a section or the window should cut
-    // only one value.
-    bool stands_alone = outcome_.rows_read++ == 0 || slice.span.from != open_.to || slice.span.to >= end_;
+    if (slice.is_hole) return end_row();
+    outcome_.rows_read += slice.rows;
+    // The edge of a section or of the window should cut only one value.
+    bool stands_alone = slice.span.from < limits_.from || slice.span.to > limits_.to;
     for (; !markers_.empty() && markers_.front().time <= slice.span.to; markers_ = markers_.subspan(1))
       stands_alone = stands_alone || markers_.front().edge != Event::Edge::none;
+
     bool has_moved = false;
     bool has_turned = false;
     for (std::size_t line = 0; line < bands_.size(); ++line) {
       Bands& bands = bands_[line];
       const double watts = slice.watts[line];
-      const int before = std::exchange(bands.direction, bands.holds(watts) ? 0 : watts > bands.low ? 1 : -1);
+      const int before = bands.direction;
+      bands.direction = bands.holds(watts) ? 0 : watts > bands.low ? 1 : -1;
+      // Where a line's values begin or end, so must a row, since its watts stand for all of its seconds.
+      has_turned = has_turned || (open_.micros > 0 && (open_.lines[line].absent > 0) == slice.cover(line).is_column);
+      has_moved = has_moved || has_turned;
       if (bands.direction == 0) continue;
       has_moved = true;
-      has_turned = has_turned || before == -bands.direction || std::isnan(watts);
-      stands_alone = stands_alone || std::isnan(bands.low);
+      has_turned = has_turned || before == -bands.direction || std::isnan(watts) || std::isnan(bands.low);
       bands.enter(watts);
     }
     // One value that straddles a change only passes through its band. A spike turns back.
-    const bool has_passed_through = rows_ == 1 && !has_turned;
-    if ((has_moved && !has_passed_through) || stands_alone || rows_ == most_rows_in_a_fold ||
-        slice.span.to - open_.from > std::chrono::days(30)) {
+    const bool has_passed_through = open_.rows == 1 && !has_turned;
+    if ((has_moved && !has_passed_through) || stands_alone || open_.rows + slice.rows > most_rows_in_a_fold ||
+        slice.span.to - open_.span.from > std::chrono::days(30)) {
       end_row();
     }
-    if (rows_++ == 0) open_.from = slice.span.from;
-    open_.to = slice.span.to;
-    const auto length = static_cast<double>((slice.span.to - slice.span.from).count());
-    for (std::size_t line = 0; line < bands_.size(); ++line) microjoules_[line] += slice.watts[line] * length;
+    open_.add(slice);
     if (stands_alone) end_row();
   }
 
@@ -129,25 +121,28 @@ class Folder {
 
  private:
   void end_row() {
-    if (rows_ == 0) return;
-    text_ += fmt::format("{},{},{}", format_seconds(open_.to), format_seconds(open_.to - open_.from),
-                         std::exchange(rows_, 0));
-    for (double& sum : microjoules_) {
-      const double watts = std::exchange(sum, 0) / static_cast<double>((open_.to - open_.from).count());
-      text_ += std::isnan(watts) ? "," : fmt::format(",{:.6f}", watts);
-    }
+    if (open_.micros == 0) return;
+    text_ += fmt::format("{},{},{}", format_seconds(open_.span.to), format_seconds(open_.span.length()),
+                         std::max<std::uint64_t>(open_.rows, 1));
+    for (const LineSum& line : open_.lines)
+      text_ += line.counted() > 0 ? fmt::format(",{:.6f}", line.mean_watts()) : ",";
+    for (const LineSum& line : open_.lines)
+      text_ += line.absent > 0
+                   ? ",,"
+                   : fmt::format(",{:.9g},{:.9g}", line.measured / open_.micros, line.estimated / open_.micros);
     text_ += '\n';
     ++outcome_.rows_written;
-    if (text_.size() > 65536) write_(std::exchange(text_, {}));
+    open_ = MeterSums(bands_.size());
+    if (text_.size() < 65536) return;
+    write_(text_);
+    text_.clear();
   }
 
   std::vector<Bands> bands_;
   std::span<const Event> markers_;
-  Time end_;
+  Span limits_;
   const std::function<void(std::string_view)>& write_;
-  Span open_{};
-  std::int64_t rows_ = 0;
-  std::vector<double> microjoules_;
+  MeterSums open_;
   std::string text_;
   FoldOutcome outcome_;
 };
@@ -175,6 +170,10 @@ std::string events_within(const LogSet& logs, const Span& span) {
         {.type = Event::Type::gap, .time = loss.from, .duration = loss.to - loss.from, .frames_lost = loss.frames});
   }
   for (const Event& flaw : logs.flaws) events += format_event(flaw);
+  for (Micros before{}; const auto& [time, lead] : logs.meters.front().clock.leads) {
+    events += format_event({.type = Event::Type::clock_step, .time = time, .duration = lead - before});
+    before = lead;
+  }
   if (logs.clipped > 0) events += format_event("clipping", span.from, fmt::format(R"(,"clipped":{})", logs.clipped));
   return events;
 }
@@ -187,32 +186,26 @@ FoldOutcome fold_log(const ReportRequest& request, const FoldOptions& options,
     throw InputError("finding each line's range needs a file and not a pipe; give --band-watts");
   LogSet logs(request);
   std::vector<Bands> bands;
-  if (logs.can_be_read_twice()) {
+  if (options.band_watts) {
+    bands.assign(logs.meters.front().chosen.lines.size(), {0, *options.band_watts, *options.band_watts / 4});
+  } else {
     LogSet survey(request);
     bands = find_bands(survey, options.bands);
-    logs.meters.front().period = survey.meters.front().period;
   }
-  if (options.band_watts) bands.clear();
-  const double width = options.band_watts.value_or(1);
-  bands.resize(logs.meters.front().columns.size(), {0, width, width / 4});
-  Folder folder(std::move(bands), logs, write);
+
+  RowMerger merger(std::move(bands), logs, write);
   Span span{Time::max(), Time::min()};
-  const std::chrono::microseconds period = SliceReader::period_of(logs.meters.front());
-  std::chrono::microseconds holes{};
-  for_each_slice(logs, [&](Slice slice) {
-    if (span.from == Time::max()) {
-      // The first row tells the period, also if the window begins at one that is longer or shorter.
-      span.to = span.from = std::min(slice.span.from, slice.span.to - period);
-      folder.add({{span.from, span.to += period}, slice.watts});
-      slice.span.from = span.to;
-    }
-    holes += slice.span.from - std::exchange(span.to, slice.span.to);
-    if (slice.span.from < slice.span.to) folder.add(slice);
+  double hole_seconds = 0;
+  for_each_slice(logs, [&](const Slice& slice) {
+    merger.add(slice);
+    if (slice.is_hole) hole_seconds += seconds_between(slice.span.from, slice.span.to);
+    if (!slice.is_hole) span = {std::min(span.from, slice.span.from), slice.span.to};
   });
-  if (!logs.can_be_read_twice()) logs.reopen_if_misjudged();
-  if (holes.count() > 0) logs.warn(fmt::format("the log has holes of {:.3f} s in all, which stay", to_seconds(holes)));
-  if (span.from > span.to) throw InputError("--from and --to leave only a hole");
-  FoldOutcome outcome = folder.finish();
+  if (span.is_empty()) throw InputError("--from and --to leave only a hole");
+  if (hole_seconds > 0)
+    logs.warn({"hole", fmt::format("the log has holes of {:.3f} s in all, which stay", hole_seconds)});
+
+  FoldOutcome outcome = merger.finish();
   outcome.events = events_within(logs, span);
   outcome.warnings = std::move(logs.warnings);
   return outcome;

@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
+#include <cmath>
 #include <ctime>
 
 #include "analysis/percentile.hpp"
@@ -75,7 +77,7 @@ void read_all(OpenStream& stream, const ProbePlan& plan, double from, double to,
   Rows rows;
   std::optional<Time> first;
   for (Time reported{}; stream.source->read(rows);) {
-    on_batch(rows.view(stream.setup.lines.size()));
+    on_batch(rows.view(stream.schema.width()));
     if (!first) first = rows.times.front();
     if (rows.times.back() - reported < 250ms) continue;
     reported = rows.times.back();
@@ -85,7 +87,7 @@ void read_all(OpenStream& stream, const ProbePlan& plan, double from, double to,
 }
 
 ProbeResult measure_logging(OpenStream& stream, const ProbePlan& plan) {
-  CsvLog log(stream.setup, {.raw = !stream.setup.has_values()}, {.path = "/dev/null"});
+  CsvLog log(stream.schema, {.raw = !stream.schema.has_values}, {.path = "/dev/null"});
   log.open(nullptr);
   // From the first batch on, since starting is paid for only once.
   std::optional<Usage> before;
@@ -104,10 +106,10 @@ ProbeResult measure_logging(OpenStream& stream, const ProbePlan& plan) {
   if (!before || after.wall == before->wall) throw Error("too few frames came to measure anything; raise --duration");
 
   ProbeResult result;
-  result.lines = stream.setup.distinct_lines().size();
+  result.lines = stream.schema.lines().size();
   result.totals = stream.source->totals();
   result.frames_per_second = static_cast<double>(result.totals.frames - 1) / to_seconds(last - first);
-  result.limit_frames_per_second = 1 / stream.nominal_period_seconds;
+  result.limit_frames_per_second = 1 / stream.schema.period_seconds;
   const double seconds = to_seconds(after.wall - before->wall);
   result.cpu_share = (after.cpu_seconds - before->cpu_seconds) / seconds;
   result.wakeups_per_second = static_cast<double>(after.wakeups - before->wakeups) / seconds;

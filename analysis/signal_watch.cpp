@@ -1,9 +1,10 @@
 #include "analysis/signal_watch.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
+#include <cmath>
+#include <utility>
 
-#include "drivers/core/input.hpp"
-#include "drivers/core/overrange.hpp"
+#include <fmt/core.h>
 
 namespace powermeter {
 namespace {
@@ -18,8 +19,8 @@ constexpr std::size_t fewest_stuck_rows = 100;
 
 }  // namespace
 
-SignalWatch::SignalWatch(const Setup& setup) : max_count_(setup.device->max_count) {
-  for (const Line& line : setup.lines) columns_.push_back({line});
+SignalWatch::SignalWatch(const Schema& schema) : max_count_(schema.max_count) {
+  for (const Line& line : schema.columns) columns_.push_back({line});
 }
 
 /// True once, when the state has lasted. It searches from the end, so a healthy line costs a row or two a batch.
@@ -53,8 +54,7 @@ std::vector<SignalWatch::Finding> SignalWatch::check(const Batch& batch, bool ha
 
     const bool is_first_of_line = column.line.quantity == columns_.front().line.quantity;
     for (std::size_t row = 0; has_clipping && is_first_of_line && !column.has_clipped && row < batch.rows(); ++row) {
-      column.has_clipped =
-          batch.counts.empty() ? is_overrange(reading(row)) : reading(row) == 0 || reading(row) == max_count_;
+      column.has_clipped = is_clipped(batch, row, index, max_count_);
       if (column.has_clipped)
         warn("clipping", "is clipped: it is beyond its sensor's range, so its true watts are not known");
     }

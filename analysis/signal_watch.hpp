@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/energy/figures.hpp"
-#include "drivers/core/setup.hpp"
+#include "analysis/energy/lone_values.hpp"
+#include "drivers/core/schema.hpp"
 
 namespace powermeter {
 
@@ -18,7 +18,7 @@ class SignalWatch {
     std::string text;
   };
 
-  explicit SignalWatch(const Setup& setup);
+  explicit SignalWatch(const Schema& schema);
 
   /// Returns the new warnings. `has_clipping` spares the search for it in a batch that has none.
   std::vector<Finding> check(const Batch& batch, bool has_clipping);

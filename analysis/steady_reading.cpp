@@ -49,12 +49,12 @@ void summarise(const LineSums& sums, bool is_counts, SteadyLine& line) {
 
 SteadyReading read_steady(OpenStream& stream, const std::stop_token& stop) {
   const std::stop_callback stopper(stop, [&] { stream.source->stop(); });
-  const std::size_t columns = stream.setup.lines.size();
+  const std::size_t columns = stream.schema.width();
   const int max_count = stream.setup.device->max_count;
   const bool is_counts = stream.setup.device->sends_counts();
   const std::chrono::microseconds duration = stream.setup.limits.duration.value();
   SteadyReading reading;
-  for (const Line& line : stream.setup.lines) reading.lines.push_back({line});
+  for (const Line& line : stream.schema.columns) reading.lines.push_back({line});
   std::vector<LineSums> sums(columns);
 
   std::optional<Time> first;

@@ -7,16 +7,16 @@
 namespace powermeter::bench {
 
 void make_store(const std::string& folder, Time from, std::chrono::microseconds length) {
-  const service::LayoutPtr layout = service::Layout::of(test::setup_of("ardupower", 16));
+  const service::SchemaPtr schema = service::Layout::of(test::setup_of("ardupower", 16));
   const EventSink fail = [](const Event& event) { throw std::runtime_error(event.message); };
   service::History history(std::make_unique<service::Store>(folder, "bench", service::SegmentLimits{}, fail), 0);
   sim::Random random(1);
   for (Time time = from; time < from + length;) {
     Rows rows;
-    while (rows.size() < 48) rows.times.push_back(time += layout->period);
-    while (rows.values.size() < rows.size() * layout->width())
+    while (rows.size() < 48) rows.times.push_back(time += schema->period());
+    while (rows.values.size() < rows.size() * schema->width())
       rows.values.push_back(10 + 0.171 * static_cast<double>(random.below(200)));
-    history.add(layout, rows.view(layout->width()));
+    history.add(schema, rows.view(schema->width()));
   }
   history.close();
 }

@@ -40,7 +40,7 @@ class Bench {
     const ResolvedSource source(arguments_.source);
     const OpenStream planned = open_stream(source.options(), source.extras());
     if (!planned.is_live) throw InputError("bench needs a live meter, or sim; a file has no rate of its own");
-    const std::vector<int> lines = numbers_of(planned.setup.distinct_lines());
+    const std::vector<int> lines = numbers_of(planned.schema.lines());
     BenchReport report{.device = std::string(planned.setup.device->name), .port = arguments_.source.port};
 
     steps_ = arguments_.sweep ? lines.size() : 1;

@@ -39,7 +39,7 @@ std::vector<Warning> check_each(const ReportRequest& request, check::Checker& ch
       checker.add(own);
     } catch (const Error& error) {
       if (logs.size() == 1) throw;
-      failures.push_back({fmt::format("{} is not checked: {}", log.name, error.what())});
+      failures.push_back({"log_unread", fmt::format("{} is not checked: {}", log.name, error.what())});
     }
   }
   return failures;

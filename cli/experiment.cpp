@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "analysis/results/doubts.hpp"
 #include "analysis/results/flaws.hpp"
-#include "analysis/results/tables.hpp"
-#include "cli/command.hpp"
 #include "cli/console.hpp"
 #include "drivers/core/amounts.hpp"
 #include "drivers/core/text.hpp"
@@ -34,7 +34,8 @@ Experiment::Outcome Experiment::run() {
     run_schedule();
   } catch (const Stop& stop) {
     outcome_.status = stop.status;
-    results.warnings.push_back({fmt::format("{}, after {}", stop.reason, count_of(runs_done_, "finished run"))});
+    results.warnings.push_back(
+        {"stopped", fmt::format("{}, after {}", stop.reason, count_of(runs_done_, "finished run"))});
   } catch (const Error& error) {
     const auto* const launch = dynamic_cast<const LaunchFailure*>(&error);
     outcome_.status = launch != nullptr ? launch->status : run_failure;
@@ -61,7 +62,7 @@ Experiment::Outcome Experiment::run() {
   if (results.series.empty()) return std::move(outcome_);
   if (results.idle) results.idle->frames_lost = meters_.frames_lost(results.idle->span);
   results.subtract_idle();
-  for (const std::string& text : meters_.warnings()) results.warnings.push_back({text});
+  results.warnings.insert(results.warnings.end(), meters_.warnings().begin(), meters_.warnings().end());
   for (Warning& flaw : describe_flaws(meters_.flaws(), measured)) results.warnings.push_back(std::move(flaw));
   for (Warning& doubt : find_doubts(results, "the run", true)) results.warnings.push_back(std::move(doubt));
   return std::move(outcome_);

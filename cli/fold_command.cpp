@@ -72,7 +72,7 @@ int run_fold(FoldArguments& arguments) try {
   } else if (output.is_file()) {
     replace_file(events_path_of(path), outcome.events, false);
   } else if (!outcome.events.empty()) {
-    outcome.warnings.push_back({"the log's markers and gaps are kept only beside a file; give -o"});
+    outcome.warnings.push_back({"events_dropped", "the log's markers and gaps are kept only beside a file; give -o"});
   }
   print_whole_to_stderr(format_warnings(outcome.warnings));
   say(fmt::format(

@@ -26,7 +26,7 @@ int run_learn(LearnArguments& arguments) {
   prepare_to_read(arguments.request);
   LogSet logs(arguments.request);
   // One line's name would tie the pattern to the node that it was seen on.
-  const bool is_one_line = logs.meters.size() == 1 && logs.meters.front().columns.size() == 1;
+  const bool is_one_line = logs.meters.size() == 1 && logs.meters.front().chosen.lines.size() == 1;
   rule.lines = is_one_line ? "each line" : arguments.request.lines.empty() ? "sum" : arguments.request.lines;
   rule.situations = check::learn_situations(logs);
   show_status({});

@@ -62,12 +62,7 @@ LogReport read_logs(ReportRequest request, const ResultFiles& files, const Check
   show_status({});
   if (!checked) return report;
   report.results.verdict = std::move(checked->verdict);
-  std::vector<Warning>& warnings = report.results.warnings;
-  for (const Warning& warning : checked->warnings) {
-    if (std::none_of(warnings.begin(), warnings.end(),
-                     [&](const Warning& known) { return known.text == warning.text; }))
-      warnings.push_back(warning);
-  }
+  for (const Warning& warning : checked->warnings) add_if_new(report.results.warnings, warning);
   return report;
 }
 

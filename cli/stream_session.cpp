@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <thread>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -24,11 +25,11 @@ constexpr Nanos total_grace = 1800ms;
 // For files that vanish while no row or event comes.
 constexpr Nanos between_file_checks = 4s;
 
-double total_watts_of_last_row(const Batch& batch, const Setup& setup) {
+double total_watts_of_last_row(const Batch& batch, const Schema& schema) {
   double watts = 0;
   for (std::size_t column = 0; column < batch.columns && !batch.values.empty(); ++column) {
     const double value = batch.value(batch.rows() - 1, column);
-    if (setup.lines[column].quantity == Quantity::watts && !std::isnan(value)) watts += value;
+    if (schema.columns[column].quantity == Quantity::watts && !std::isnan(value)) watts += value;
   }
   return watts;
 }
@@ -38,28 +39,23 @@ double total_watts_of_last_row(const Batch& batch, const Setup& setup) {
 StreamSession::StreamSession(Options source, const StreamExtras& extras, SessionOptions options)
     : options_(std::move(options)) {
   // Opening may have to wait for a meter, and nobody collects mail until it is done.
-  source.on_event = [this](const Event& event) {
-    if (event.cause == Event::Cause::log_removed) return report_loss(event);
-    is_open_ ? mailbox_.post(event) : say(event.message);
-  };
+  source.on_event = [this](const Event& event) { is_open_ ? mailbox_.post(event) : say(event.message); };
   stream_ = open_stream(source, extras);
   is_open_ = true;
-  if (options_.csv.sum && stream_.setup.lines.front().quantity != Quantity::watts)
+  if (options_.csv.sum && stream_.schema.columns.front().quantity != Quantity::watts)
     throw InputError("--sum needs W among the --quantities");
-  if (!stream_.setup.has_values()) {
+  if (!stream_.schema.has_values) {
     if (options_.csv.sum) throw InputError("--sum needs watts, so give --calibration a table with a row for each line");
     needs_calibration_advice_ = !std::exchange(options_.csv.raw, true);
   }
-  if (options_.every && to_seconds(*options_.every) < 0.999 * stream_.nominal_period_seconds) {
-    throw InputError(
-        fmt::format("--every is shorter than the {:.6g} s between frames", stream_.nominal_period_seconds));
+  if (options_.every && to_seconds(*options_.every) < 0.999 * stream_.schema.period_seconds) {
+    throw InputError(fmt::format("--every is shorter than the {:.6g} s between frames", stream_.schema.period_seconds));
   }
-  options_.csv.means = options_.every.has_value();
-  if (options_.every) averager_.emplace(stream_.setup.lines.size(), *options_.every, options_.csv.raw);
-  watch_.emplace(stream_.setup);
+  options_.csv.means = options_.csv.covers = options_.every.has_value();
+  if (options_.every) averager_.emplace(stream_.schema, *options_.every, options_.csv.raw);
+  watch_.emplace(stream_.schema);
   progress_.warnings = watch_->lines_by_kind();
-  log_.emplace(stream_.setup, options_.csv, options_.log);
-  if (!options_.events.empty()) EventLog::check(options_.events, options_.log.if_exists);
+  recorder_.emplace(stream_.schema, options_, source.on_event);
 }
 
 int StreamSession::run() {
@@ -105,19 +101,9 @@ void StreamSession::write_rows() noexcept {
   try {
     has_started = stream_.source->start();
     if (has_started) {
-      log_->check_follows(stream_.source->began());
       if (needs_calibration_advice_) mailbox_.post({.message = std::string(calibration_advice)});
-      mailbox_.post({.message = log_->open(sync_.get(), [this](const Event& gap) { report_loss(gap); })});
-      if (!options_.events.empty()) {
-        events_.emplace(options_.events, options_.log.if_exists, sync_.get());
-        events_->add(format_start(stream_.source->began(), stream_.setup, options_.port, stream_.source->clock_link()));
-      }
-      {
-        const std::lock_guard lock(mutex_);
-        progress_.has_opened = true;
-      }
+      recorder_->open(stream_.source->began(), clock_members(stream_.source->clock_link()), sync_.get());
       mailbox_.ring();
-      log_->write_header();
     }
     // The last mean is owed even if the source fails.
     std::exception_ptr source_failure;
@@ -129,8 +115,8 @@ void StreamSession::write_rows() noexcept {
         return false;
       }
     };
-    while (has_started && read()) write(rows.view(stream_.setup.lines.size()));
-    if (averager_ && has_started) write_means(averager_->finish(stream_.setup.limits.duration));
+    while (has_started && read()) write(rows.view(stream_.schema.width()));
+    if (averager_ && has_started) recorder_->write({}, within_count(averager_->finish(stream_.setup.limits.duration)));
     if (const std::string lone = watch_->describe_lone_values(); !lone.empty())
       mailbox_.post({.message = "warning: the stream has " + lone});
     if (source_failure) std::rethrow_exception(source_failure);
@@ -151,47 +137,27 @@ void StreamSession::write(const Batch& batch) {
   const std::uint64_t clipped = stream_.source->totals().clipped;
   // Only a file's totals are in step with its batches, and only there is the search worth saving.
   const bool may_clip = std::exchange(clipped_, clipped) != clipped || stream_.is_live;
-  if (log_->earlier_row() && !progress().first_row) report_absence(*log_->earlier_row(), batch.times.front());
+
   for (const auto& finding : watch_->check(batch, may_clip)) mailbox_.post({.message = "warning: " + finding.text});
   {
     const std::lock_guard lock(mutex_);
     if (!progress_.first_row) progress_.first_row = batch.times.front();
     progress_.warnings = watch_->lines_by_kind();
   }
-  averager_ ? write_means(averager_->add(batch)) : log_->write(batch);
+  recorder_->write(batch, averager_ ? std::optional(within_count(averager_->add(batch))) : std::nullopt);
 
   const std::lock_guard lock(mutex_);
   progress_.frames_written += batch.rows();
   progress_.last_row = batch.times.back();
-  progress_.watts = total_watts_of_last_row(batch, stream_.setup);
+  progress_.watts = total_watts_of_last_row(batch, stream_.schema);
 }
 
-void StreamSession::report_absence(Time earlier_row, Time first_row) {
-  const double seconds = seconds_between(earlier_row, first_row);
-  const std::int64_t frames = std::llround(seconds / stream_.nominal_period_seconds) - 1;
-  if (frames <= 0) return;
-  report_loss({.type = Event::Type::gap,
-               .time = earlier_row,
-               .cause = Event::Cause::disconnected,
-               .duration = first_row - earlier_row,
-               .frames_lost = static_cast<std::uint64_t>(frames),
-               .message = fmt::format("no logger was running for the {:.1f} s since the log's last row", seconds)});
-  const std::lock_guard lock(mutex_);
-  progress_.gaps_before_start = 1;
-}
-
-void StreamSession::report_loss(const Event& gap) {
-  mailbox_.post(gap);
-  const std::lock_guard lock(mutex_);
-  progress_.log_gaps.push_back(gap);
-}
-
-void StreamSession::write_means(Batch means) {
-  if (options_.most_means && log_->rows_written() + means.rows() >= *options_.most_means) {
-    means.times = means.times.first(*options_.most_means - log_->rows_written());
-    stream_.source->stop();
-  }
-  log_->write(means);
+/// Stops the source once there are enough.
+Batch StreamSession::within_count(Batch means) const {
+  const std::uint64_t written = recorder_->log().rows_written();
+  if (!options_.most_means || written + means.rows() < *options_.most_means) return means;
+  stream_.source->stop();
+  return first_rows(means, *options_.most_means - written);
 }
 
 void StreamSession::fail(const std::exception& error) {
@@ -218,74 +184,48 @@ bool StreamSession::supervise() {
     if (timeout <= 0ns) return false;
     const Flag::Woken woken = writer_ended_.wait(mailbox_.fd(), POLLIN, timeout);
     if (woken == Flag::Woken::by_flag) return true;
-    check_files();
     handle_events();
     if (const Progress now = progress(); shows_status && now.first_row) {
       const StreamFigures figures{stream_.source->totals(), now.frames_written,
                                   to_seconds(now.last_row - *now.first_row)};
       show_status(status_line(to_seconds(boot_time() - began), figures,
-                              stream_.setup.has_watts() ? std::optional(now.watts) : std::nullopt));
+                              stream_.schema.has_watts() ? std::optional(now.watts) : std::nullopt));
     }
     // A burst of gaps must not become a burst of wake-ups.
     if (woken == Flag::Woken::by_descriptor && !writer_ended_.sleep(stream_.is_live ? 50ms : 10ms)) return true;
   }
 }
 
-void StreamSession::check_files() try {
-  if (!progress().has_opened) return;
-  log_->check_file();
-  if (const auto gap = events_ ? events_->start_again_if_lost(stream_.source->now()) : std::nullopt) report_loss(*gap);
-} catch (const Error& error) {
-  fail(error);
-}
-
 void StreamSession::handle_events() {
   mailbox_.collect(mail_);
   for (const Event& event : mail_) {
     if (const std::string message = messages_.describe(event); !message.empty()) say(message);
+    recorder_->note(event);
   }
-  if (options_.events.empty()) return;
-  if (!progress().has_opened) {
-    unlogged_.insert(unlogged_.end(), mail_.begin(), mail_.end());
-    return;
-  }
-  for (const Event& event : std::exchange(unlogged_, {})) events_->add(format_event(event));
-  for (const Event& event : mail_) events_->add(format_event(event));
   try {
-    events_->flush();
+    recorder_->flush(stream_.source->now());
   } catch (const Error& error) {
     fail(error);
   }
 }
 
 int StreamSession::finish(bool has_writer_ended) {
-  check_files();
-  Progress last = progress();
-  Totals totals = stream_.source->totals();
-  const std::uint64_t written = averager_ ? last.frames_written : log_->rows_written();
-  const std::uint64_t unwritten = totals.frames - totals.rows_dropped - written;
-  // A reader that closes its pipe has had all that it wanted.
-  if (unwritten > 0 && last.has_opened && !last.is_output_closed) {
-    const Event gap =
-        unwritten_rows(last.frames_written > 0 ? last.last_row : stream_.source->began(), unwritten,
-                       has_writer_ended ? last.error : "the output was blocked when the stream was stopped");
-    count_loss(gap, totals);
-    mailbox_.post(gap);
-  }
-  const std::uint64_t rows_logged = log_->rows_written() - count_losses(last.log_gaps, totals);
+  // The first look may find that a file was removed, and the second logs that.
   handle_events();
-
+  handle_events();
+  Progress last = progress();
+  // A reader that closes its pipe has had all that it wanted.
+  std::optional<std::string> unwritten_reason;
+  if (!last.is_output_closed)
+    unwritten_reason = has_writer_ended ? last.error : "the output was blocked when the stream was stopped";
+  const Totals totals = recorder_->count_losses(stream_.source->totals(), unwritten_reason);
   const auto status = [&] {
-    const bool has_lost =
-        totals.gaps > last.gaps_before_start || totals.impossible_values > 0 || totals.line_errors > 0;
+    const bool has_lost = totals.gaps > (recorder_->follows_absence() ? 1U : 0U) || totals.impossible_values > 0 ||
+                          totals.line_errors > 0;
     return options_.strict && has_lost && last.error_status != bad_usage ? int{loss} : last.error_status;
   };
   try {
-    last = progress();
-    if (last.has_opened && events_) {
-      events_->add(format_summary(stream_.source->now(), totals, rows_logged, last.warnings, last.error));
-      events_->flush();
-    }
+    recorder_->write_summary(stream_.source->now(), totals, last.warnings, last.error);
     status_if_cut_short_ = status();
     if (sync_) sync_->close();
   } catch (const Error& error) {
@@ -294,9 +234,9 @@ int StreamSession::finish(bool has_writer_ended) {
   }
 
   show_status({});
-  if (last.has_opened && last.error_status != bad_usage && (!last.is_output_closed || totals.gaps > 0)) {
+  if (recorder_->is_open() && last.error_status != bad_usage && (!last.is_output_closed || totals.gaps > 0)) {
     const double seconds = last.first_row ? to_seconds(last.last_row - *last.first_row) : 0;
-    say(summary_line({totals, last.frames_written, seconds, stream_.setup.device->max_count == 0}, last.warnings));
+    say(summary_line({totals, last.frames_written, seconds, stream_.schema.max_count == 0}, last.warnings));
   }
   if (!last.error.empty()) say("error: " + last.error);
   return status();

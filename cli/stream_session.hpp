@@ -5,21 +5,17 @@
 #include <mutex>
 #include <optional>
 
-#include "analysis/averager.hpp"
+#include "analysis/energy/averager.hpp"
 #include "analysis/signal_watch.hpp"
 #include "cli/stream_messages.hpp"
 #include "drivers/core/event_mailbox.hpp"
 #include "drivers/open_stream.hpp"
-#include "drivers/recording/csv_log.hpp"
-#include "drivers/recording/event_log.hpp"
+#include "drivers/recording/disk_sync.hpp"
+#include "drivers/recording/recorder.hpp"
 
 namespace powermeter::cli {
 
-struct SessionOptions {
-  std::string port;  ///< As the user gave it.
-  CsvOptions csv;
-  LogOptions log;
-  std::string events;
+struct SessionOptions : RecorderOptions {
   std::optional<std::chrono::microseconds> every;
   std::optional<std::uint64_t> most_means;
   bool strict = false;
@@ -38,14 +34,11 @@ class StreamSession {
  private:
   /// What the writer tells the calling thread.
   struct Progress {
-    bool has_opened = false;
     std::uint64_t frames_written = 0;
     std::optional<Time> first_row;
     Time last_row{};
     double watts = 0;
     std::map<std::string, int> warnings;
-    std::vector<Event> log_gaps;  ///< Those that the source knows nothing of.
-    std::uint64_t gaps_before_start = 0;
     std::string error;
     int error_status = 0;
     bool is_output_closed = false;
@@ -53,13 +46,11 @@ class StreamSession {
 
   void write_rows() noexcept;
   void write(const Batch& batch);
-  void write_means(Batch means);
-  void report_absence(Time earlier_row, Time first_row);
-  void report_loss(const Event& gap);
+  [[nodiscard]] Batch within_count(Batch means) const;
   void fail(const std::exception& error);
 
   bool supervise();
-  void check_files();
+
   void handle_events();
   int finish(bool has_writer_ended);
   [[nodiscard]] Progress progress() const;
@@ -70,9 +61,7 @@ class StreamSession {
   EventMailbox mailbox_;
   OpenStream stream_;
   std::unique_ptr<DiskSync> sync_;
-  std::optional<CsvLog> log_;
-  std::optional<EventLog> events_;  // The writer's until `has_opened`.
-
+  std::optional<Recorder> recorder_;
   std::optional<SignalWatch> watch_;
   std::optional<Averager> averager_;
   std::uint64_t clipped_ = 0;
@@ -84,7 +73,7 @@ class StreamSession {
   std::atomic<int> status_if_cut_short_ = 1;
 
   std::vector<Event> mail_;
-  std::vector<Event> unlogged_;
+
   EventMessages messages_;
 };
 

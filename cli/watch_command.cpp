@@ -1,6 +1,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <memory>
 #include <mutex>
@@ -81,11 +82,11 @@ class Watcher {
     Options options = source.options();
     options.on_event = [this](const Event& event) { mailbox_.post(event); };
     stream_ = open_stream(options, source.extras());
-    const std::chrono::microseconds period(std::llround(1e6 * stream_.nominal_period_seconds));
+
     every_ = every;
-    stale_after_ = 1s + options.latency + 2 * period;
-    view_.emplace(stream_.setup, std::max(every, period), period);
-    if (!stream_.setup.has_values()) say(calibration_advice);
+    stale_after_ = 1s + options.latency + 2 * stream_.schema.period();
+    view_.emplace(stream_.schema, every);
+    if (!stream_.schema.has_values) say(calibration_advice);
   }
 
   int run() {
@@ -113,7 +114,7 @@ class Watcher {
   void read() {
     for (Rows rows; stream_.source->read(rows);) {
       const std::lock_guard lock(mutex_);
-      view_.value().add(rows.view(stream_.setup.lines.size()));
+      view_.value().add(rows.view(stream_.schema.width()));
       if (!first_row_) first_row_ = rows.times.front();
       last_row_ = rows.times.back();
     }

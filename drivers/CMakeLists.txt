@@ -2,7 +2,6 @@ pkg_check_modules(serialport REQUIRED IMPORTED_TARGET GLOBAL libserialport)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET GLOBAL libzstd)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(icu REQUIRED IMPORTED_TARGET GLOBAL icu-uc icu-i18n)
-find_package(nlohmann_json 3.10 REQUIRED)
 
 powermeter_layer(transport SOURCES transport/*.cpp USES fmt::fmt PkgConfig::serialport Threads::Threads)
 powermeter_layer(core SOURCES core/*.cpp timing/*.cpp USES powermeter_transport PkgConfig::icu)

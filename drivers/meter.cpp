@@ -14,7 +14,7 @@ Meter& Meter::operator=(Meter&& other) noexcept = default;
 Meter::~Meter() = default;
 
 std::span<const Line> Meter::lines() const {
-  return stream_->setup.lines;
+  return stream_->schema.columns;
 }
 
 bool Meter::start() {

@@ -86,7 +86,7 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
   tell_warnings(options, setup);
   const double period = driver->format().nominal_period_seconds;
   auto source = std::make_unique<LiveSource>(setup, std::move(driver), std::move(live), options.on_event);
-  return {std::move(setup), std::move(source), true, period};
+  return {schema_of(setup, period), std::move(source), true, setup};
 }
 
 /// Bare bytes may begin with the meter's report.
@@ -117,7 +117,6 @@ OpenStream open_recorded(const Options& options, std::unique_ptr<InputStream> st
   const WireFormat format = driver->format();
   const double period = options.rate ? 1 / *options.rate : format.nominal_period_seconds;
   if (!header) tell(options, driver->inventory().summary);
-  tell_warnings(options, setup);
 
   std::optional<double> bare_period = header ? std::nullopt : std::optional(period);
   if (!header && !options.rate && format.stamp_wrap > 0) {
@@ -132,7 +131,14 @@ OpenStream open_recorded(const Options& options, std::unique_ptr<InputStream> st
   }
   auto source =
       std::make_unique<FileSource>(setup, std::move(driver), std::move(stream), bare_period, options.on_event);
-  return {std::move(setup), std::move(source), false, period};
+  return {schema_of(setup, period), std::move(source), false, setup};
+}
+
+void require_watts(const Schema& schema, const std::string& port) {
+  require(schema.columns.front().quantity == Quantity::watts, "--quantities must include W, since joules need watts");
+  if (schema.has_watts()) return;
+  throw InputError(port +
+                   " has no calibration, and joules need one; run `powermeter calibrate`, or give --calibration");
 }
 
 Setup check_options(const Options& options) {
@@ -155,7 +161,9 @@ OpenStream open_stream(const Options& options, const StreamExtras& extras) {
   require(port.is_path() || ::isatty(STDIN_FILENO) == 0,
           "standard input is a terminal; name the port, or pipe bytes in");
   require(options.capture.empty(), "--capture records a live port, and this is a file already");
-  return open_recorded(options, std::make_unique<InputStream>(options.port));
+  OpenStream recorded = open_recorded(options, std::make_unique<InputStream>(options.port));
+  tell_warnings(options, recorded.setup);
+  return recorded;
 }
 
 }  // namespace powermeter

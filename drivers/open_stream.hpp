@@ -7,17 +7,19 @@
 #include <powermeter/meter.hpp>
 
 #include "drivers/core/input.hpp"
+#include "drivers/core/schema.hpp"
 #include "drivers/core/setup.hpp"
 #include "drivers/core/source.hpp"
+#include "drivers/meters/lmg/driver.hpp"
 #include "drivers/recording/input_stream.hpp"
 
 namespace powermeter {
 
 struct OpenStream {
-  Setup setup;
+  Schema schema;
   std::unique_ptr<Source> source;
   bool is_live = false;
-  double nominal_period_seconds = 0;
+  Setup setup{};  ///< How the meter's bytes become these rows, for those who test the meter itself.
 };
 
 /// What the command line can supply beyond the public `Options`.
@@ -34,6 +36,9 @@ struct StreamExtras {
 /// Checks the options and picks the kind of source. Throws `InputError`. It touches a live port only to ask a meter
 /// that describes itself, and then may throw `Error`.
 OpenStream open_stream(const Options& options, const StreamExtras& extras = {});
+
+/// For a command that needs joules. Throws `InputError`.
+void require_watts(const Schema& schema, const std::string& port);
 
 /// The checks for a live port, as far as they go without touching it.
 Setup check_options(const Options& options);

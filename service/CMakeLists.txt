@@ -1,8 +1,8 @@
 find_package(Boost 1.71 CONFIG REQUIRED)
 
 powermeter_layer(client
-  SOURCES client/*.cpp http/*.cpp layout.cpp net/channel.cpp EXCEPT client/remote_log.cpp http/server.cpp
-  USES powermeter_drivers Boost::headers)
+  SOURCES client/*.cpp http/*.cpp net/channel.cpp EXCEPT client/remote_log.cpp http/server.cpp
+  USES powermeter_drivers powermeter_energy)
 
 set(type_of.html text/html)
 set(type_of.css text/css)
@@ -20,7 +20,7 @@ configure_file(page/files.cpp.in page_files.cpp @ONLY)
 powermeter_layer(service UNITY
   SOURCES *.cpp api/*.cpp history/*.cpp net/*.cpp pmlib/*.cpp push/*.cpp client/remote_log.cpp http/server.cpp
           ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp
-  EXCEPT layout.cpp net/channel.cpp
+  EXCEPT net/channel.cpp
   USES powermeter_analysis powermeter_client)
 
 install(FILES powermeter.service DESTINATION lib/systemd/system)

@@ -1,11 +1,14 @@
 #include "service/daemon.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include <fmt/core.h>
 
+#include "drivers/configuration/configuration.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/transport/temporary.hpp"
+#include "service/history/index.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -59,9 +62,7 @@ Daemon::Daemon(DaemonOptions options) : options_(std::move(options)), site_{opti
   if (options_.graphite)
     sinks.emplace_back(make_graphite_sink(*options_.graphite, site_.host), options_.graphite_every);
   if (options_.influx) {
-    sinks.emplace_back(
-        make_influx_sink(*options_.influx, options_.influx_token, site_.host, options_.influx_every > 0us),
-        options_.influx_every);
+    sinks.emplace_back(make_influx_sink(*options_.influx, options_.influx_token, site_.host), options_.influx_every);
   }
   const auto listen = [&](std::string_view protocol, const std::optional<TcpAddress>& address) {
     try {
@@ -134,6 +135,18 @@ void Daemon::tidy() {
     if (meter.health().state == ServedMeter::State::down) meter.history().store_notes();
   }
   apply_retention(stores_, site_.now() - options_.keep, options_.keep_bytes);
+  // Indexes that are missing are made a little at a time, so that messages and the end need not wait.
+  const Nanos deadline = boot_time() + 500ms;
+  for (bool has_more = true; has_more && boot_time() < deadline;) {
+    has_more = false;
+    for (const ServedMeter& meter : site_.meters) {
+      try {
+        has_more = extend_an_index(meter.history()) || has_more;
+      } catch (const Error&) {
+        // Answers are only slower, and the store tells of a disk that fails.
+      }
+    }
+  }
 }
 
 }  // namespace powermeter::service

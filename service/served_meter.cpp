@@ -1,6 +1,8 @@
 #include "service/served_meter.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -8,6 +10,7 @@
 #include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/meters/devices.hpp"
+#include "service/history/history_slices.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -25,12 +28,6 @@ void require_live(const MeterPlan& plan) {
     throw InputError(plan.port + " is a recording, and the daemon needs a live meter");
 }
 
-void require_watts(const Setup& setup, const std::string& port) {
-  if (setup.lines.front().quantity != Quantity::watts) throw InputError("--quantities must include W");
-  if (setup.has_watts()) return;
-  throw InputError(port + " has no calibration, and watts need one; run `powermeter calibrate`, or give --calibration");
-}
-
 }  // namespace
 
 void MeterPlan::check() const {
@@ -41,7 +38,7 @@ void MeterPlan::check() const {
   if (find_device(options.device).describes_itself()) {
     check_options(options);
   } else {
-    require_watts(open_stream(options, extras).setup, port);
+    require_watts(open_stream(options, extras).schema, port);
   }
 }
 
@@ -73,7 +70,6 @@ void ServedMeter::run() {
   {
     const std::lock_guard lock(mutex_);
     health_.has_history = true;
-    if (stored) health_.resumed_after = stored->to;
   }
   const Nanos overlap = stored && stored->to > now() ? stored->to - now() : 0us;
   Backoff backoff(std::max<Nanos>(2 * overlap, 100ms), 5s);
@@ -92,13 +88,13 @@ void ServedMeter::run() {
 void ServedMeter::read() {
   require_live(plan_);
   const OpenStream stream = open_stream(plan_.options, plan_.extras);
-  require_watts(stream.setup, plan_.port);
-  LayoutPtr layout = Layout::of(stream.setup);
+  require_watts(stream.schema, plan_.port);
+  SchemaPtr schema = std::make_shared<Schema>(stream.schema);
   {
     const std::lock_guard lock(mutex_);
-    if (health_.layout && health_.layout->description == layout->description) layout = health_.layout;
-    health_.layout = layout;
-    health_.warnings = stream.setup.warnings;
+    if (health_.schema && health_.schema->origin == schema->origin) schema = health_.schema;
+    health_.schema = schema;
+    health_.warnings = schema->warnings;
   }
   const auto share = [this](Source* source) {
     const std::lock_guard lock(source_mutex_);
@@ -108,11 +104,11 @@ void ServedMeter::read() {
   const std::shared_ptr<void> unshare(nullptr, [&](void* /*nothing*/) { share(nullptr); });
   if (stop_.raised()) return;
 
-  SignalWatch watch(stream.setup);
+  SignalWatch watch(*schema);
   std::uint64_t clipped = 0;
   bool is_first = true;
   for (Rows rows; stream.source->read(rows); is_first = false) {
-    const Batch batch = rows.view(layout->width());
+    const Batch batch = rows.view(schema->width());
     const std::uint64_t clipped_before = std::exchange(clipped, stream.source->totals().clipped);
     note_clipping(batch, clipped - clipped_before);
     for (const SignalWatch::Finding& finding : watch.check(batch, clipped > clipped_before)) {
@@ -120,24 +116,29 @@ void ServedMeter::read() {
       const std::lock_guard lock(mutex_);
       health_.warnings.push_back(finding.text);
     }
-    keep(layout, batch, is_first);
+    keep(schema, batch, is_first);
   }
 }
 
-void ServedMeter::keep(const LayoutPtr& layout, const Batch& batch, bool is_first) {
+void ServedMeter::keep(const SchemaPtr& schema, const Batch& batch, bool is_first) {
   if (const std::optional<Span> before = is_first ? history_.extent() : std::nullopt) {
     const auto absence = batch.times.front() - before->to;
     if (absence <= 0us) throw Error("its rows are not later than the last that is stored");
-    history_.add(
-        Note::of({.type = Event::Type::gap,
-                  .time = before->to,
-                  .cause = Event::Cause::disconnected,
-                  .duration = absence,
-                  .frames_lost = static_cast<std::uint64_t>(std::max<std::int64_t>(absence / layout->period, 1) - 1),
-                  .message = "the daemon was not reading the meter"}));
+    history_.add(StoredEvent::of(
+        {.type = Event::Type::gap,
+         .time = before->to,
+         .cause = Event::Cause::disconnected,
+         .duration = absence,
+         .frames_lost = static_cast<std::uint64_t>(std::max<std::int64_t>(absence / schema->period(), 1) - 1),
+         .message = "the daemon was not reading the meter"}));
   }
   history_.store_notes();
-  history_.add(layout, batch);
+  history_.add(schema, batch);
+  try {
+    counters_.advance();
+  } catch (const Error&) {
+    // The store cannot be read just now, and a later call catches up.
+  }
   {
     const std::lock_guard lock(mutex_);
     health_.totals.frames += batch.rows();
@@ -155,7 +156,7 @@ void ServedMeter::note_clipping(const Batch& batch, std::uint64_t readings) {
   }
   if (unnoted_clipping_ == 0 || batch.times.back() - clipping_noted_ < 1s) return;
   clipping_noted_ = batch.times.back();
-  history_.add(Note::of_clipping(clipping_, std::exchange(unnoted_clipping_, 0)));
+  history_.add(StoredEvent::of_clipping(clipping_, std::exchange(unnoted_clipping_, 0)));
 }
 
 /// On the thread that reads the port.
@@ -164,7 +165,7 @@ void ServedMeter::follow(const Event& event) {
     tell(event.message);
     return;
   }
-  history_.add(Note::of(event));
+  history_.add(StoredEvent::of(event));
   std::unique_lock lock(mutex_);
   count_loss(event, health_.totals);
   health_.totals.frames += event.rows_dropped;
@@ -208,7 +209,7 @@ ServedMeter::Health ServedMeter::health() const {
 
 std::chrono::microseconds ServedMeter::usual_delay() const {
   const std::lock_guard lock(mutex_);
-  return plan_.options.latency + (health_.layout ? 2 * health_.layout->period : 0us);
+  return plan_.options.latency + (health_.schema ? 2 * health_.schema->period() : 0us);
 }
 
 ServedMeter::Health ServedMeter::await_start() const {
@@ -227,20 +228,20 @@ void ServedMeter::await(Time time, Nanos patience) const {
   }
 }
 
-std::vector<double> ServedMeter::recent_watts(Time time) const {
+ServedMeter::Recent ServedMeter::recent(Time time, const std::vector<Line>& lines) const {
+  Recent recent{MeterSums(lines.size())};
   const std::optional<Span> extent = history_.extent();
-  if (health().state != State::streaming || !extent || extent->to < time - usual_delay() - 3s) return {};
-  time = std::min(time, extent->to);
-  const std::optional<EnergyCounters> before = history_.counters_at(time - 1s);
-  const std::optional<EnergyCounters> after = history_.counters_at(time);
-  std::vector<double> watts;
-  if (!before || !after || before->layout() != after->layout()) return watts;
-  for (std::size_t line = 0; line < after->lines().size(); ++line) {
-    const EnergyCounter& from = before->lines()[line];
-    const EnergyCounter& to = after->lines()[line];
-    watts.push_back(LineSum{to.net_joules() - from.net_joules(), to.seconds - from.seconds}.mean_watts());
-  }
-  return watts;
+  if (health().state != State::streaming || !extent || extent->to < time - usual_delay() - 3s) return recent;
+  const Span second{std::min(time, extent->to) - 1s, std::min(time, extent->to)};
+  double frames = 0;
+  Micros their_length{};
+  for_each_slice(history_, second, lines, [&](const Slice& slice) {
+    recent.sums.add(slice, second);
+    frames += slice.rows;
+    if (slice.rows > 0) their_length += slice.span.length();
+  });
+  if (frames > 0) recent.frames_per_second = frames / to_seconds(their_length);
+  return recent;
 }
 
 bool ServedMeter::mark() {

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "drivers/open_stream.hpp"
+#include "service/history/energy_counters.hpp"
 #include "service/history/history.hpp"
 
 namespace powermeter::service {
@@ -27,11 +28,10 @@ class ServedMeter {
   struct Health {
     State state = State::starting;
     std::string message{};  ///< Why it is down.
-    LayoutPtr layout{};     ///< Null until it has been opened.
+    SchemaPtr schema{};     ///< Null until it has been opened.
     Totals totals{};
     std::vector<std::string> warnings{};
-    bool has_history = false;             ///< The store has been loaded.
-    std::optional<Time> resumed_after{};  ///< The last row of earlier runs.
+    bool has_history = false;  ///< The store has been loaded.
   };
 
   /// Messages for the admin go to `sink`.
@@ -57,8 +57,15 @@ class ServedMeter {
   /// Waits for the rows up to `time`, as long as they are to be expected soon.
   void await(Time time, Nanos patience = forever) const;
 
-  /// Each line's mean over the second up to `time`, or its last value. Empty if the meter is not sending.
-  [[nodiscard]] std::vector<double> recent_watts(Time time) const;
+  struct Recent {
+    MeterSums sums{};
+    double frames_per_second = 0;
+  };
+
+  /// Of these lines over the second up to `time`, or up to the last row. Nothing counts if the meter is not sending.
+  [[nodiscard]] Recent recent(Time time, const std::vector<Line>& lines) const;
+
+  [[nodiscard]] const EnergyCounters& counters() const { return counters_; }
 
   /// See `Meter::mark`.
   bool mark();
@@ -68,7 +75,7 @@ class ServedMeter {
  private:
   void run();
   void read();
-  void keep(const LayoutPtr& layout, const Batch& batch, bool is_first);
+  void keep(const SchemaPtr& schema, const Batch& batch, bool is_first);
   void note_clipping(const Batch& batch, std::uint64_t readings);
   void follow(const Event& event);
   void set_state(State state, const std::string& message);
@@ -76,6 +83,7 @@ class ServedMeter {
   MeterPlan plan_;
   EventSink sink_;
   History history_;
+  EnergyCounters counters_{history_};
   Flag stop_;
 
   std::uint64_t flaws_ = 0;

@@ -4,6 +4,7 @@
 #include <list>
 #include <set>
 #include <tuple>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -35,7 +36,8 @@ class CheckPass {
         request_(request),
         machine_(logs),
         source_(logs, finest_step(request.rules)),
-        waiting_(request.jobs),
+        jobs_(jobs_on_rows()),
+        waiting_(jobs_),
         on_meter_(logs.meters.size()),
         on_line_(machine_.line_names().size()) {}
 
@@ -48,8 +50,8 @@ class CheckPass {
       // So that a slip in the rules shows before any job does.
       static_cast<void>(machine_.watchers(request_.rules, {}, request_.watts));
     }
-    const ReadingSource::SliceSink count_slice = [&](std::size_t meter, const Slice& slice) {
-      for (Inspection* const inspection : on_meter_[meter]) inspection->add(slice);
+    const ReadingSource::SliceSink count_slice = [&](std::size_t meter, const Slice& slice, const Span& part) {
+      for (Inspection* const inspection : on_meter_[meter]) inspection->add(slice, part);
     };
     for (Time stop = change_jobs(); !(open_.empty() && waiting_.empty()) && source_.advance(stop, count_slice);) {
       for (Inspection& inspection : open_) {
@@ -60,12 +62,27 @@ class CheckPass {
       if (source_.current()->time >= stop) stop = change_jobs();
     }
     while (!open_.empty()) end(open_.begin());
-    source_.conclude();
+
     if (!request_.jobs.empty()) account_for_jobs(began);
     return std::move(subjects_);
   }
 
  private:
+  /// Each goes by the clock of its first measured node.
+  std::vector<Job> jobs_on_rows() {
+    std::vector<Job> jobs = request_.jobs;
+    const auto was_stepped = [](const LogSet::Meter& meter) { return !meter.clock.leads.empty(); };
+    if (std::none_of(logs_.meters.begin(), logs_.meters.end(), was_stepped)) return jobs;
+    for (Job& job : jobs) {
+      const std::vector<Node> nodes = machine_.nodes_named(expand_node_list(job.node_list));
+      if (nodes.empty()) continue;
+      const LogSet::Meter& meter = logs_.meters[machine_.place_of(nodes.front().lines.front()).first];
+      job.span = {logs_.on_rows(job.span.from, meter), logs_.on_rows(job.span.to, meter)};
+    }
+    std::stable_sort(jobs.begin(), jobs.end(), [](const Job& a, const Job& b) { return a.span.from < b.span.from; });
+    return jobs;
+  }
+
   std::vector<Node> nodes_of_logs() {
     if (request_.nodes.empty()) return machine_.node_for_each_meter();
     if (request_.nodes == "lines") return machine_.node_for_each_line();
@@ -73,9 +90,10 @@ class CheckPass {
     std::vector<Node> nodes = machine_.nodes_named(names);
     if (nodes.size() < names.size()) {
       const auto is_absent = [&](const std::string& name) { return machine_.nodes_named({name}).empty(); };
-      logs_.warn(fmt::format("{} lacks {} of --nodes, such as {}", logs_.title(), names.size() - nodes.size(),
-                             printable(*std::find_if(names.begin(), names.end(), is_absent))),
-                 true);
+      logs_.warn({"nodes_unmeasured",
+                  fmt::format("{} lacks {} of --nodes, such as {}", logs_.title(), names.size() - nodes.size(),
+                              printable(*std::find_if(names.begin(), names.end(), is_absent))),
+                  true});
     }
     if (nodes.empty())
       throw InputError(fmt::format("--nodes: {} has none of them; {}", logs_.title(), describe_lines()));
@@ -117,9 +135,11 @@ class CheckPass {
       if (machine_.place_of(node.lines.front()).first == machine_.place_of(node.lines.back()).first ||
           std::exchange(has_split_node_, true))
         continue;
-      logs_.warn(fmt::format(
-          "the node {} has lines in several logs, which are added up; if one holds another, choose with --lines",
-          printable(node.name)));
+      logs_.warn(
+          {"node_in_several_logs",
+           fmt::format(
+               "the node {} has lines in several logs, which are added up; if one holds another, choose with --lines",
+               printable(node.name))});
     }
     Inspection& inspection = open_.emplace_back(std::move(subject), std::move(nodes), machine_, request_.rules,
                                                 request_.watts, source_.current());
@@ -141,18 +161,25 @@ class CheckPass {
         request_.watts ? inspection->misfit(*request_.watts) : std::nullopt;
     const Subject& subject = subjects_.emplace_back(inspection->finish());
     if (misfit && !std::exchange(has_misfit_, true)) {
-      logs_.warn(fmt::format(
-          "in {}{}, '{}' draws {} W, which does not fit --idle-watts and --peak-watts{}",
-          request_.jobs.empty() ? "" : "job ", printable(subject.id, 200), printable(misfit->first),
-          format_amount(misfit->second),
-          request_.jobs.empty() && request_.nodes.empty() ? "; if each line is a node, give --nodes lines" : ""));
-    }
-    if (request_.jobs.empty() && subject.coverage < 1)
       logs_.warn(
-          fmt::format(
-              "{} has a coverage of only {}, and its holes are not checked; a rule's `for` begins anew after each",
-              subject.id, format_coverage(subject.coverage)),
-          true);
+          {"watts_do_not_fit",
+           fmt::format(
+               "in {}{}, '{}' draws {} W, which does not fit --idle-watts and --peak-watts{}",
+               request_.jobs.empty() ? "" : "job ", printable(subject.id, 200), printable(misfit->first),
+               format_amount(misfit->second),
+               request_.jobs.empty() && request_.nodes.empty() ? "; if each line is a node, give --nodes lines" : "")});
+    }
+    if (request_.jobs.empty() && (subject.total.in_holes > 0 || subject.has_line_holes)) {
+      logs_.warn(
+          {"short_coverage",
+           fmt::format(
+               "{} has a coverage of only {}, and its holes are not checked; a rule's `for` begins anew after each",
+               subject.id, format_coverage(subject.total.coverage)),
+           true});
+    } else if (request_.jobs.empty() && subject.total.estimated > 0) {
+      logs_.warn(
+          {"estimated", fmt::format("{} has a coverage of {}", subject.id, describe_coverage(subject.total)), true});
+    }
     return open_.erase(inspection);
   }
 
@@ -166,23 +193,27 @@ class CheckPass {
                       format_time(began), format_time(request_.jobs.front().span.from),
                       format_time(request_.jobs.back().span.from)));
     }
-    const auto warn_of = [&](std::size_t count, std::string_view what, bool fails_strict) {
-      if (count > 0) logs_.warn(fmt::format("{} {}", count_of(count, "job"), what), fails_strict);
+    const auto warn_of = [&](const char* code, std::size_t count, std::string_view what, bool fails_strict = false) {
+      if (count > 0) logs_.warn({code, fmt::format("{} {}", count_of(count, "job"), what), fails_strict});
     };
     const auto where = [&](auto holds) {
       return static_cast<std::size_t>(std::count_if(subjects_.begin(), subjects_.end(), holds));
     };
-    warn_of(request_.jobs.size() - subjects_.size() - unmeasured_, "left out, being outside the time of the rows",
-            false);
-    warn_of(unmeasured_, "left out, having no measured node, such as " + printable(unmeasured_node_), false);
-    warn_of(where([](const Subject& job) { return job.coverage < 1; }),
+    warn_of("jobs_left_out", request_.jobs.size() - subjects_.size() - unmeasured_,
+            "left out, being outside the time of the rows");
+    warn_of("jobs_left_out", unmeasured_, "left out, having no measured node, such as " + printable(unmeasured_node_));
+    warn_of("short_coverage", where([](const Subject& job) { return job.total.in_holes > 0; }),
             "with short coverage: holes and time outside the rows are not counted, and a rule's `for` begins anew "
             "after a hole",
             true);
-    warn_of(where([](const Subject& job) { return job.measured_nodes < job.nodes; }),
-            "with nodes that are not measured, and not counted", false);
-    warn_of(where([](const Subject& job) { return !job.shared_with.empty(); }),
-            "sharing a node: each is billed all of it", false);
+    warn_of("short_coverage", where([](const Subject& job) { return job.has_line_holes; }),
+            "with lines that lack values for some of the time, which has no energy", true);
+    warn_of("estimated", where([](const Subject& job) { return job.total.estimated > 0; }),
+            "with missing values, whose energy is estimated from the next one", true);
+    warn_of("nodes_unmeasured", where([](const Subject& job) { return job.measured_nodes < job.nodes; }),
+            "with nodes that are not measured, and not counted");
+    warn_of("shared_node", where([](const Subject& job) { return !job.shared_with.empty(); }),
+            "sharing a node: each is billed all of it");
   }
 
   std::vector<bool>& was_applied_;
@@ -190,6 +221,7 @@ class CheckPass {
   const CheckRequest& request_;
   Machine machine_;
   ReadingSource source_;
+  std::vector<Job> jobs_;
   std::span<const Job> waiting_;
   std::list<Inspection> open_;
   std::vector<std::vector<Inspection*>> on_meter_;
@@ -203,7 +235,7 @@ class CheckPass {
 
 void rank(Verdict& verdict) {
   std::stable_sort(verdict.subjects.begin(), verdict.subjects.end(), [](const Subject& a, const Subject& b) {
-    return std::tie(a.waste_joules, a.joules) > std::tie(b.waste_joules, b.joules);
+    return std::tie(a.waste_joules, a.total.joules) > std::tie(b.waste_joules, b.total.joules);
   });
   for (Subject& subject : verdict.subjects) {
     // A watcher gives each finding before those of its children, so the families are sorted whole.
@@ -232,14 +264,10 @@ Checker::Checker(const CheckRequest& request) : request_(request), was_applied_(
 }
 
 void Checker::add(const ReportRequest& logs) {
-  auto opened = std::make_unique<LogSet>(logs);
-  std::vector<Subject> subjects = CheckPass(*opened, request_, was_applied_).run();
-  if (std::unique_ptr<LogSet> again = opened->reopen_if_misjudged()) {
-    subjects = CheckPass(*again, request_, was_applied_).run();
-    opened = std::move(again);
-  }
-  for (Subject& subject : subjects) report_.verdict.subjects.push_back(std::move(subject));
-  report_.warnings.insert(report_.warnings.end(), opened->warnings.begin(), opened->warnings.end());
+  LogSet opened(logs);
+  for (Subject& subject : CheckPass(opened, request_, was_applied_).run())
+    report_.verdict.subjects.push_back(std::move(subject));
+  report_.warnings.insert(report_.warnings.end(), opened.warnings.begin(), opened.warnings.end());
 }
 
 CheckReport Checker::finish() {
@@ -248,7 +276,8 @@ CheckReport Checker::finish() {
     // The default rules are for any number of nodes.
     if (was_applied_[index] || rule.place.starts_with(default_rules_name) || report_.verdict.subjects.empty()) continue;
     report_.warnings.push_back(
-        {fmt::format("{}: [{}] was never tested, since no job or log has enough of its lines or nodes; see --nodes",
+        {"rule_unused",
+         fmt::format("{}: [{}] was never tested, since no job or log has enough of its lines or nodes; see --nodes",
                      rule.place, printable(rule.name))});
   }
   rank(report_.verdict);

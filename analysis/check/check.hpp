@@ -6,6 +6,7 @@
 
 #include "analysis/check/jobs.hpp"
 #include "analysis/check/machine.hpp"
+#include "analysis/energy/warning.hpp"
 
 namespace powermeter::check {
 
@@ -26,7 +27,7 @@ class Checker {
   /// `request` must outlive it.
   explicit Checker(const CheckRequest& request);
 
-  /// Reads these logs side by side, in one pass unless their first rows mislead about the period. Throws `InputError`.
+  /// Reads these logs side by side,  in one pass. Throws `InputError`.
   void add(const ReportRequest& logs);
   CheckReport finish();
 

@@ -2,12 +2,11 @@
 
 // All that `check` finds.
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "analysis/energy/distribution.hpp"
 #include "analysis/energy/figures.hpp"
+#include "drivers/core/time_span.hpp"
 
 namespace powermeter::check {
 
@@ -32,11 +31,9 @@ struct Subject {
   bool is_running = false;
   std::vector<std::string> shared_with{};  ///< Some of the jobs that were on one of its nodes at the same time.
 
-  double joules = 0;
-  double mean_watts = std::nan("");
-  double coverage = 0;
-  std::optional<Percentiles> percentiles{};
-  double waste_joules = 0;  ///< Those of its findings, counted once.
+  Tally total{};
+  bool has_line_holes = false;  ///< Some line lacks energy, while others have it.
+  double waste_joules = 0;      ///< Those of its findings, counted once.
   std::vector<Finding> findings{};
 };
 

@@ -1,17 +1,15 @@
 #include "analysis/check/inspection.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace powermeter::check {
 namespace {
 
-/// Over the time that each line covers, as `report` has it.
 double usual_watts(const LineGroup& lines, const Reading& from, const Reading& to) {
   double watts = 0;
-  for (const std::size_t line : lines)
-    watts += (to.lines[line].joules - from.lines[line].joules) /
-             to_seconds(to.lines[line].covered - from.lines[line].covered);
+  for (const std::size_t line : lines) watts += (to.lines[line] - from.lines[line]).mean_watts();
   return watts;
 }
 
@@ -36,36 +34,47 @@ Inspection::Inspection(Subject subject, std::vector<Node> nodes, const Machine& 
   for (const auto& watcher : watchers_) watcher->add(first);
 }
 
-void Inspection::count(double watts) {
-  if (std::isnan(watts)) return;
-  watts_.add(watts);
-  watts_.coarsen_past(65536);
-}
-
-void Inspection::add(const Slice& slice) {
-  if (std::exchange(last_slice_, slice.span.to) == slice.span.to) return;
+void Inspection::add(const Slice& slice, const Span& part) {
+  Cover total;
   double watts = 0;
-  for (const std::size_t column : columns_) watts += slice.watts[column];
-  count(watts);
+  for (const std::size_t column : columns_) {
+    const Cover& cover = slice.cover(column);
+    if (cover.counted() > 0) watts += slice.watts[column];
+    total.measured = std::min(total.measured + cover.counted(), 1.0);
+  }
+  any_line_.add(0, static_cast<double>(part.length().count()), total);
+  // A row that reaches into several readings is still one value.
+  const bool is_new = slice.rows > 1 || slice.span.to != last_slice_;
+  if (total.measured > 0 && slice.rows > 0 && is_new)
+    watts_.add(watts, std::max<std::uint64_t>(rows_in(slice, part), 1));
+  last_slice_ = slice.span.to;
 }
 
 void Inspection::add(const ReadingPtr& reading) {
-  // The rows of several meters do not coincide.
-  if (!only_meter_) count(mean_watts(lines_, *last_, *reading));
+  // The rows of several meters do not coincide, so their steps have to do.
+  if (!only_meter_) {
+    if (const double watts = mean_watts(lines_, *last_, *reading); !std::isnan(watts)) watts_.add(watts);
+    double counted = 0;
+    for (const std::size_t line : lines_)
+      counted = std::max(counted, (reading->lines[line] - last_->lines[line]).counted());
+    any_line_.add(0, counted);
+  }
   last_ = reading;
   for (const auto& watcher : watchers_) watcher->add(reading);
 }
 
 Subject Inspection::finish() {
   if (subject_.span.to == Time::max()) subject_.span.to = last_->time;
-  std::chrono::microseconds covered = subject_.span.to - subject_.span.from;
-  for (const std::size_t line : lines_) {
-    subject_.joules += last_->lines[line].joules - first_->lines[line].joules;
-    covered = std::min(covered, last_->lines[line].covered - first_->lines[line].covered);
-  }
-  subject_.coverage = covered.count() > 0 ? to_seconds(covered) / to_seconds(subject_.span.to - subject_.span.from) : 0;
-  subject_.mean_watts = usual_watts(lines_, *first_, *last_);
-  if (watts_.count() > 0) subject_.percentiles = watts_.percentiles();
+  MeterSums sums;
+  sums.micros = static_cast<double>((last_->time - first_->time).count());
+  sums.total += any_line_;
+  for (const std::size_t line : lines_) sums.lines.emplace_back() += last_->lines[line] - first_->lines[line];
+  const MeterFigures figures = figures_of(sums, seconds_between(subject_.span.from, subject_.span.to));
+  subject_.total = figures.sum;
+  subject_.has_line_holes = std::any_of(figures.lines.begin(), figures.lines.end(), [&](const Tally& line) {
+    return line.is_column && line.in_holes > figures.sum.in_holes;
+  });
+  if (watts_.count() > 0) subject_.total.percentiles = watts_.percentiles();
 
   Catch found;
   for (const auto& watcher : watchers_) watcher->end(last_, found);

@@ -17,7 +17,7 @@ class Inspection {
   /// Nothing if its lines are on several.
   [[nodiscard]] std::optional<std::size_t> only_meter() const { return only_meter_; }
   /// Those of its only meter, before the reading that they add to.
-  void add(const Slice& slice);
+  void add(const Slice& slice, const Span& part);
   void add(const ReadingPtr& reading);
   /// After the last `add`.
   Subject finish();
@@ -31,8 +31,6 @@ class Inspection {
   [[nodiscard]] const LineGroup& lines() const { return lines_; }
 
  private:
-  void count(double watts);
-
   Subject subject_;
   std::vector<Node> nodes_;
   LineGroup lines_;
@@ -42,7 +40,8 @@ class Inspection {
   ReadingPtr first_;
   ReadingPtr last_;
   Time last_slice_ = Time::min();
-  Distribution watts_;
+  EnergySum any_line_;  // The time in which any of its lines counts.
+  Distribution watts_{16384};
 };
 
 }  // namespace powermeter::check

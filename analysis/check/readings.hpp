@@ -5,8 +5,9 @@
 #include <memory>
 #include <vector>
 
-#include "analysis/logs/slices.hpp"
-#include "drivers/core/input.hpp"
+#include "analysis/energy/slices.hpp"
+#include "analysis/energy/sums.hpp"
+#include "analysis/logs/log_set.hpp"
 
 namespace powermeter::check {
 
@@ -15,37 +16,32 @@ using LineGroup = std::vector<std::size_t>;
 
 /// What every line has added up to at one moment, like an electricity meter. Any stretch is two of these.
 struct Reading {
-  struct Sum {
-    double joules = 0;
-    std::chrono::microseconds covered{};
-  };
-
   Time time;
-  std::vector<Sum> lines;
+  std::vector<EnergySum> lines;
 };
 
 using ReadingPtr = std::shared_ptr<const Reading>;
 
 /// NaN if a line has a hole in that time.
 inline double mean_watts(const LineGroup& group, const Reading& from, const Reading& to) {
-  double joules = 0;
+  const auto micros = static_cast<double>((to.time - from.time).count());
+  double microjoules = 0;
+  double counted = 0;
   for (const std::size_t line : group) {
-    if (to.lines[line].covered - from.lines[line].covered != to.time - from.time) return std::nan("");
-    joules += to.lines[line].joules - from.lines[line].joules;
+    const EnergySum sum = to.lines[line] - from.lines[line];
+    // A line that has had no value at all does not blank the others.
+    if (sum.counted() + sum.absent < micros - 0.5 && to.lines[line].counted() > 0) return std::nan("");
+    microjoules += sum.microjoules;
+    counted += sum.counted();
   }
-  return joules / seconds_between(from.time, to.time);
-}
-
-/// The first multiple of `step` after `time`.
-inline Time next_multiple(Time time, std::chrono::microseconds step) {
-  return time - (time.time_since_epoch() % step + step) % step + step;
+  return counted > 0 ? microjoules / micros : std::nan("");
 }
 
 /// Reads the meters side by side, within their limits. Throws `InputError`.
 class ReadingSource {
  public:
-  /// It is told of each slice, with the meter's place, once for each reading that it adds to.
-  using SliceSink = std::function<void(std::size_t, const Slice&)>;
+  /// It is told of each slice, with the meter's place, and the part that adds to the next reading.
+  using SliceSink = std::function<void(std::size_t, const Slice&, const Span&)>;
 
   /// Readings are about `step` apart, but not much closer than the quickest meter's rows.
   ReadingSource(LogSet& logs, std::chrono::microseconds step);
@@ -55,14 +51,12 @@ class ReadingSource {
   bool advance(Time stop = Time::max(), const SliceSink& sink = {});
   /// Whether the current reading is there only because of `stop`.
   [[nodiscard]] bool was_stopped() const { return was_stopped_; }
-  /// See `SliceReader::conclude`.
-  void conclude();
 
  private:
-  void bill(std::size_t meter, Time until, Reading& reading, const SliceSink& sink);
+  void accumulate(std::size_t meter, Time until, Reading& reading, const SliceSink& sink);
 
   LogSet& logs_;
-  std::vector<SliceReader> readers_;
+  std::vector<SliceCursor> readers_;
   std::vector<std::size_t> first_lines_;
   std::chrono::microseconds step_;
   Span data_{Time::max(), Time::min()};

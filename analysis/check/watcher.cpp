@@ -1,7 +1,9 @@
 #include "analysis/check/watcher.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
+#include <utility>
 
 #include "analysis/check/pattern.hpp"
 
@@ -148,7 +150,6 @@ class PercentileWatcher final : public Gauge {
     }
     for (const auto& child : children) child->add(to);
     values_.add(now);
-    values_.coarsen_past(65536);
   }
 
   void end_stretch(const ReadingPtr& last) {
@@ -197,8 +198,8 @@ void Catch::take(Catch& other) {
 double Catch::add_uses(const LineGroup& lines, const Reading& from, const Reading& to) {
   double joules = 0;
   for (const std::size_t line : lines) {
-    uses.push_back({line, {from.time, to.time}, from.lines[line].joules, to.lines[line].joules});
-    joules += to.lines[line].joules - from.lines[line].joules;
+    uses.push_back({line, {from.time, to.time}, from.lines[line].joules(), to.lines[line].joules()});
+    joules += to.lines[line].joules() - from.lines[line].joules();
   }
   return joules;
 }

@@ -1,25 +1,26 @@
 #include "analysis/energy/distribution.hpp"
 
-#include <cmath>
 #include <utility>
 
 namespace powermeter {
-namespace {
 
-constexpr std::size_t page_count = 4096;
-
-}  // namespace
-
-void Distribution::keep(double value) {
-  const auto thousandths =
-      std::fabs(value) < 2e6 ? static_cast<std::int32_t>(value * 1000 + std::copysign(0.5, value)) : 0;
-  thousandths / 1000.0 == value ? thousandths_.push_back(thousandths) : others_.push_back(value);
+double Distribution::middle_of(std::size_t bin) {
+  const bool is_negative = bin < first_positive_bin;
+  const std::size_t step = is_negative ? first_positive_bin - 1 - bin : bin - first_positive_bin;
+  const double size = step == 0 ? 0 : std::bit_cast<double>((2 * (least_magnitude + step) + 1) << 41U);
+  return is_negative ? -size : size;
 }
 
 void Distribution::coarsen() {
-  pages_.resize(page_count);
-  for (const std::int32_t thousandths : std::exchange(thousandths_, {})) count_in_bin(thousandths / 1000.0);
-  for (const double value : std::exchange(others_, {})) count_in_bin(value);
+  pages_.resize(2 * first_positive_bin / page_bins);
+  for (const Entry& entry : std::exchange(exact_, {})) count_in_bin(entry.value, entry.times);
+}
+
+std::size_t Distribution::bytes() const {
+  std::size_t bytes = exact_.capacity() * sizeof(Entry);
+  for (const std::vector<std::uint64_t>& page : pages_)
+    bytes += sizeof(std::vector<std::uint64_t>) + page.size() * sizeof(std::uint64_t);
+  return bytes;
 }
 
 Percentiles Distribution::percentiles() const {
@@ -27,54 +28,59 @@ Percentiles Distribution::percentiles() const {
   for (std::size_t decile = 0; decile < ranks.size(); ++decile)
     ranks[decile] = std::max<std::uint64_t>((decile * count_ + 9) / 10, 1);
   Percentiles result{};
-  find(ranks, result);
+  std::copy_n(find(ranks).data(), result.size(), result.begin());
   return result;
 }
 
 double Distribution::percentile(double percent) const {
   const auto rank = static_cast<std::uint64_t>(std::max(std::ceil(percent * static_cast<double>(count_) / 100), 1.0));
-  double result = 0;
-  find({&rank, 1}, {&result, 1});
-  return result;
+  return find({&rank, 1}).front();
 }
 
-void Distribution::find(std::span<const std::uint64_t> ranks, std::span<double> found) const {
-  is_exact() ? find_exactly(ranks, found) : find_in_bins(ranks, found);
-  for (std::size_t at = 0; at < ranks.size(); ++at)
-    found[at] = ranks[at] == 1 ? least_ : ranks[at] == count_ ? most_ : std::clamp(found[at], least_, most_);
-}
-
-void Distribution::find_exactly(std::span<const std::uint64_t> ranks, std::span<double> found) const {
+std::vector<double> Distribution::find(std::span<const std::uint64_t> ranks) const {
+  if (pages_.empty()) return find_exactly(ranks);
   std::vector<double> values;
-  values.reserve(count_);
-  values.assign(others_.begin(), others_.end());
-  for (const std::int32_t thousandths : thousandths_) values.push_back(thousandths / 1000.0);
-  auto unsorted = values.begin();
-  for (std::size_t at = 0; at < ranks.size(); ++at) {
-    if (ranks[at] == 1 || ranks[at] == count_) continue;
-    const auto place = values.begin() + static_cast<std::ptrdiff_t>(ranks[at] - 1);
-    std::nth_element(std::exchange(unsorted, place), place, values.end());
-    found[at] = *place;
+  for (const Place& place : find_bins(ranks)) {
+    const std::uint64_t rank = ranks[values.size()];
+    values.push_back(rank == 1 ? least_ : rank == count_ ? most_ : std::clamp(middle_of(place.bin), least_, most_));
   }
+  return values;
 }
 
-void Distribution::find_in_bins(std::span<const std::uint64_t> ranks, std::span<double> found) const {
-  std::size_t next = 0;
-  std::uint64_t seen = 0;
-  for (std::size_t step = 0; step < page_count; ++step) {
-    // Negative numbers come first, and their bits fall as they rise.
-    const bool is_negative = step < page_count / 2;
-    const std::uint64_t index = is_negative ? page_count - 1 - step : step - page_count / 2;
-    if (!pages_[index]) continue;
-    const Page& page = *pages_[index];
-    for (std::size_t at = 0; at < page.size(); ++at) {
-      const std::uint64_t bin = is_negative ? page.size() - 1 - at : at;
-      const auto middle = std::bit_cast<double>(index << 52U | (2 * bin + 1) << (51 - fraction_bits));
-      for (seen += page[bin]; next < ranks.size() && ranks[next] <= seen; ++next) {
-        found[next] = std::isnormal(middle) ? middle : 0;
-      }
+/// Bins narrow each rank down to a few values, so only those are sorted.
+std::vector<double> Distribution::find_exactly(std::span<const std::uint64_t> ranks) const {
+  Distribution binned(0);
+  for (const Entry& entry : exact_) binned.add(entry.value, entry.times);
+  const std::vector<Place> places = binned.find_bins(ranks);
+  std::vector<bool> is_wanted(2 * first_positive_bin);
+  for (const Place& place : places) is_wanted[place.bin] = true;
+  std::vector<Entry> near;
+  std::copy_if(exact_.begin(), exact_.end(), std::back_inserter(near),
+               [&](const Entry& entry) { return is_wanted[bin_of(entry.value)]; });
+  std::sort(near.begin(), near.end(), [](const Entry& a, const Entry& b) { return a.value < b.value; });
+
+  std::vector<double> values;
+  for (const Place& place : places) {
+    auto entry =
+        std::partition_point(near.begin(), near.end(), [&](const Entry& any) { return bin_of(any.value) < place.bin; });
+    for (std::uint64_t seen = entry->times; seen < place.rank_in_bin; seen += entry->times) ++entry;
+    values.push_back(entry->value);
+  }
+  return values;
+}
+
+std::vector<Distribution::Place> Distribution::find_bins(std::span<const std::uint64_t> ranks) const {
+  std::vector<Place> places;
+  std::uint64_t before = 0;
+  for (std::size_t page = 0; page < pages_.size(); ++page) {
+    for (std::size_t bin = page * page_bins; const std::uint64_t count : pages_[page]) {
+      while (places.size() < ranks.size() && ranks[places.size()] <= before + count)
+        places.push_back({bin, ranks[places.size()] - before});
+      before += count;
+      ++bin;
     }
   }
+  return places;
 }
 
 }  // namespace powermeter

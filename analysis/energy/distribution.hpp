@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <limits>
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -14,56 +14,73 @@ namespace powermeter {
 /// The 0th, 10th ... 100th.
 using Percentiles = std::array<double, 11>;
 
-/// Percentiles by nearest rank, in bounded memory: exact up to a million values, and within 0.05% beyond.
+/// Percentiles by nearest rank, in bounded memory: exact up to some number of values, and within 0.05% beyond.
 class Distribution {
  public:
+  Distribution() = default;
+  explicit Distribution(std::size_t most_exact) : most_exact_(most_exact) {}
+
   /// `value` must be finite.
-  void add(double value) {
-    ++count_;
+  void add(double value, std::uint64_t times = 1) {
+    count_ += times;
     least_ = std::min(least_, value);
     most_ = std::max(most_, value);
-    if (count_ == most_kept + 1) coarsen();
-    is_exact() ? keep(value) : count_in_bin(value);
+    if (pages_.empty() && exact_.size() == most_exact_) coarsen();
+    pages_.empty() ? exact_.push_back({value, times}) : count_in_bin(value, times);
   }
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
+  [[nodiscard]] std::size_t bytes() const;
 
-  [[nodiscard]] bool is_exact() const { return pages_.empty(); }
-  /// Counts in bins from here on.
-  void coarsen();
-
-  /// For when there are many of them: exact only up to this many values.
-  void coarsen_past(std::uint64_t values) {
-    if (count_ > values && is_exact()) coarsen();
-  }
   /// There must be a value.
   [[nodiscard]] Percentiles percentiles() const;
   [[nodiscard]] double percentile(double percent) const;
 
  private:
-  static constexpr std::uint64_t most_kept = 1U << 20U;
-  // A bin is a double's sign, its exponent, and this many bits of its fraction.
-  static constexpr unsigned fraction_bits = 10;
-  using Page = std::array<std::uint64_t, 1U << fraction_bits>;
+  struct Entry {
+    double value;
+    std::uint64_t times;
+  };
 
-  void keep(double value);
-  void count_in_bin(double value) {
-    const auto bits = std::bit_cast<std::uint64_t>(value);
-    std::unique_ptr<Page>& page = pages_[bits >> 52U];
-    if (!page) page = std::make_unique<Page>();
-    ++(*page)[bits >> (52 - fraction_bits) & ((1U << fraction_bits) - 1)];
+  struct Place {
+    std::size_t bin;
+    std::uint64_t rank_in_bin;
+  };
+
+  // A page has the bins of one power of two. There are 64 for each sign, from 2^-23 up.
+  static constexpr std::size_t page_bins = 1024;
+  static constexpr std::size_t first_positive_bin = 64 * page_bins;
+  static constexpr std::uint64_t least_magnitude = (1023 - 23) * page_bins;
+
+  /// It rises with the value.
+  static std::size_t bin_of(double value) {
+    const std::uint64_t magnitude = std::bit_cast<std::uint64_t>(std::fabs(value)) >> 42U;
+    const std::size_t step =
+        std::clamp(magnitude, least_magnitude, least_magnitude + first_positive_bin - 1) - least_magnitude;
+    return value < 0 ? first_positive_bin - 1 - step : first_positive_bin + step;
   }
-  /// `ranks` count from 1, and do not fall.
-  void find(std::span<const std::uint64_t> ranks, std::span<double> found) const;
-  void find_exactly(std::span<const std::uint64_t> ranks, std::span<double> found) const;
-  void find_in_bins(std::span<const std::uint64_t> ranks, std::span<double> found) const;
 
+  static double middle_of(std::size_t bin);
+
+  void count_in_bin(double value, std::uint64_t times) {
+    const std::size_t bin = bin_of(value);
+    std::vector<std::uint64_t>& page = pages_[bin / page_bins];
+    if (page.empty()) page.resize(page_bins);
+    page[bin % page_bins] += times;
+  }
+
+  void coarsen();
+  /// `ranks` count from 1, and do not fall.
+  [[nodiscard]] std::vector<double> find(std::span<const std::uint64_t> ranks) const;
+  [[nodiscard]] std::vector<double> find_exactly(std::span<const std::uint64_t> ranks) const;
+  [[nodiscard]] std::vector<Place> find_bins(std::span<const std::uint64_t> ranks) const;
+
+  std::size_t most_exact_ = 65536;
   std::uint64_t count_ = 0;
   double least_ = std::numeric_limits<double>::infinity();
   double most_ = -std::numeric_limits<double>::infinity();
-  std::vector<std::int32_t> thousandths_;  // Most logs have three decimals, which fit in half the space.
-  std::vector<double> others_;
-  std::vector<std::unique_ptr<Page>> pages_;
+  std::vector<Entry> exact_;
+  std::vector<std::vector<std::uint64_t>> pages_;
 };
 
 }  // namespace powermeter

@@ -5,25 +5,52 @@
 namespace powermeter {
 namespace {
 
-/// A line with no value at all adds nothing, and shows in the coverage.
-void add_known(double& sum, double term) {
-  if (!std::isnan(term)) sum = std::isnan(sum) ? term : sum + term;
+/// Shares that were read back from a log of means are right only to their nine digits.
+double share_of_time(double micros, double whole_micros) {
+  return micros <= 0 ? 0 : micros >= whole_micros * (1 - 1e-8) ? 1 : micros / whole_micros;
 }
 
-Tally sum_of(std::span<const Tally> terms) {
-  Tally sum{.coverage = 1, .samples = std::numeric_limits<std::uint64_t>::max()};
+Tally tally_of(const LineSum& sum, double micros) {
+  const bool has_extremes = sum.least_watts <= sum.most_watts;
+  return {.joules = sum.joules(),
+          .mean_watts = sum.mean_watts(),
+          .coverage = share_of_time(sum.measured, micros),
+          .estimated = share_of_time(sum.estimated, micros),
+          .in_holes = 1 - share_of_time(sum.counted(), micros),
+          .counted_seconds = sum.counted() / 1e6,
+          .least_watts = has_extremes ? sum.least_watts : std::nan(""),
+          .peak_watts = has_extremes ? sum.most_watts : std::nan(""),
+          .samples = sum.samples,
+          .missing = sum.missing,
+          .clipped = sum.clipped};
+}
+
+/// `total` has the time in which any term counts. It is covered only as well as the worst of them.
+void add_terms(Tally& total, std::span<const Tally> terms) {
+  total.joules = total.estimated = 0;
+  total.samples = std::numeric_limits<std::uint64_t>::max();
   for (const Tally& term : terms) {
-    sum.joules += term.joules;
-    add_known(sum.mean_watts, term.mean_watts);
-    add_known(sum.idle_watts, term.idle_watts);
-    // Net joules with one line's baseline unknown would be a guess.
-    sum.net_joules = &term == terms.data() ? term.net_joules : sum.net_joules + term.net_joules;
-    sum.coverage = std::min(sum.coverage, term.coverage);
-    sum.samples = std::min(sum.samples, term.samples);
-    sum.missing += term.missing;
-    sum.clipped += term.clipped;
+    total.joules += term.joules;
+    if (!term.is_column) continue;
+    total.coverage = std::min(total.coverage, term.coverage);
+    total.estimated = std::max(total.estimated, term.estimated);
+    total.samples = std::min(total.samples, term.samples);
+    total.missing += term.missing;
+    total.clipped += term.clipped;
   }
-  return sum;
+  if (total.samples == std::numeric_limits<std::uint64_t>::max()) total.samples = 0;
+  total.mean_watts = total.counted_seconds > 0 ? total.joules / total.counted_seconds : std::nan("");
+}
+
+double seconds_in_any(std::vector<Span> spans) {
+  std::sort(spans.begin(), spans.end(), [](const Span& a, const Span& b) { return a.from < b.from; });
+  Micros sum{};
+  for (Time done = Time::min(); const Span& span : spans) {
+    if (span.to <= done) continue;
+    sum += span.to - std::max(span.from, done);
+    done = span.to;
+  }
+  return seconds_between({}, Time(sum));
 }
 
 template <typename Pick>
@@ -38,18 +65,25 @@ Tally mean_tally(std::span<const Figures* const> runs, Pick pick) {
     }
     return sum / std::max(count, 1.0);
   };
-  Tally result;
-  for (const auto member :
-       {&Tally::joules, &Tally::mean_watts, &Tally::coverage, &Tally::net_joules, &Tally::idle_watts}) {
+  const auto in_all_runs = [&](auto holds) {
+    return std::all_of(runs.begin(), runs.end(), [&](const Figures* run) { return holds(pick(*run)); });
+  };
+
+  Tally result{.is_column = pick(*runs.front()).is_column};
+  for (const auto member : {&Tally::joules, &Tally::mean_watts, &Tally::coverage, &Tally::estimated, &Tally::in_holes,
+                            &Tally::counted_seconds, &Tally::net_joules, &Tally::idle_watts}) {
     result.*member = mean([&](const Tally& tally) { return tally.*member; });
   }
-  Percentiles percentiles{};
-  for (std::size_t at = 0; at < percentiles.size(); ++at) {
-    percentiles[at] =
-        mean([&](const Tally& tally) { return tally.percentiles ? (*tally.percentiles)[at] : std::nan(""); });
+  for (const auto member : {&Tally::least_watts, &Tally::peak_watts}) {
+    if (in_all_runs([&](const Tally& tally) { return !std::isnan(tally.*member); }))
+      result.*member = mean([&](const Tally& tally) { return tally.*member; });
   }
-  const auto has_percentiles = [&](const Figures* run) { return pick(*run).percentiles.has_value(); };
-  if (std::all_of(runs.begin(), runs.end(), has_percentiles)) result.percentiles = percentiles;
+  if (in_all_runs([](const Tally& tally) { return tally.percentiles.has_value(); })) {
+    for (std::size_t at = 0; double& watts : result.percentiles.emplace()) {
+      watts = mean([&](const Tally& tally) { return tally.percentiles.value()[at]; });
+      ++at;
+    }
+  }
   for (const Figures* const run : runs) {
     for (const auto member : {&Tally::samples, &Tally::missing, &Tally::clipped}) result.*member += pick(*run).*member;
   }
@@ -57,6 +91,27 @@ Tally mean_tally(std::span<const Figures* const> runs, Pick pick) {
 }
 
 }  // namespace
+
+Figures Figures::of(std::vector<MeterFigures> meters, double seconds) {
+  std::vector<Tally> sums;
+  std::vector<Span> counted;
+  for (MeterFigures& meter : meters) {
+    sums.push_back(meter.sum);
+    counted.insert(counted.end(), meter.counted.begin(), meter.counted.end());
+    meter.counted = std::vector<Span>();
+  }
+  if (sums.size() == 1) return {seconds, std::move(meters), sums.front()};
+  Tally total{.coverage = 1, .counted_seconds = seconds_in_any(std::move(counted))};
+  total.in_holes = 1 - share_of_time(total.counted_seconds, seconds);
+  add_terms(total, sums);
+  return {seconds, std::move(meters), total};
+}
+
+bool Figures::has_no_holes() const {
+  return total.in_holes == 0 && std::all_of(meters.begin(), meters.end(), [](const MeterFigures& meter) {
+           return std::none_of(meter.lines.begin(), meter.lines.end(), std::mem_fn(&Tally::has_holes));
+         });
+}
 
 std::vector<std::string> full_line_names(std::span<const MeterNames> meters) {
   std::vector<std::string> names;
@@ -66,29 +121,39 @@ std::vector<std::string> full_line_names(std::span<const MeterNames> meters) {
   return names;
 }
 
-void add_up(Figures& figures) {
-  std::vector<Tally> sums;
-  for (MeterFigures& meter : figures.meters) {
-    const std::optional<Percentiles> of_rows = meter.sum.percentiles;
-    meter.sum = sum_of(meter.lines);
-    meter.sum.percentiles = of_rows;
-    sums.push_back(meter.sum);
-  }
-  figures.total = sums.size() == 1 ? sums.front() : sum_of(sums);
+MeterFigures figures_of(const MeterSums& sums, double seconds) {
+  const double micros = seconds * 1e6;
+  MeterFigures figures{{}, tally_of(sums.total, micros)};
+  for (const LineSum& line : sums.lines)
+    figures.lines.emplace_back(tally_of(line, micros - line.absent)).is_column =
+        line.absent == 0 || line.absent < sums.micros;
+  add_terms(figures.sum, figures.lines);
+  // A row with an empty cell has no sum, and may have been the peak.
+  if (figures.sum.missing > 0 && figures.lines.size() > 1)
+    figures.sum.least_watts = figures.sum.peak_watts = std::nan("");
+  return figures;
 }
 
 void subtract_idle(Figures& figures, const Figures& idle) {
-  for (std::size_t meter = 0; meter < figures.meters.size(); ++meter) {
-    for (std::size_t index = 0; Tally & line : figures.meters[meter].lines) {
-      line.idle_watts = idle.meters[meter].lines[index++].mean_watts;
-      line.net_joules = line.coverage > 0 ? line.joules - line.idle_watts * line.coverage * figures.seconds : 0;
+  figures.total.net_joules = 0;
+  figures.total.idle_watts = idle.total.mean_watts;
+  for (std::size_t index = 0; index < figures.meters.size(); ++index) {
+    MeterFigures& meter = figures.meters[index];
+    meter.sum.net_joules = 0;
+    meter.sum.idle_watts = idle.meters[index].sum.mean_watts;
+    for (std::size_t place = 0; Tally & line : meter.lines) {
+      line.idle_watts = idle.meters[index].lines[place++].mean_watts;
+      // With one line's baseline unknown, the total is NaN rather than a guess.
+      line.net_joules = line.counted_seconds > 0 ? line.joules - line.idle_watts * line.counted_seconds : 0;
+      meter.sum.net_joules += line.net_joules;
+      figures.total.net_joules += line.net_joules;
     }
   }
-  add_up(figures);
 }
 
 Figures mean_of(std::span<const Figures* const> runs) {
   Figures mean = *runs.front();
+  if (runs.size() == 1) return mean;
   mean.seconds = 0;
   for (const Figures* const run : runs) mean.seconds += run->seconds;
   mean.seconds /= static_cast<double>(runs.size());

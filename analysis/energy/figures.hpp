@@ -1,52 +1,56 @@
 #pragma once
 
-#include <cmath>
-#include <optional>
-#include <span>
-#include <string>
-#include <vector>
+// What is known of a stretch of time. A figure that no value backs is NaN.
 
-#include <powermeter/samples.hpp>
+#include <cmath>
 
 #include "analysis/energy/distribution.hpp"
 #include "analysis/energy/lone_values.hpp"
-
-// What is known of a stretch of time. A figure that no value backs is NaN.
+#include "analysis/energy/sums.hpp"
 
 namespace powermeter {
 
-struct Span {
-  Time from;
-  Time to;
-};
-
-/// A line, or a sum of lines.
+/// Of a line, or a total of lines.
 struct Tally {
   double joules = 0;
   double mean_watts = std::nan("");
-  double coverage = 0;
+  double coverage = 0;   ///< The share of the time that was measured,
+  double estimated = 0;  ///< the share that was bridged,
+  double in_holes = 1;   ///< and the share that has no energy. For a total, that is the time in which no line has any.
+  double counted_seconds = 0;  ///< Measured or bridged.
   double net_joules = std::nan("");
   double idle_watts = std::nan("");
+  double least_watts = std::nan("");
+  double peak_watts = std::nan("");
   std::optional<Percentiles> percentiles{};
   std::uint64_t samples = 0;
   std::uint64_t missing = 0;
   std::uint64_t clipped = 0;
+  bool is_column = true;  ///< False for a line that its meter had only at other times.
 
-  [[nodiscard]] double peak_watts() const { return percentiles ? percentiles->back() : std::nan(""); }
+  [[nodiscard]] bool is_dead() const { return is_column && counted_seconds == 0; }
+  /// Whether it lacks some of its energy, but not all.
+  [[nodiscard]] bool has_holes() const { return in_holes > 0 && counted_seconds > 0; }
 };
 
 struct MeterFigures {
   std::vector<Tally> lines;
-  Tally sum;
+  Tally sum;                             ///< It has no peak or percentiles if a cell is empty.
   std::vector<LoneValue> lone_values{};  ///< The weightiest, and none of a section.
+  std::vector<Span> counted{};           ///< When any line has a value. `Figures::of` uses these up.
 };
 
 struct Figures {
   double seconds = 0;
-  std::vector<MeterFigures> meters;
-  Tally total;  ///< It has no percentiles if a cell is empty, or for several meters, whose rows do not coincide.
+  std::vector<MeterFigures> meters{};
+  Tally total{};  ///< For several meters it has no peak or percentiles, since their rows do not coincide.
+
+  static Figures of(std::vector<MeterFigures> meters, double seconds);
 
   [[nodiscard]] double energy_delay() const { return total.joules * seconds; }
+
+  /// Whether the joules are of all the time, in every line that has any. Only such can be compared.
+  [[nodiscard]] bool has_no_holes() const;
 };
 
 struct MeterNames {
@@ -57,10 +61,10 @@ struct MeterNames {
 /// As users see them: `meter.line` if there are several meters.
 std::vector<std::string> full_line_names(std::span<const MeterNames> meters);
 
-/// Fills in the sums from the lines. A sum is covered only as well as its worst line.
-void add_up(Figures& figures);
+/// Of a window that lasts `seconds`, without percentiles.
+MeterFigures figures_of(const MeterSums& sums, double seconds);
 
-/// Fills in the idle watts, and the joules above them in the time that is covered.
+/// Fills in the idle watts, and the joules above them in the time that counts.
 void subtract_idle(Figures& figures, const Figures& idle);
 
 /// Counts are totals instead. There must be a run.

@@ -44,7 +44,8 @@ MeterNames OfferedLines::names_of(const std::vector<std::size_t>& columns) const
   return names;
 }
 
-std::vector<std::vector<std::size_t>> choose_lines(std::string_view list, const std::vector<OfferedLines>& meters) {
+std::vector<std::vector<std::size_t>> choose_lines(std::string_view list, const std::vector<OfferedLines>& meters,
+                                                   std::string_view option) {
   std::vector<std::set<std::size_t>> picked(meters.size());
   const auto pick = [&](std::string_view item) {
     bool is_found = false;
@@ -68,7 +69,7 @@ std::vector<std::vector<std::size_t>> choose_lines(std::string_view list, const 
     for (const std::string_view item : split(list, ',')) {
       if (pick(item)) continue;
       throw InputError(
-          fmt::format("--lines: '{}' is not among the lines: {}", printable(item), describe_offer(meters)));
+          fmt::format("{}: '{}' is not among the lines: {}", option, printable(item), describe_offer(meters)));
     }
   }
   std::vector<std::vector<std::size_t>> columns;

@@ -17,6 +17,7 @@ struct OfferedLines {
 
 /// For each meter, the columns of watts that a list picks: numbers, ranges and names, each with `meter.` in front or
 /// for every meter, and names of meters. An empty list picks all. Throws `InputError`.
-std::vector<std::vector<std::size_t>> choose_lines(std::string_view list, const std::vector<OfferedLines>& meters);
+std::vector<std::vector<std::size_t>> choose_lines(std::string_view list, const std::vector<OfferedLines>& meters,
+                                                   std::string_view option = "--lines");
 
 }  // namespace powermeter

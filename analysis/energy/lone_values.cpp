@@ -6,6 +6,7 @@
 
 #include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/core/time_span.hpp"
 
 namespace powermeter {
 namespace {

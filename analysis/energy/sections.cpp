@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
 
 namespace powermeter {
@@ -50,18 +49,20 @@ std::vector<Event> Sections::missing_ends(Time time) {
   return ends;
 }
 
-std::vector<std::string> Sections::warnings() const {
-  std::vector<std::string> texts;
+std::vector<Warning> Sections::warnings() const {
+  std::vector<Warning> warnings;
   const auto add = [&](const Slip& slip, std::string_view what) {
     if (slip.count == 0) return;
-    texts.push_back(fmt::format(
-        "{} {}{}", slip.first_name.empty() ? "a section" : "the section '" + printable(slip.first_name) + "'", what,
-        slip.count > 1 ? fmt::format(" (and {} more)", slip.count - 1) : ""));
+    warnings.push_back(
+        {"section",
+         fmt::format("{} {}{}",
+                     slip.first_name.empty() ? "a section" : "the section '" + printable(slip.first_name) + "'", what,
+                     slip.count > 1 ? fmt::format(" (and {} more)", slip.count - 1) : "")});
   };
   add(never_begun_, "was ended but never begun");
   add(never_ended_, "was never ended, so it counts up to the end");
   add(too_many_, "is left out, being past the limit of 20,000 names");
-  return texts;
+  return warnings;
 }
 
 double total_seconds(std::span<const Span> spans) {
@@ -73,7 +74,7 @@ double total_seconds(std::span<const Span> spans) {
 std::vector<Span> clip(std::span<const Span> spans, const Span& limits) {
   std::vector<Span> inside;
   for (const Span& span : spans) {
-    const Span part{std::max(span.from, limits.from), std::min(span.to, limits.to)};
+    const Span part = overlap_of(span, limits);
     if (part.from < part.to || (part.from == part.to && span.from == span.to)) inside.push_back(part);
   }
   return inside;

@@ -2,10 +2,12 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "analysis/energy/figures.hpp"
+#include "analysis/energy/warning.hpp"
+#include "drivers/core/time_span.hpp"
 
 namespace powermeter {
 
@@ -33,7 +35,7 @@ class Sections {
 
   /// In the order of their first beginning.
   [[nodiscard]] const std::vector<Section>& all() const { return sections_; }
-  [[nodiscard]] std::vector<std::string> warnings() const;
+  [[nodiscard]] std::vector<Warning> warnings() const;
 
  private:
   struct Slip {

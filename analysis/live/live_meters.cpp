@@ -23,8 +23,7 @@ Event edge_marker(Time time, const std::string& label, Event::Edge edge) {
 }  // namespace
 
 std::chrono::microseconds LiveMeters::LiveMeter::usual_delay() const {
-  return request.options.latency + feed->stream().source->extra_delay() +
-         std::chrono::microseconds(std::llround(3e6 * feed->stream().nominal_period_seconds));
+  return request.options.latency + feed->stream().source->extra_delay() + 3 * feed->stream().schema.period();
 }
 
 LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::string_view lines) {
@@ -38,24 +37,19 @@ LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::strin
     const OpenStream& stream = streams.emplace_back(open_stream(meter.request.options, meter.request.extras));
     if (!stream.is_live)
       throw InputError(request.port + " is a recording, and a command needs a live meter; see `powermeter report`");
-    if (stream.setup.lines.front().quantity != Quantity::watts)
-      throw InputError("--quantities must include W, since joules need watts");
-    if (!stream.setup.has_watts()) {
-      throw InputError(
-          fmt::format("{} has no calibration, and joules need one; run `powermeter calibrate`, or give --calibration",
-                      request.port));
-    }
-    warnings_.insert(stream.setup.warnings.begin(), stream.setup.warnings.end());
-    offer.push_back({request.name, stream.setup.lines});
+    require_watts(stream.schema, request.port);
+    for (const std::string& warning : stream.schema.warnings) add_if_new(warnings_, {"sensor", warning});
+    offer.push_back({request.name, stream.schema.columns});
   }
   const std::vector<std::vector<std::size_t>> chosen = choose_lines(lines, offer);
   for (std::size_t index = 0; LiveMeter & meter : meters_) {
-    const std::optional<LogOptions>& log = meter.request.log;
+    std::optional<RecorderOptions> log;
+    if (const std::optional<LogOptions>& file = meter.request.log)
+      log = {meter.request.port, {}, *file, events_path_of(file->path)};
     if (!chosen[index].empty()) {
       meter.names = offer[index].names_of(chosen[index]);
       meter.feed =
           std::make_unique<MeterFeed>(std::move(streams[index]), chosen[index], log, meter.request.options.on_event);
-      if (log) EventLog::check(events_path_of(log->path), log->if_exists);
     }
     ++index;
   }
@@ -117,42 +111,21 @@ std::vector<Event> LiveMeters::handle_mail() {
     for (const Event& event : mail) {
       if (is_loss(event)) losses_.push_back(Loss::of(event));
       if (is_flaw(event)) flaws_.push_back(event);
-      if (event.cause == Event::Cause::log_removed) meter.log_gaps.push_back(event);
+
       const bool is_inside = open_ && event.time >= open_->span.from && event.time <= open_->span.to;
       if (event.is_hardware && is_inside && open_->markers.size() < most_markers) open_->markers.push_back(event);
     }
     news.insert(news.end(), mail.begin(), mail.end());
-    if (meter.request.log) meter.unlogged.insert(meter.unlogged.end(), mail.begin(), mail.end());
-    write_events(meter);
+    mail.insert(mail.begin(), unlogged_.begin(), unlogged_.end());
+    meter.feed->log(mail);
   }
+  unlogged_.clear();
   return news;
-}
-
-void LiveMeters::write_events(LiveMeter& meter) {
-  if (!meter.request.log || meter.has_failed_events || !meter.feed->state().has_started) return;
-  try {
-    if (!meter.events) {
-      meter.events.emplace(events_path_of(meter.request.log->path), meter.request.log->if_exists, sync_.get());
-      const OpenStream& stream = meter.feed->stream();
-      meter.events->add(
-          format_start(stream.source->began(), stream.setup, meter.request.port, stream.source->clock_link()));
-    }
-    if (const std::optional<Event> gap = meter.events->start_again_if_lost(now())) {
-      for (std::vector<Event>* const events : {&meter.unlogged, &meter.log_gaps, &flaws_}) events->push_back(*gap);
-    }
-    for (const Event& event : std::exchange(meter.unlogged, {})) meter.events->add(format_event(event));
-    meter.events->flush();
-  } catch (const Error& error) {
-    meter.has_failed_events = true;
-    if (failure_.empty()) failure_ = error.what();
-  }
 }
 
 void LiveMeters::log(const Event& marker) {
   ++logged_markers_;
-  for (LiveMeter& meter : meters_) {
-    if (meter.request.log && !meter.has_failed_events) meter.unlogged.push_back(marker);
-  }
+  if (meters_.front().request.log) unlogged_.push_back(marker);
 }
 
 void LiveMeters::follow(Event marker) {
@@ -161,7 +134,7 @@ void LiveMeters::follow(Event marker) {
   if (is_inside && marker.edge == Event::Edge::none) {
     if (open_->markers.size() < most_markers) open_->markers.push_back(marker);
     if (open_->markers.size() == most_markers)
-      warnings_.insert("the results list only the first 500,000 markers of a run");
+      add_if_new(warnings_, {"markers_left_out", "the results list only the first 500,000 markers of a run"});
   } else if (is_inside) {
     const std::optional<Sections::Change> change = open_->sections.follow(marker);
     // In the log, a stray end with no label would close the run's own section.
@@ -180,7 +153,6 @@ void LiveMeters::follow(Event marker) {
 }
 
 bool LiveMeters::is_ready(Time since) {
-  if (!failure_.empty()) throw Error(failure_);
   const Time time = now();
   bool is_all_sending = true;
   for (const LiveMeter& meter : meters_) {
@@ -216,7 +188,7 @@ void LiveMeters::begin_baseline(std::chrono::microseconds duration) {
   open.span.to = open.span.from + duration;
   end_span(0, open.span.to);
   double period = 0;
-  for (const LiveMeter& meter : meters_) period = std::max(period, meter.feed->stream().nominal_period_seconds);
+  for (const LiveMeter& meter : meters_) period = std::max(period, meter.feed->stream().schema.period_seconds);
   open.blocks = Baseline::blocks_of(open.span, period);
   for (std::size_t window = 1; const Span& block : open.blocks) {
     begin_span(window, block.from);
@@ -252,11 +224,11 @@ Measurement LiveMeters::take() {
     run.sections.push_back(
         {section.name, section.spans.size(), take_window(1 + run.sections.size(), total_seconds(section.spans))});
   }
-  for (std::string& warning : open.sections.warnings()) warnings_.insert(std::move(warning));
+  for (Warning& warning : open.sections.warnings()) add_if_new(warnings_, std::move(warning));
   try {
     add_program_sections(open, run);
   } catch (const Error& error) {
-    warnings_.insert(std::string("the command's own sections are left out: ") + error.what());
+    add_if_new(warnings_, {"section", std::string("the command's own sections are left out: ") + error.what()});
   }
   run.markers = std::move(open.markers);
   std::stable_sort(run.markers.begin(), run.markers.end(),
@@ -269,29 +241,32 @@ void LiveMeters::add_program_sections(const Open& open, Measurement& run) {
   std::vector<Event> markers = link_.take_markers();
   std::set<std::string> marked;
   for (const SectionFigures& section : run.sections) marked.insert(section.name);
-  const Time boot = meters_.front().feed->stream().source->from_host_time(to_time(clock_.at(Nanos(0))));
+  const Micros boot =
+      meters_.front().feed->stream().source->from_host_time(to_time(clock_.at(Nanos(0)))).time_since_epoch();
   Sections sections;
   for (Event& marker : markers) {
-    marker.time = std::clamp(boot + marker.time.time_since_epoch(), open.span.from, open.span.to);
+    marker.time = std::clamp(marker.time, open.span.from - boot, open.span.to - boot);
     if (marked.contains(marker.message)) marker.message += " (in the program)";
     sections.follow(marker);
+    marker.time += boot;
   }
-  for (std::string& warning : sections.warnings()) warnings_.insert(std::move(warning));
+  for (Warning& warning : sections.warnings()) add_if_new(warnings_, std::move(warning));
+  if (sections.all().empty()) return;
 
-  const std::size_t first = run.sections.size();
-  for (const Sections::Section& section : sections.all())
-    run.sections.push_back({section.name, section.spans.size(), {total_seconds(section.spans), {}, {}}});
+  std::vector<std::vector<MeterFigures>> of_sections(sections.all().size());
   for (LiveMeter& meter : meters_) {
-    for (std::size_t index = first; MeterFigures & figures : meter.feed->take_late(sections.all()))
-      run.sections[index++].figures.meters.push_back(std::move(figures));
+    for (std::size_t index = 0; MeterFigures & figures : meter.feed->take_late(sections.all()))
+      of_sections[index++].push_back(std::move(figures));
   }
-  for (SectionFigures& section : std::span(run.sections).subspan(first)) add_up(section.figures);
+  for (std::size_t index = 0; const Sections::Section& section : sections.all())
+    run.sections.push_back({section.name, section.spans.size(),
+                            Figures::of(std::move(of_sections[index++]), total_seconds(section.spans))});
 
   // The runs that are still to come need room for their own.
   if (meters_.front().request.log && logged_markers_ + markers.size() > most_markers * 4 / 5) {
-    if (!markers.empty())
-      warnings_.insert(
-          "the log lacks the command's own sections of some runs, being near the limit of 500,000 markers");
+    add_if_new(warnings_,
+               {"markers_left_out",
+                "the log lacks the command's own sections of some runs, being near the limit of 500,000 markers"});
     return;
   }
   for (Event& marker : markers) {
@@ -318,31 +293,20 @@ std::string LiveMeters::finish() {
   listener_.reset();
   for (LiveMeter& meter : meters_) meter.feed->stream().source->stop();
   for (LiveMeter& meter : meters_) meter.feed->stop();
+  // The first look may find that a file was removed, and the second logs that.
   handle_mail();
-  const auto attempt = [&](auto step) {
-    try {
-      step();
-    } catch (const Error& error) {
-      if (failure_.empty()) failure_ = error.what();
-    }
-  };
+  handle_mail();
+  std::string failure;
   for (LiveMeter& meter : meters_) {
-    const MeterFeed::State state = meter.feed->state();
-    if (failure_.empty()) failure_ = state.failure;
-    if (!meter.events) continue;
-    Totals totals = meter.feed->stream().source->totals();
-    if (const std::uint64_t unwritten = state.rows - meter.feed->rows_logged()) {
-      const Event gap =
-          unwritten_rows(state.last_logged.value_or(meter.feed->stream().source->began()), unwritten, state.failure);
-      count_loss(gap, totals);
-      meter.events->add(format_event(gap));
-    }
-    const std::uint64_t rows = meter.feed->rows_logged() - count_losses(meter.log_gaps, totals);
-    meter.events->add(format_summary(now(), totals, rows, state.warnings, state.failure));
-    attempt([&] { meter.events.value().flush(); });
+    meter.feed->finish_log();
+    if (failure.empty()) failure = meter.feed->state().failure;
   }
-  if (sync_) attempt([&] { sync_->close(); });
-  return failure_;
+  try {
+    if (sync_) sync_->close();
+  } catch (const Error& error) {
+    if (failure.empty()) failure = error.what();
+  }
+  return failure;
 }
 
 void LiveMeters::begin_span(std::size_t window, Time from) {
@@ -354,10 +318,9 @@ void LiveMeters::end_span(std::size_t window, Time to) {
 }
 
 Figures LiveMeters::take_window(std::size_t window, double seconds) {
-  Figures figures{seconds, {}, {}};
-  for (LiveMeter& meter : meters_) figures.meters.push_back(meter.feed->take(window, seconds));
-  add_up(figures);
-  return figures;
+  std::vector<MeterFigures> figures;
+  for (LiveMeter& meter : meters_) figures.push_back(meter.feed->take(window, seconds));
+  return Figures::of(std::move(figures), seconds);
 }
 
 }  // namespace powermeter

@@ -7,7 +7,6 @@
 #include "analysis/live/meter_feed.hpp"
 #include "analysis/results/results.hpp"
 #include "drivers/core/event_mailbox.hpp"
-#include "drivers/recording/event_log.hpp"
 #include "drivers/recording/event_reader.hpp"
 #include "drivers/recording/marker_channel.hpp"
 
@@ -63,7 +62,7 @@ class LiveMeters {
   [[nodiscard]] const std::vector<Event>& flaws() const { return flaws_; }
 
   /// About sensors and markers, over all measurements.
-  [[nodiscard]] const std::set<std::string>& warnings() const { return warnings_; }
+  [[nodiscard]] const std::vector<Warning>& warnings() const { return warnings_; }
 
  private:
   struct LiveMeter {
@@ -71,10 +70,6 @@ class LiveMeters {
     MeterNames names{};
     EventMailbox mailbox{};
     std::unique_ptr<MeterFeed> feed{};
-    std::optional<EventLog> events{};
-    std::vector<Event> unlogged{};
-    std::vector<Event> log_gaps{};
-    bool has_failed_events = false;
 
     [[nodiscard]] std::chrono::microseconds usual_delay() const;
   };
@@ -93,7 +88,7 @@ class LiveMeters {
   void follow(Event marker);
   void add_program_sections(const Open& open, Measurement& run);
   void log(const Event& marker);
-  void write_events(LiveMeter& meter);
+
   void begin_span(std::size_t window, Time from);
   void end_span(std::size_t window, Time to);
   Figures take_window(std::size_t window, double seconds);
@@ -109,8 +104,8 @@ class LiveMeters {
   std::vector<Loss> losses_;
   std::vector<Event> flaws_;
   std::optional<Time> silent_since_;
-  std::set<std::string> warnings_;
-  std::string failure_;
+  std::vector<Event> unlogged_;
+  std::vector<Warning> warnings_;
 };
 
 }  // namespace powermeter

@@ -1,6 +1,8 @@
 #include "analysis/live/meter_feed.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 namespace powermeter {
 namespace {
@@ -9,19 +11,20 @@ constexpr std::chrono::seconds least_wait(5);
 
 }  // namespace
 
-MeterFeed::MeterFeed(OpenStream stream, const std::vector<std::size_t>& columns, const std::optional<LogOptions>& log,
-                     EventSink sink)
+MeterFeed::MeterFeed(OpenStream stream, const std::vector<std::size_t>& columns,
+                     const std::optional<RecorderOptions>& log, EventSink sink)
     : stream_(std::move(stream)),
       sink_(std::move(sink)),
-      watch_(stream_.setup),
+      watch_(stream_.schema),
       columns_(columns),
-      account_(columns, stream_.setup.device->max_count) {
-  if (log) log_.emplace(stream_.setup, CsvOptions{}, *log);
+      rule_({.lines = columns.size(), .max_count = stream_.schema.max_count, .is_live = true}),
+      account_(columns.size()) {
+  if (log) recorder_.emplace(stream_.schema, *log, sink_);
   state_.warnings = watch_.lines_by_kind();
 }
 
 void MeterFeed::offer_rows(const ProgramLink& link, std::size_t meter) {
-  shared_.emplace(link, meter, columns_, stream_.nominal_period_seconds);
+  shared_.emplace(link, meter, stream_.schema, columns_);
 }
 
 void MeterFeed::start(DiskSync* sync) {
@@ -42,17 +45,14 @@ void MeterFeed::stop() {
 }
 
 void MeterFeed::read(DiskSync* sync) {
-  if (log_) {
-    log_->open(sync, sink_);
-    log_->write_header();
-  }
+  if (recorder_) recorder_->open(stream_.source->began(), clock_members(stream_.source->clock_link()), sync);
   {
     const std::lock_guard lock(mutex_);
     state_.has_started = true;
   }
   bool is_logging = true;
   for (Rows rows; stream_.source->read(rows);) {
-    const Batch batch = rows.view(stream_.setup.lines.size());
+    const Batch batch = rows.view(stream_.schema.width());
     for (const SignalWatch::Finding& finding : watch_.check(batch, true)) {
       // The figures tell of the other kinds, and only where they matter.
       if (finding.kind == "stuck") sink_({.message = "warning: " + finding.text});
@@ -60,16 +60,30 @@ void MeterFeed::read(DiskSync* sync) {
     share(batch);
     keep(batch);
     try {
-      if (!log_ || !is_logging) continue;
-      log_->write(batch);
-      const std::lock_guard lock(mutex_);
-      state_.last_logged = batch.times.back();
+      if (recorder_ && is_logging) recorder_->write(batch);
     } catch (const Error& error) {
       is_logging = false;
       fail(error);
     }
   }
-  if (log_ && is_logging) log_->check_file();
+}
+
+void MeterFeed::log(std::span<const Event> events) try {
+  if (!recorder_ || !can_log_events_) return;
+  for (const Event& event : events) recorder_->note(event);
+  recorder_->flush(stream_.source->now());
+} catch (const Error& error) {
+  can_log_events_ = false;
+  fail(error);
+}
+
+void MeterFeed::finish_log() try {
+  if (!recorder_) return;
+  const State last = state();
+  const Totals totals = recorder_->count_losses(stream_.source->totals(), last.failure);
+  recorder_->write_summary(stream_.source->now(), totals, last.warnings, last.failure);
+} catch (const Error& error) {
+  fail(error);
 }
 
 void MeterFeed::share(const Batch& batch) try {
@@ -90,9 +104,10 @@ void MeterFeed::share(const Batch& batch) try {
 
 void MeterFeed::keep(const Batch& batch) {
   const std::lock_guard lock(mutex_);
-  waiting_.times.insert(waiting_.times.end(), batch.times.begin(), batch.times.end());
-  waiting_.counts.insert(waiting_.counts.end(), batch.counts.begin(), batch.counts.end());
-  waiting_.values.insert(waiting_.values.end(), batch.values.begin(), batch.values.end());
+  waiting_.append(batch);
+  is_last_row_whole_ = std::none_of(columns_.begin(), columns_.end(), [&](std::size_t column) {
+    return std::isnan(batch.value(batch.rows() - 1, column));
+  });
   state_.rows += batch.rows();
   state_.last_row = batch.times.back();
   state_.warnings = watch_.lines_by_kind();
@@ -100,9 +115,9 @@ void MeterFeed::keep(const Batch& batch) {
 }
 
 void MeterFeed::account_until(Time time) {
-  const auto rows = std::upper_bound(waiting_.times.begin(), waiting_.times.end(), time) - waiting_.times.begin();
-  const Batch due = first_rows(waiting_.view(stream_.setup.lines.size()), static_cast<std::size_t>(rows));
-  account_.add(due);
+  const Batch all = waiting_.view(stream_.schema.width());
+  const Batch due = first_rows(all, rows_until(all, time));
+  account_.add(rule_.add(due, columns_));
   const auto drop = [](auto& cells, auto first) { cells.erase(cells.begin(), cells.begin() + std::ssize(first)); };
   drop(waiting_.times, due.times);
   drop(waiting_.counts, due.counts);
@@ -132,31 +147,21 @@ void MeterFeed::end_span(EnergyAccount::WindowId window, Time to) {
 bool MeterFeed::has_passed(Time end) {
   const std::lock_guard lock(mutex_);
   account_until(Time::max());
-  return account_.has_passed(end);
+  // A slow meter's next four rows are not worth the wait, since they hardly change the period.
+  const bool is_slow = period_neighbours * stream_.schema.period() > std::chrono::seconds(2);
+  return rule_.settled() >= end || (is_slow && is_last_row_whole_ && state_.last_row >= end);
 }
 
 MeterFigures MeterFeed::take(EnergyAccount::WindowId window, double seconds) {
   const std::lock_guard lock(mutex_);
   account_until(Time::max());
+  account_.add(rule_.flush());
   return account_.take(window, seconds);
 }
 
 std::vector<MeterFigures> MeterFeed::take_late(const std::vector<Sections::Section>& sections) {
-  EnergyAccount account(columns_, stream_.setup.device->max_count);
-  for (std::size_t window = 1; const Sections::Section& section : sections) {
-    for (const Span& span : section.spans) {
-      account.begin_span(window, span.from);
-      account.end_span(window, span.to);
-    }
-    ++window;
-  }
-  if (shared_) shared_->replay(account);
-  account.finish();
-  std::vector<MeterFigures> figures;
-  figures.reserve(sections.size());
-  for (const Sections::Section& section : sections)
-    figures.push_back(account.take(1 + figures.size(), total_seconds(section.spans)));
-  return figures;
+  if (!shared_) throw Error("there was no room for their rows");
+  return shared_->figures_of(sections);
 }
 
 }  // namespace powermeter

@@ -4,11 +4,13 @@
 #include <thread>
 
 #include "analysis/energy/account.hpp"
+#include "analysis/energy/energy_rule.hpp"
 #include "analysis/energy/sections.hpp"
 #include "analysis/live/program_link.hpp"
 #include "analysis/signal_watch.hpp"
 #include "drivers/open_stream.hpp"
-#include "drivers/recording/csv_log.hpp"
+#include "drivers/recording/disk_sync.hpp"
+#include "drivers/recording/recorder.hpp"
 
 namespace powermeter {
 
@@ -22,13 +24,12 @@ class MeterFeed {
     bool has_ended = false;
     std::uint64_t rows = 0;
     Time last_row = Time::min();
-    std::optional<Time> last_logged;
     std::string failure;  ///< Of the meter, or of the log, which does not end the reading.
     std::map<std::string, int> warnings;
   };
 
   /// It leaves the meter and the log alone until `start`. `sink` takes warnings. Throws `InputError`.
-  MeterFeed(OpenStream stream, const std::vector<std::size_t>& columns, const std::optional<LogOptions>& log,
+  MeterFeed(OpenStream stream, const std::vector<std::size_t>& columns, const std::optional<RecorderOptions>& log,
             EventSink sink);
   ~MeterFeed() { stop(); }
 
@@ -40,7 +41,12 @@ class MeterFeed {
 
   [[nodiscard]] const OpenStream& stream() const { return stream_; }
   [[nodiscard]] State state() const;
-  [[nodiscard]] std::uint64_t rows_logged() const { return log_ ? log_->rows_written() : 0; }
+
+  /// Logs these, if there is a log. For the thread that owns the feed, as is `finish_log`.
+  void log(std::span<const Event> events);
+
+  /// After `stop`.
+  void finish_log();
 
   void begin_span(EnergyAccount::WindowId window, Time from);
   void end_span(EnergyAccount::WindowId window, Time to);
@@ -48,7 +54,7 @@ class MeterFeed {
   /// These account for every row so far, so no span may begin or end before the last.
   bool has_passed(Time end);
   MeterFigures take(EnergyAccount::WindowId window, double seconds);
-  /// From the rows that the command has asked for since the last call. Throws `Error`.
+  /// From the rows that the command has asked for, on the clock of those. Throws `Error`.
   std::vector<MeterFigures> take_late(const std::vector<Sections::Section>& sections);
 
  private:
@@ -60,7 +66,8 @@ class MeterFeed {
 
   OpenStream stream_;
   EventSink sink_;
-  std::optional<CsvLog> log_;
+  std::optional<Recorder> recorder_;
+  bool can_log_events_ = true;
   SignalWatch watch_;
   std::vector<std::size_t> columns_;
   std::optional<SharedRows> shared_;
@@ -70,6 +77,8 @@ class MeterFeed {
   mutable std::mutex mutex_;
   State state_;
   Rows waiting_;
+  bool is_last_row_whole_ = false;
+  EnergyRule rule_;
   EnergyAccount account_;
   std::thread thread_;
 };

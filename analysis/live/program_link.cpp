@@ -11,29 +11,14 @@
 
 #include <fmt/core.h>
 
+#include "analysis/energy/account.hpp"
+#include "analysis/logs/text_slices.hpp"
 #include "drivers/recording/event_reader.hpp"
 #include "drivers/recording/run_folder.hpp"
 #include "drivers/transport/directory.hpp"
 #include "drivers/transport/temporary.hpp"
 
 namespace powermeter {
-namespace {
-
-using run_folder::PowerRecord;
-
-struct KeptBatch {
-  std::size_t columns = 0;
-  std::size_t times = 0;
-  std::size_t counts = 0;
-  std::size_t values = 0;
-};
-
-template <typename Element>
-std::string_view bytes_in(std::span<const Element> elements) {
-  return {reinterpret_cast<const char*>(elements.data()), elements.size_bytes()};
-}
-
-}  // namespace
 
 ProgramLink::ProgramLink() : path_(temporary_folder() + "/powermeter-run-XXXXXX") {
   std::error_code error;
@@ -64,54 +49,52 @@ std::vector<Event> ProgramLink::take_markers() const {
   return std::move(events.markers);
 }
 
-SharedRows::SharedRows(const ProgramLink& link, std::size_t meter, std::vector<std::size_t> columns,
-                       double period_seconds)
+SharedRows::SharedRows(const ProgramLink& link, std::size_t meter, const Schema& schema,
+                       std::vector<std::size_t> columns)
     : folder_(link.path()),
+      schema_(schema),
       columns_(std::move(columns)),
-      sums_(open_output(fmt::format("{}/{}{}", folder_, meter, run_folder::power_suffix), O_APPEND)) {
-  const PowerRecord period{std::llround(period_seconds * 1e6)};
-  if (!write_all(sums_.get(), bytes_in(std::span(&period, 1)))) throw_errno("cannot write in " + folder_);
-}
+      path_(fmt::format("{}/{}.{}.{}{}", folder_, meter, columns_.size(), schema.period().count(),
+                        run_folder::rows_suffix)),
+      file_(open_output(path_, O_APPEND)),
+      formatter_({.columns = std::vector<Line>(columns_.size())}, {}) {}
 
 bool SharedRows::is_wanted() const {
   return ::access((folder_ + std::string(run_folder::wanted_name)).c_str(), F_OK) == 0;
 }
 
 void SharedRows::add(const Batch& batch, Time boot) {
-  std::vector<PowerRecord> sums;
-  for (std::size_t row = 0; row < batch.rows(); ++row) {
-    double watts = 0;
-    for (const std::size_t column : columns_) watts += batch.value(row, column);
-    last_sum_ = std::max(last_sum_ + 1, (batch.times[row] - boot).count());
-    if (std::isfinite(watts)) sums.push_back({last_sum_, watts});
-  }
-  const KeptBatch head{batch.columns, batch.times.size(), batch.counts.size(), batch.values.size()};
-  std::string kept(bytes_in(std::span(&head, 1)));
-  kept.append(bytes_in(batch.times)).append(bytes_in(batch.counts)).append(bytes_in(batch.values));
-
+  constexpr std::size_t most_clipped = 1000000;
   const std::lock_guard lock(mutex_);
-  if (!rows_) rows_ = nameless_file(folder_);
-  if (!write_all(rows_.get(), kept) || !write_all(sums_.get(), bytes_in<PowerRecord>(sums)))
+  rows_.clear();
+  for (std::size_t row = 0; row < batch.rows(); ++row) {
+    last_row_ = rows_.times.emplace_back(std::max(last_row_ + Micros(1), Time(batch.times[row] - boot)));
+    for (const std::size_t column : columns_) {
+      rows_.values.push_back(batch.value(row, column));
+      if (is_clipped(batch, row, column, schema_.max_count) && clipped_.size() < most_clipped)
+        clipped_.push_back(last_row_);
+    }
+  }
+  if (!write_all(file_.get(), formatter_.format(rows_.view(columns_.size()))))
     throw_errno("cannot write in " + folder_);
 }
 
-void SharedRows::replay(EnergyAccount& account) {
-  std::unique_lock lock(mutex_);
-  const UniqueFd file = std::exchange(rows_, {});
-  lock.unlock();
-  std::uint64_t offset = 0;
-  const auto read = [&](auto& cells, std::size_t count) {
-    const std::string bytes = read_at(file.get(), offset, count * sizeof cells[0], folder_);
-    cells.resize(bytes.size() / sizeof cells[0]);
-    std::copy_n(bytes.data(), cells.size() * sizeof cells[0], reinterpret_cast<char*>(cells.data()));
-    offset += bytes.size();
-    return cells.size() == count;
-  };
-  std::vector<KeptBatch> head;
-  for (Rows rows; file && read(head, 1) && read(rows.times, head[0].times) && read(rows.counts, head[0].counts) &&
-                  read(rows.values, head[0].values);) {
-    account.add(rows.view(head[0].columns));
+std::vector<MeterFigures> SharedRows::figures_of(const std::vector<Sections::Section>& sections) {
+  EnergyAccount account(columns_.size());
+  for (std::size_t index = 0; index < sections.size(); ++index) account.add_spans(index + 1, sections[index].spans);
+  TextSlices read = read_slices(path_, columns_.size(), schema_.period(), sections.front().spans.front().from);
+  while (const Slices* const slices = read()) account.add(*slices);
+
+  const std::lock_guard lock(mutex_);
+  const auto clipped_until = [&](Time time) { return std::upper_bound(clipped_.begin(), clipped_.end(), time); };
+  std::vector<MeterFigures> figures;
+  for (const Sections::Section& section : sections) {
+    Tally& sum = figures.emplace_back(account.take(1 + figures.size(), total_seconds(section.spans))).sum;
+    for (const Span& span : section.spans)
+      sum.clipped += static_cast<std::uint64_t>(clipped_until(span.to) - clipped_until(span.from));
   }
+  clipped_.clear();
+  return figures;
 }
 
 }  // namespace powermeter

@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "analysis/energy/account.hpp"
+#include "analysis/energy/figures.hpp"
+#include "analysis/energy/sections.hpp"
 #include "drivers/core/rows.hpp"
+#include "drivers/recording/csv_formatter.hpp"
 #include "drivers/transport/file.hpp"
 
 namespace powermeter {
@@ -29,26 +31,32 @@ class ProgramLink {
   std::string path_;
 };
 
-/// One meter's rows, once the command has asked for them. It gets their sums. They are also kept whole, on disk, since
-/// its sections are known only when it ends. One thread adds, and another may replay.
+/// One meter's rows, in a file, once the command has asked for them. Its sections are known only when it ends, so `run`
+/// reads that file too. One thread adds, and another may ask for figures.
 class SharedRows {
  public:
   /// `columns` are those of a batch that count. Throws `Error`.
-  SharedRows(const ProgramLink& link, std::size_t meter, std::vector<std::size_t> columns, double period_seconds);
+  SharedRows(const ProgramLink& link, std::size_t meter, const Schema& schema, std::vector<std::size_t> columns);
 
   [[nodiscard]] bool is_wanted() const;
+
   /// `boot` is when this machine booted, on the clock of the rows. Throws `Error`.
   void add(const Batch& batch, Time boot);
-  /// Gives `account` the rows since the last call. Throws `Error`.
-  void replay(EnergyAccount& account);
+
+  /// The sections' times count from the boot. Throws `Error`.
+  std::vector<MeterFigures> figures_of(const std::vector<Sections::Section>& sections);
 
  private:
   std::string folder_;
+  Schema schema_;
   std::vector<std::size_t> columns_;
-  UniqueFd sums_;
-  std::int64_t last_sum_ = 0;
+  std::string path_;
+  UniqueFd file_;
+  CsvFormatter formatter_;
+  Rows rows_;
+  Time last_row_{};
   std::mutex mutex_;
-  UniqueFd rows_;
+  std::vector<Time> clipped_;  // Text does not show which values clipped.
 };
 
 }  // namespace powermeter

@@ -7,45 +7,26 @@
 #include "analysis/energy/account.hpp"
 #include "analysis/results/doubts.hpp"
 #include "analysis/results/flaws.hpp"
-#include "drivers/core/text.hpp"
 
 namespace powermeter {
 namespace {
 
-constexpr std::uint64_t rows_for_a_period = 100000;
-
 class LogPass {
  public:
-  using Periods = std::vector<std::chrono::microseconds>;
-
-  /// `periods` are those of an earlier pass, or empty.
-  LogPass(const ReportRequest& request, Periods periods)
-      : request_(request), logs_(request), periods_(std::move(periods)) {}
-
-  /// After `run`: whether holes were judged on a period that the later rows overturned.
-  [[nodiscard]] bool needs_another_pass() const { return needs_another_pass_; }
-  [[nodiscard]] const Periods& periods() const { return periods_; }
+  explicit LogPass(const ReportRequest& request) : request_(request), logs_(request) {}
 
   LogReport run() {
     for (LogSet::Meter& log : logs_.meters) {
       MeterNames& names = report_.results.meters.emplace_back(MeterNames{log.chosen.meter, {}});
       for (const Line& line : log.chosen.lines) names.lines.push_back(line.name);
-      const auto period =
-          meters_.size() < periods_.size() ? std::optional(periods_[meters_.size()]) : log.source->stated_period();
-      meters_.push_back({&log, EnergyAccount(log.columns, log.source->max_count(), period)});
+      accounts_.emplace_back(names.lines.size());
     }
     choose_windows();
-    for (LoggedMeter& meter : meters_) read(meter);
+    for (std::size_t meter = 0; meter < accounts_.size(); ++meter) read(meter);
     return finish();
   }
 
  private:
-  struct LoggedMeter {
-    LogSet::Meter* log;
-    EnergyAccount account;
-    Span extent{};
-  };
-
   /// The whole comes first, then the sections, then the baseline and its blocks.
   struct Window {
     std::vector<Span> spans;
@@ -57,7 +38,7 @@ class LogPass {
     Sections sections;
     for (const Event& marker : logs_.markers) sections.follow(marker);
     sections.missing_ends({});
-    for (std::string& text : sections.warnings()) logs_.warn(std::move(text));
+    for (Warning& warning : sections.warnings()) logs_.warn(std::move(warning));
     for (const Sections::Section& section : sections.all()) {
       std::vector<Span> spans = clip(section.spans, logs_.limits);
       if (spans.empty()) continue;
@@ -67,76 +48,52 @@ class LogPass {
     if (request_.idle) {
       Time from = Time::min();
       double period = 0;
-      for (const LoggedMeter& meter : meters_) {
-        from = std::max(from, meter.log->source->first_row());
-        period = std::max(period, meter.log->source->rough_period_seconds());
+      for (const LogSet::Meter& meter : logs_.meters) {
+        from = std::max(from, meter.source->first_slices().span().from);
+        period = std::max(period, to_seconds(meter.source->usual_interval()));
       }
       const Span idle{from, from + *request_.idle};
       windows_.push_back({{idle}});
       for (const Span& block : Baseline::blocks_of(idle, period)) windows_.push_back({{block}});
     }
-    for (Window& window : windows_) window.meters.resize(meters_.size());
+    for (Window& window : windows_) window.meters.resize(accounts_.size());
   }
 
-  void read(LoggedMeter& meter) {
-    const auto index = static_cast<std::size_t>(&meter - meters_.data());
+  void read(std::size_t meter) {
+    EnergyAccount& account = accounts_[meter];
     std::multimap<Time, std::size_t> by_end;
     for (std::size_t id = 0; id < windows_.size(); ++id) {
-      for (const Span& span : windows_[id].spans) {
-        meter.account.begin_span(id, span.from);
-        meter.account.end_span(id, span.to);
-      }
+      account.add_spans(id, windows_[id].spans);
       if (id > 0) by_end.emplace(windows_[id].spans.back().to, id);
     }
-    Trace* const trace =
-        request_.wants_traces ? &report_.timeline.traces.emplace_back(meter.log->columns, logs_.limits) : nullptr;
-    while (const std::optional<Batch> batch = meter.log->source->read()) {
-      meter.account.add(*batch);
-      if (trace != nullptr) trace->add(*batch);
-      // A section that is over gives its memory back, once there are rows enough to know the period.
-      for (; meter.account.rows() > rows_for_a_period && !by_end.empty() &&
-             meter.account.has_passed(by_end.begin()->first);
-           by_end.erase(by_end.begin())) {
+    const std::size_t lines = logs_.meters[meter].chosen.lines.size();
+    Trace* const trace = request_.wants_traces ? &report_.timeline.traces.emplace_back(lines, logs_.limits) : nullptr;
+    while (const Slices* const slices = logs_.read(logs_.meters[meter])) {
+      account.add(*slices);
+      if (trace != nullptr) trace->add(*slices);
+      end_ = std::max(end_, slices->span().to);
+      // A section that is over gives its memory back.
+      for (; !by_end.empty() && by_end.begin()->first <= slices->span().to; by_end.erase(by_end.begin())) {
         const std::size_t id = by_end.begin()->second;
-        windows_[id].meters[index] = meter.account.take(id, total_seconds(windows_[id].spans));
+        windows_[id].meters[meter] = account.take(id, total_seconds(windows_[id].spans));
       }
-      logs_.show_progress();
     }
-    finish_reading(meter);
-    if (trace != nullptr) trace->set_period(meter.account.period());
-  }
-
-  void finish_reading(LoggedMeter& meter) {
-    if (!meter.account.finish()) {
-      needs_another_pass_ = logs_.can_be_read_twice();
-      logs_.warn_of_misjudged_holes();
-    }
-    if (periods_.size() < meters_.size()) periods_.push_back(meter.account.period());
-    logs_.check_row_count(*meter.log, meter.account.rows());
-    const std::optional<Span> extent = meter.account.extent();
-    if (!extent) meter.log->refuse_single_row();
-    meter.extent = *extent;
   }
 
   [[nodiscard]] Span whole_span() const {
-    Span data{Time::max(), Time::min()};
-    for (const LoggedMeter& meter : meters_)
-      data = {std::min(data.from, meter.extent.from), std::max(data.to, meter.extent.to)};
-    logs_.check_limits(data);
-    return {request_.from ? logs_.limits.from : data.from, request_.to ? logs_.limits.to : data.to};
+    logs_.check_limits({logs_.begin(), end_});
+    return {request_.from ? logs_.limits.from : logs_.begin(), request_.to ? logs_.limits.to : end_};
   }
 
   Figures take(std::size_t id, const Span& whole) {
     Window& window = windows_[id];
     if (id == 0) window.spans = {whole};
     if (Span& last = window.spans.back(); last.to == Time::max()) last.to = std::max(last.from, whole.to);
-    Figures figures{total_seconds(window.spans), {}, {}};
-    for (std::size_t index = 0; std::optional<MeterFigures> & taken : window.meters) {
-      figures.meters.push_back(taken ? std::move(*taken) : meters_[index].account.take(id, figures.seconds));
-      ++index;
-    }
-    add_up(figures);
-    return figures;
+    const double seconds = total_seconds(window.spans);
+    std::vector<MeterFigures> meters;
+    for (std::optional<MeterFigures>& taken : window.meters)
+      meters.push_back(taken ? std::move(*taken) : accounts_[meters.size()].take(id, seconds));
+    return Figures::of(std::move(meters), seconds);
   }
 
   LogReport finish() {
@@ -166,8 +123,8 @@ class LogPass {
       timeline.gaps.push_back({loss.from, loss.to});
     }
     std::vector<Span> holes;
-    for (const LoggedMeter& meter : meters_) {
-      for (const Span& hole : clip(meter.account.holes(), whole)) holes.push_back(hole);
+    for (const EnergyAccount& account : accounts_) {
+      for (const Span& hole : clip(account.holes(), whole)) holes.push_back(hole);
     }
     timeline.gaps.insert(timeline.gaps.end(), holes.begin(), holes.end());
     warn_of_holes(holes);
@@ -187,16 +144,16 @@ class LogPass {
     const auto is_shorter = [](const Span& a, const Span& b) { return a.to - a.from < b.to - b.from; };
     const auto longest = std::max_element(holes.begin(), holes.end(), is_shorter);
     if (longest == holes.end()) return;
-    logs_.warn(fmt::format("there is a hole of {:.3f} s from {}{}", seconds_between(longest->from, longest->to),
-                           format_time(longest->from), holes.size() > 1 ? ", among others" : ""),
-               true);
+    logs_.warn({"hole",
+                fmt::format("there is a hole of {:.3f} s from {}{}", seconds_between(longest->from, longest->to),
+                            format_time(longest->from), holes.size() > 1 ? ", among others" : ""),
+                true});
   }
 
   const ReportRequest& request_;
   LogSet logs_;
-  Periods periods_;
-  bool needs_another_pass_ = false;
-  std::vector<LoggedMeter> meters_;
+  std::vector<EnergyAccount> accounts_;
+  Time end_ = Time::min();
   std::vector<Window> windows_;
   LogReport report_;
 };
@@ -204,9 +161,7 @@ class LogPass {
 }  // namespace
 
 LogReport report_on_logs(const ReportRequest& request) {
-  LogPass first(request, {});
-  LogReport report = first.run();
-  return first.needs_another_pass() ? LogPass(request, first.periods()).run() : report;
+  return LogPass(request).run();
 }
 
 }  // namespace powermeter

@@ -1,9 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "analysis/logs/log_set.hpp"
 #include "analysis/pictures/timeline.hpp"
@@ -16,7 +13,7 @@ struct LogReport {
   Timeline timeline;
 };
 
-/// Reads the logs in one pass, unless it must first find where one ends, or its period. Throws `InputError`.
+/// Reads the logs in one pass, unless it must first find where one ends. Throws `InputError`.
 LogReport report_on_logs(const ReportRequest& request);
 
 }  // namespace powermeter

@@ -5,12 +5,14 @@
 #include <filesystem>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include <fmt/format.h>
+#include <powermeter/error.hpp>
 
-#include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/recording/event_format.hpp"
+#include "drivers/recording/log_paths.hpp"
 
 namespace powermeter {
 namespace {
@@ -38,19 +40,30 @@ void merge_markers(std::vector<Event>& known, const std::vector<Event>& more) {
 }
 
 /// One that someone has added, as a spreadsheet's row total.
-std::optional<std::size_t> find_sum_column(const Batch& batch, const std::vector<std::size_t>& columns) {
-  const auto is_sum = [&](std::size_t candidate) {
+std::optional<std::size_t> find_sum_column(const Slices& slices) {
+  const auto is_sum = [&](std::size_t line) {
     bool has_proof = false;
-    for (std::size_t row = 0; row < std::min<std::size_t>(batch.rows(), 100); ++row) {
-      double others = 0;
-      for (const std::size_t column : columns) others += column == candidate ? 0 : batch.value(row, column);
-      if (std::fabs(others - batch.value(row, candidate)) > 0.01) return false;
-      has_proof = has_proof || (others > 1 && batch.value(row, candidate) != batch.value(0, candidate));
+    for (std::size_t index = 0; index < std::min<std::size_t>(slices.size(), 100); ++index) {
+      const double watts = slices[index].watts[line];
+      if (!slices[index].total_cover().is_own) continue;
+      if (std::fabs(slices[index].total_watts() - 2 * watts) > 0.01) return false;
+      has_proof = has_proof || (watts > 1 && watts != slices[0].watts[line]);
     }
     return has_proof;
   };
-  const auto found = columns.size() > 2 ? std::find_if(columns.begin(), columns.end(), is_sum) : columns.end();
-  return found != columns.end() ? std::optional(*found) : std::nullopt;
+  for (std::size_t line = 0; line < slices[0].watts.size() && slices[0].watts.size() > 2; ++line) {
+    if (is_sum(line)) return line;
+  }
+  return std::nullopt;
+}
+
+/// The logs of one folder of a daemon's store are one meter's, even if its lines were renamed.
+bool are_of_one_store(const std::vector<LogFiles>& logs) {
+  const std::filesystem::path folder = std::filesystem::path(logs.front().name).parent_path();
+  return std::all_of(logs.begin(), logs.end(), [&](const LogFiles& log) {
+    const std::filesystem::path path = log.name;
+    return path.parent_path() == folder && is_stored_log_name(path.filename().string());
+  });
 }
 
 bool are_all_files(const std::vector<LogFiles>& logs) {
@@ -59,22 +72,17 @@ bool are_all_files(const std::vector<LogFiles>& logs) {
 
 }  // namespace
 
-bool can_read_twice(const std::string& log) {
-  std::error_code error;
-  return log != "-" && !std::filesystem::is_other(log, error);
-}
-
 LogSet::LogSet(const ReportRequest& request) : request_(request) {
   sink_ = [this](const Event& event) {
-    if (event.type == Event::Type::notice)
-      warn(event.message.substr(event.message.starts_with("warning: ") ? 9 : 0), event.cause != Event::Cause::none);
+    const bool is_cut = event.cause != Event::Cause::none;
+    if (event.type == Event::Type::notice) warn({is_cut ? "rows_missing" : "log_note", event.message, is_cut});
     if (is_loss(event)) losses.push_back(Loss::of(event));
     if (is_flaw(event)) flaws.push_back(event);
   };
   logs_ = group_logs(request_.logs, sink_);
   for (LogFiles& log : logs_) {
     if (request_.remote.contains(log.name)) log.remote = request_.remote.at(log.name);
-    if (log.remote && !log.remote->warning.empty()) warn(log.remote->warning);
+    if (log.remote && !log.remote->warning.empty()) warn({"meter_down", log.remote->warning});
   }
   if (request_.remote.empty()) join_logs();
   if (logs_.size() > most_meters)
@@ -91,47 +99,41 @@ std::string LogSet::title() const {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
-bool LogSet::can_be_read_twice() const {
-  return are_all_files(logs_);
+const Slices* LogSet::read(Meter& meter) {
+  const Slices* const slices = meter.source->read();
+  std::uint64_t bytes = 0;
+  for (const Meter& any : meters) bytes += any.source->bytes_read();
+  show_progress(bytes);
+  const std::uint64_t rows = meter.source->rows_read();
+  if (slices == nullptr && rows < meter.rows_written) {
+    warn({"rows_missing",
+          fmt::format("{} has {} of the {} that its events count, so it was cut or lacks a part", meter.source->name(),
+                      rows, count_of(meter.rows_written, "row")),
+          !request_.from && !request_.to});
+  }
+  return slices;
 }
 
-void LogSet::show_progress() const {
-  if (!request_.on_progress) return;
-  std::uint64_t bytes = 0;
-  for (const Meter& meter : meters) bytes += meter.source->bytes_read();
-  show_progress(bytes);
+Time LogSet::on_rows(Time outside, const Meter& meter) {
+  const Time time = meter.clock.on_rows(outside);
+  const auto disagrees = [&](const Meter& other) {
+    return std::chrono::abs(other.clock.on_rows(outside) - time) > std::chrono::milliseconds(10);
+  };
+  const bool is_disputed = std::any_of(meters.begin(), meters.end(), disagrees);
+  if ((time != outside || is_disputed) && !has_told_of_step_) {
+    has_told_of_step_ = true;
+    warn({"clock_step",
+          fmt::format("the wall clock was stepped while the rows kept to the old one, so {} is {} in {}{}",
+                      format_time(outside), format_time(time), meter.source->name(),
+                      is_disputed ? ". The other logs' clocks differ from that" : ""),
+          is_disputed});
+  }
+  return time;
 }
 
 void LogSet::show_progress(std::uint64_t bytes) const {
   if (request_.on_progress && total_bytes_ > 0)
     request_.on_progress(static_cast<double>(bytes) / static_cast<double>(total_bytes_));
-}
-
-void LogSet::Meter::refuse_single_row() const {
-  throw InputError(fmt::format("{} has only one row, and it takes two to tell its period", source->name()));
-}
-
-void LogSet::warn_of_misjudged_holes() {
-  warn("the rate of rows changes so much that holes were misjudged; give a file instead of a pipe", true);
-}
-
-std::unique_ptr<LogSet> LogSet::reopen_if_misjudged() {
-  if (std::none_of(meters.begin(), meters.end(), [](const Meter& meter) { return meter.period.has_value(); }))
-    return nullptr;
-  if (!can_be_read_twice()) {
-    warn_of_misjudged_holes();
-    return nullptr;
-  }
-  auto again = std::make_unique<LogSet>(request_);
-  for (std::size_t index = 0; index < meters.size(); ++index) again->meters.at(index).period = meters[index].period;
-  return again;
-}
-
-void LogSet::check_row_count(const Meter& meter, std::uint64_t rows) {
-  if (rows >= meter.rows_written) return;
-  warn(fmt::format("{} has {} of the {} that its events count, so it was cut or lacks a part", meter.source->name(),
-                   rows, count_of(meter.rows_written, "row")),
-       !request_.from && !request_.to);
 }
 
 void LogSet::check_limits(const Span& data) const {
@@ -142,13 +144,8 @@ void LogSet::check_limits(const Span& data) const {
 
 /// The last row, or the first that is not before `enough`.
 Time LogSet::find_end(const LogFiles& log, Time enough) const {
-  LogSource source(log, request_.calibration, {});
-  Time last = source.first_row();
-  for (std::optional<Batch> batch; last < enough && (batch = source.read());) {
-    last = batch->times.back();
-    show_progress(source.bytes_read());
-  }
-  return last;
+  LogSource source(log, request_.calibration, [](const Event& /*told when it is read*/) {});
+  return source.find_end(enough, [&] { show_progress(source.bytes_read()); });
 }
 
 void LogSet::join_logs() {
@@ -166,22 +163,22 @@ void LogSet::join_logs() {
   }
 }
 
-/// Logs with the same columns and rate that follow one another are one meter's.
+/// Logs with the same columns that follow one another are one meter's.
 std::vector<LogFiles> LogSet::join_if_consecutive(std::vector<LogFiles> logs) const {
   if (logs.size() == 1 || !are_all_files(logs)) return logs;
   std::map<Time, const LogFiles*> by_start;
+  std::map<Time, std::vector<Line>, std::greater<>> newest_lines_first;
   std::set<std::vector<std::string>> headers;
-  std::set<double> periods;
   for (const LogFiles& log : logs) {
-    const LogSource source(log, request_.calibration, {});
+    const LogSource source(log, request_.calibration, [](const Event& /*told when it is read*/) {});
     by_start[source.first_row()] = &log;
     std::vector<std::string> names;
     for (const Line& line : source.lines()) names.push_back(line.name);
     headers.insert(names);
-    if (source.first_rows().rows() > 1) periods.insert(source.rough_period_seconds());
+    newest_lines_first[source.first_row()] = source.lines();
   }
-  if (headers.size() > 1 || by_start.size() < logs.size()) return logs;
-  if (!periods.empty() && *periods.rbegin() > 1.5 * *periods.begin()) return logs;
+  if ((headers.size() > 1 && !are_of_one_store(logs)) || by_start.size() < logs.size()) return logs;
+
   LogFiles joined{logs.front().name, {}, {}};
   for (const LogFiles* previous = nullptr; const auto& [start, log] : by_start) {
     if (previous != nullptr && find_end(*previous, start) >= start) return logs;
@@ -190,6 +187,10 @@ std::vector<LogFiles> LogSet::join_if_consecutive(std::vector<LogFiles> logs) co
     joined.has_chosen_parts = joined.has_chosen_parts || log->has_chosen_parts;
     previous = log;
   }
+  for (const auto& [start, lines] : newest_lines_first) add_new_columns(joined.lines, lines);
+  if (headers.size() > 1)
+    std::stable_sort(joined.lines.begin(), joined.lines.end(),
+                     [](const Line& a, const Line& b) { return a.number < b.number; });
   return {std::move(joined)};
 }
 
@@ -206,7 +207,7 @@ void LogSet::open_meters() {
     sources.push_back(std::make_unique<LogSource>(logs_[index], request_.calibration, sink_));
     for (const std::string& path : logs_[index].events) {
       if (read_events(std::make_unique<InputStream>(path), events[index], sink_)) continue;
-      warn(path + " has no summary: the log is still being written, or its writer was killed");
+      warn({"no_summary", path + " has no summary: the log is still being written, or its writer was killed"});
     }
     if (const std::optional<RemoteLog>& remote = logs_[index].remote; remote && logs_[index].events.empty())
       read_events(remote->events(), events[index], sink_);
@@ -218,26 +219,37 @@ void LogSet::open_meters() {
 
   const std::vector<std::vector<std::size_t>> chosen = choose_lines(request_.lines, offer);
   for (std::size_t index = 0; index < logs_.size(); ++index) {
-    if (chosen[index].empty()) continue;
-    meters.push_back({std::move(sources[index]), chosen[index], {names[index], {}}});
-    for (const std::size_t column : chosen[index]) meters.back().chosen.lines.push_back(offer[index].lines[column]);
-    if (const auto sum = find_sum_column(meters.back().source->first_rows(), chosen[index])) {
-      warn(fmt::format(
-          "in {}, '{}' looks like the sum of the other lines, so the total may count them twice; choose with --lines",
-          logs_[index].name, printable(offer[index].lines[*sum].name)));
-    }
-    // A capture tells of its own losses and clipping.
-    if (meters.back().source->is_capture()) continue;
-    for (const std::string& warning : events[index].warnings) warn(warning);
-    if (!logs_[index].has_chosen_parts) meters.back().rows_written = events[index].rows;
-    losses.insert(losses.end(), events[index].losses.begin(), events[index].losses.end());
-    flaws.insert(flaws.end(), events[index].flaws.begin(), events[index].flaws.end());
-    clipped += events[index].clipped;
-    if (events[index].clipped == 0) continue;
-    warn(fmt::format("the events of {} count {}, somewhere among its lines and rows; their true watts are not known",
-                     logs_[index].name, count_of(events[index].clipped, "clipped sample")),
-         true);
+    if (!chosen[index].empty())
+      add_meter(std::move(sources[index]), offer[index], chosen[index], logs_[index], events[index]);
   }
+}
+
+void LogSet::add_meter(std::unique_ptr<LogSource> source, const OfferedLines& offer,
+                       const std::vector<std::size_t>& chosen, const LogFiles& files, const LoggedEvents& events) {
+  source->choose(chosen);
+  begin_ = std::min(begin_, source->first_slices().span().from);
+  Meter& meter = meters.emplace_back(Meter{std::move(source), {offer.meter, {}}});
+  for (const std::size_t column : chosen) meter.chosen.lines.push_back(offer.lines[column]);
+  // A daemon's times are those of its rows.
+  if (!files.remote) meter.clock = events.clock;
+  if (const std::optional<std::size_t> sum = find_sum_column(meter.source->first_slices())) {
+    warn({"sum_column", fmt::format("in {}, '{}' looks like the sum of the other lines, so the total may count them "
+                                    "twice; choose with --lines",
+                                    files.name, printable(meter.chosen.lines[*sum].name))});
+  }
+
+  // A capture tells of its own losses and clipping.
+  if (meter.source->is_capture()) return;
+  for (const std::string& warning : events.warnings) warn({"sensor", warning});
+  if (!files.has_chosen_parts) meter.rows_written = events.rows;
+  losses.insert(losses.end(), events.losses.begin(), events.losses.end());
+  flaws.insert(flaws.end(), events.flaws.begin(), events.flaws.end());
+  clipped += events.clipped;
+  if (events.clipped == 0) return;
+  warn({"clipped",
+        fmt::format("the events of {} count {}, somewhere among its lines and rows; their true watts are not known",
+                    files.name, count_of(events.clipped, "clipped sample")),
+        true});
 }
 
 void LogSet::choose_limits() {
@@ -252,9 +264,9 @@ void LogSet::choose_limits() {
             fmt::format("{0} {1:g} is a Unix time in 1970; for seconds after the first row, write {0} {1:g}s", option,
                         seconds_between({}, Time(spec.offset))));
       }
-      return Time(spec.offset);
+      return on_rows(Time(spec.offset), meters.front());
     }
-    if (!can_be_read_twice()) {
+    if (!are_all_files(logs_)) {
       throw InputError(fmt::format("{} counts from the end, which needs a file and not a pipe", option));
     }
     const auto later_end = [&](Time end, const LogFiles& log) { return std::max(end, find_end(log)); };

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "analysis/energy/line_choice.hpp"
+#include "analysis/energy/warning.hpp"
 #include "analysis/logs/log_source.hpp"
 #include "analysis/logs/time_spec.hpp"
-#include "analysis/results/results.hpp"
 #include "drivers/recording/event_reader.hpp"
 
 namespace powermeter {
@@ -35,13 +35,9 @@ class LogSet {
  public:
   struct Meter {
     std::unique_ptr<LogSource> source;
-    std::vector<std::size_t> columns;  ///< Those of its batches that were chosen,
-    OfferedLines chosen;               ///< and their lines.
-    std::uint64_t rows_written = 0;    ///< By its events.
-    std::optional<std::chrono::microseconds>
-        period{};  ///< The median interval, where a pass has found the first rows to mislead.
-
-    [[noreturn]] void refuse_single_row() const;
+    OfferedLines chosen;
+    std::uint64_t rows_written = 0;  ///< By its events.
+    ClockSteps clock{};
   };
 
   /// `request` must outlive it.
@@ -50,15 +46,18 @@ class LogSet {
   LogSet& operator=(const LogSet&) = delete;
 
   [[nodiscard]] std::string title() const;
-  [[nodiscard]] bool can_be_read_twice() const;
-  void show_progress() const;
-  void warn(std::string text, bool fails_strict = false) { warnings.push_back({std::move(text), fails_strict}); }
-  void warn_of_misjudged_holes();
 
-  /// After a pass in which slices were misjudged, as a set for another. Nothing if none were, or if it is a pipe.
-  std::unique_ptr<LogSet> reopen_if_misjudged();
-  /// Once a meter has been read to its end.
-  void check_row_count(const Meter& meter, std::uint64_t rows);
+  /// The meter's next slices, or null at the end. They last until the next call for it.
+  const Slices* read(Meter& meter);
+
+  /// Where the earliest meter's first slice begins.
+  [[nodiscard]] Time begin() const { return begin_; }
+
+  void warn(Warning warning) { warnings.push_back(std::move(warning)); }
+
+  /// A date or a job's time, on the clock of this meter's rows. It warns if that moves it.
+  Time on_rows(Time outside, const Meter& meter);
+
   /// Throws unless the limits have something of `data`.
   void check_limits(const Span& data) const;
 
@@ -76,15 +75,16 @@ class LogSet {
   [[nodiscard]] std::vector<LogFiles> join_if_consecutive(std::vector<LogFiles> logs) const;
   void join_logs();
   void open_meters();
+  void add_meter(std::unique_ptr<LogSource> source, const OfferedLines& offer, const std::vector<std::size_t>& chosen,
+                 const LogFiles& files, const LoggedEvents& events);
   void choose_limits();
 
   const ReportRequest& request_;
   EventSink sink_;
   std::vector<LogFiles> logs_;
   std::uint64_t total_bytes_ = 0;
+  Time begin_ = Time::max();
+  bool has_told_of_step_ = false;
 };
-
-/// It is not standard input or a pipe.
-bool can_read_twice(const std::string& log);
 
 }  // namespace powermeter

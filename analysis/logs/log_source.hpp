@@ -1,36 +1,12 @@
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "drivers/open_stream.hpp"
+#include "analysis/energy/energy_rule.hpp"
+#include "analysis/logs/log_files.hpp"
+#include "drivers/core/source.hpp"
+#include "drivers/recording/input_stream.hpp"
 #include "drivers/recording/log_reader.hpp"
 
 namespace powermeter {
-
-/// Fetches a window of a daemon's meter in the form of a log, anew on each call.
-struct RemoteLog {
-  std::function<std::unique_ptr<InputStream>()> rows;
-  std::function<std::unique_ptr<InputStream>()> events;
-  std::string warning{};
-};
-
-/// The files that hold one meter's rows, in order.
-struct LogFiles {
-  std::string name;                ///< As given, or without its part number.
-  std::vector<std::string> paths;  ///< "-" is standard input.
-  std::vector<std::string> events;
-  bool has_chosen_parts = false;      ///< Parts were named one by one, so others may be left out on purpose.
-  std::optional<RemoteLog> remote{};  ///< In place of files.
-};
-
-/// Gathers the parts of each rotated log, named whole or one by one, and finds the events. Throws `InputError`.
-std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const EventSink& sink);
-
-/// Short names that tell the logs apart.
-std::vector<std::string> name_meters(const std::vector<LogFiles>& logs);
 
 /// The watts of logs or captures, one file after another. Everything throws `InputError`.
 class LogSource {
@@ -39,28 +15,39 @@ class LogSource {
   LogSource(LogFiles files, std::string calibration, EventSink sink);
 
   /// A log's lines are numbered by their default names, or else by their place.
-  [[nodiscard]] const std::vector<Line>& lines() const { return lines_; }
+  [[nodiscard]] const std::vector<Line>& lines() const { return files_.lines; }
   [[nodiscard]] const std::string& name() const { return files_.name; }
   [[nodiscard]] bool is_capture() const { return capture_ != nullptr; }
-  [[nodiscard]] std::optional<std::chrono::microseconds> stated_period() const { return stated_period_; }
-  [[nodiscard]] int max_count() const { return max_count_; }
-  [[nodiscard]] Time first_row() const { return first_rows_.times.front(); }
-  [[nodiscard]] Batch first_rows() const { return first_rows_.view(lines_.size()); }
-  /// From those alone.
-  [[nodiscard]] double rough_period_seconds() const;
+  [[nodiscard]] Time first_row() const { return first_row_; }
 
-  /// Valid until the next call.
-  std::optional<Batch> read();
+  /// In place of `choose` and `read`: skips to the last row, or to one that is not before `enough`.
+  Time find_end(Time enough, const std::function<void()>& on_progress);
+
+  /// Picks among `lines`, once, before the calls below.
+  void choose(const std::vector<std::size_t>& columns);
+
+  /// What `read` gives first. They are valid until it is called again.
+  [[nodiscard]] const Slices& first_slices() const { return *first_slices_; }
+
+  /// The median length of their rows.
+  [[nodiscard]] Micros usual_interval() const { return usual_interval_; }
+
+  /// Null at the end. They last until the next call.
+  const Slices* read();
+
+  [[nodiscard]] std::uint64_t rows_read() const { return rows_read_; }
   [[nodiscard]] std::uint64_t bytes_read() const {
     return finished_bytes_ + (input_ != nullptr ? input_->offset() : 0);
   }
 
  private:
-  bool read_rows(Rows& out);
+  bool read_rows();
+  const Slices* cut_rows();
   void open(const std::string& path);
   std::vector<Line> open_capture(const std::string& path, std::unique_ptr<InputStream> stream);
 
   LogFiles files_;
+  bool may_change_lines_;
   std::string calibration_;
   EventSink sink_;
   std::size_t next_file_ = 0;
@@ -68,13 +55,22 @@ class LogSource {
   std::unique_ptr<Source> capture_;
   const InputStream* input_ = nullptr;
   std::uint64_t finished_bytes_ = 0;
-  std::vector<Line> lines_;
+  std::vector<Line> file_lines_;
   int max_count_ = 0;
-  std::optional<std::chrono::microseconds> stated_period_;
-  Rows first_rows_;
-  Rows rows_;
-  bool has_given_first_rows_ = false;
+
+  Rows rows_;  // Read, and not yet cut.
+  Time first_row_{};
   Time last_row_ = Time::min();
+  std::uint64_t rows_read_ = 0;
+
+  std::vector<Line> chosen_;
+  std::vector<std::size_t> columns_;  // Of those, in the present file.
+  std::optional<EnergyRule> rule_;
+  std::optional<Slices> stated_;
+  bool is_rule_flushed_ = true;
+  const Slices* first_slices_ = nullptr;
+  bool has_given_first_ = false;
+  Micros usual_interval_{};
 };
 
 }  // namespace powermeter

@@ -51,36 +51,40 @@ std::string reading_text(double value) {
 
 }  // namespace
 
-LiveView::LiveView(const Setup& setup, std::chrono::microseconds interval, std::chrono::microseconds period)
-    : lines_(setup.lines.size()), averager_(lines_, interval, !setup.has_values()) {
-  averager_.assume_period(period);
-  const bool is_all_watts = setup.lines.back().quantity == Quantity::watts;
-  heading_ = !setup.has_values() ? "Counts" : is_all_watts ? "Watts" : "Now";
-  for (const Line& line : setup.lines) {
+LiveView::LiveView(const Schema& schema, Micros interval)
+    : lines_(schema.width()), averager_(schema, std::max(interval, schema.period()), !schema.has_values) {
+  const bool is_all_watts = schema.columns.back().quantity == Quantity::watts;
+  heading_ = !schema.has_values ? "Counts" : is_all_watts ? "Watts" : "Now";
+  for (const Line& line : schema.columns) {
     gauges_.push_back(
         {printable(line.name, 16).append(is_all_watts ? "" : name_of(line.quantity).suffix), line.quantity});
   }
-  if (setup.has_watts() && setup.distinct_lines().size() > 1) gauges_.push_back({"Total"});
+  if (schema.has_watts() && schema.lines().size() > 1) gauges_.push_back({"Total"});
 }
 
 void LiveView::add(const Batch& batch) {
-  const auto for_each_gauge = [&](const Batch& rows, auto take) {
-    for (std::size_t row = 0; row < rows.rows(); ++row) {
-      double sum = 0;
-      for (std::size_t line = 0; line < gauges_.size(); ++line) {
-        const double value = line == lines_        ? sum
-                             : rows.values.empty() ? rows.counts[row * lines_ + line]
-                                                   : rows.value(row, line);
-        sum += gauges_[line].quantity == Quantity::watts ? value : 0;
-        take(gauges_[line], value);
-      }
+  for (std::size_t row = 0; row < batch.rows(); ++row) {
+    double sum = 0;
+    for (std::size_t line = 0; line < gauges_.size(); ++line) {
+      const double value = line == lines_         ? sum
+                           : batch.values.empty() ? batch.counts[row * lines_ + line]
+                                                  : batch.value(row, line);
+      sum += gauges_[line].quantity == Quantity::watts ? value : 0;
+      gauges_[line].peak = std::fmax(gauges_[line].peak, value);
     }
-  };
-  for_each_gauge(batch, [](Gauge& gauge, double value) { gauge.peak = std::fmax(gauge.peak, value); });
-  for_each_gauge(averager_.add(batch), [](Gauge& gauge, double mean) {
-    gauge.means.push_back(mean);
-    if (gauge.means.size() > longest_history) gauge.means.pop_front();
-  });
+  }
+  keep(averager_.add(batch));
+  keep(averager_.hurry());
+}
+
+/// The total's mean follows those of the columns, as its gauge does.
+void LiveView::keep(const Batch& means) {
+  for (std::size_t row = 0; row < means.rows(); ++row) {
+    for (std::size_t line = 0; Gauge & gauge : gauges_) {
+      gauge.means.push_back(means.value(row, line++));
+      if (gauge.means.size() > longest_history) gauge.means.pop_front();
+    }
+  }
 }
 
 std::vector<std::string> LiveView::draw(const Screen& screen, bool is_stale) const {

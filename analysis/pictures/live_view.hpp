@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/averager.hpp"
-#include "drivers/core/setup.hpp"
+#include "analysis/energy/averager.hpp"
+#include "drivers/core/schema.hpp"
+#include "drivers/core/time_span.hpp"
 
 namespace powermeter {
 
@@ -20,7 +21,7 @@ class LiveView {
   };
 
   /// With no calibration, it shows counts.
-  LiveView(const Setup& setup, std::chrono::microseconds interval, std::chrono::microseconds period);
+  LiveView(const Schema& schema, Micros interval);
 
   void add(const Batch& batch);
 
@@ -34,6 +35,8 @@ class LiveView {
     std::deque<double> means{};
     double peak = std::nan("");
   };
+
+  void keep(const Batch& means);
 
   std::string_view heading_;
   std::size_t lines_;

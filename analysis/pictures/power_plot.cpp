@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 
 #include <fmt/core.h>
@@ -9,9 +10,7 @@
 #include "analysis/logs/time_spec.hpp"
 #include "analysis/pictures/svg.hpp"
 #include "analysis/results/doubts.hpp"
-#include "analysis/results/tables.hpp"
 #include "drivers/core/amounts.hpp"
-#include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
 
 namespace powermeter {
@@ -62,7 +61,6 @@ struct Curve {
   std::string name;
   std::string_view colour;
   std::vector<std::vector<Trace::Point>> strokes;
-  std::chrono::microseconds period;
 };
 
 std::string_view colour_of(std::size_t line) {
@@ -190,8 +188,9 @@ class PowerPlot {
       std::string path;
       for (const auto& stroke : curve.strokes) {
         // In steps, since a value stands for the time before it.
-        path += fmt::format("M{:.1f} {:.1f}", x(stroke.front().time - curve.period), y(stroke.front().watts));
-        for (const Trace::Point& point : stroke) path += fmt::format("V{:.1f}H{:.1f}", y(point.watts), x(point.time));
+        path += fmt::format("M{:.1f} {:.1f}", x(stroke.front().time), y(stroke.front().watts));
+        for (const Trace::Point& point : std::span(stroke).subspan(1))
+          path += fmt::format("V{:.1f}H{:.1f}", y(point.watts), x(point.time));
       }
       drawn_ += fmt::format(R"(<path d="{}" fill="none" stroke="{}" stroke-width="1.2" stroke-linejoin="round" )"
                             "stroke-linecap=\"round\"><title>{}</title></path>\n",
@@ -288,9 +287,9 @@ std::string power_svg(std::string_view title, const Results& results, const Time
     const bool is_alone = timeline.traces.size() == 1;
     sums.push_back({is_alone ? "Total" : results.meters[sums.size()].meter + " subtotal",
                     sums.empty() ? svg::black : colour_of(line_colours.size() - sums.size() % line_colours.size()),
-                    trace.strokes(trace.lines()), trace.period()});
+                    trace.strokes(trace.lines())});
     for (std::size_t line = 0; line < trace.lines(); ++line) {
-      lines.push_back({names[lines.size()], colour_of(lines.size()), trace.strokes(line), trace.period()});
+      lines.push_back({names[lines.size()], colour_of(lines.size()), trace.strokes(line)});
     }
   }
 
@@ -298,7 +297,7 @@ std::string power_svg(std::string_view title, const Results& results, const Time
   PowerPlot plot(timeline, run.markers);
   plot.add_caption(fmt::format("{} J in {} s, {} W on average{}", format_amount(total.joules),
                                format_amount(run.figures.seconds), format_amount(total.mean_watts),
-                               total.coverage < 1 ? "; coverage " + format_coverage(total.coverage) : ""));
+                               total.coverage < 1 ? "; coverage " + describe_coverage(total) : ""));
   plot.add_lanes(timeline.sections, section_colours);
   if (results.verdict) {
     if (results.verdict->has_jobs) plot.add_lanes(job_lanes(*results.verdict), section_colours);

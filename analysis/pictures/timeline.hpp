@@ -1,50 +1,49 @@
 #pragma once
 
+#include <limits>
 #include <vector>
 
 #include "analysis/energy/sections.hpp"
+#include "analysis/energy/slices.hpp"
+#include "drivers/core/time_span.hpp"
 
 namespace powermeter {
 
-/// One meter's rows, thinned for drawing in one pass. Time is cut into at most 1,024 slices, and each keeps its lowest
-/// and its highest value, so no peak is lost.
+/// One meter's slices, thinned for drawing in one pass. Time is cut into at most 1,024 buckets, and each keeps its
+/// lowest and its highest value, so no peak is lost.
 class Trace {
  public:
+  /// Its watts stand for the time since the point before.
   struct Point {
     Time time;
     double watts = 0;
   };
 
-  /// `columns` are those of the batches that count.
-  Trace(std::vector<std::size_t> columns, const Span& limits);
+  Trace(std::size_t lines, const Span& limits);
 
-  void add(const Batch& batch);
-  void set_period(std::chrono::microseconds period) { period_ = period; }
-  [[nodiscard]] std::chrono::microseconds period() const { return period_; }
+  void add(const Slices& slices);
 
-  [[nodiscard]] std::size_t lines() const { return sources_.size(); }
+  [[nodiscard]] std::size_t lines() const { return lines_; }
 
-  /// The runs of points between holes. The line after the last is their sum.
+  /// The runs of points between holes, each from where its first value begins. The line after the last is the total.
   [[nodiscard]] std::vector<std::vector<Point>> strokes(std::size_t line) const;
 
  private:
-  struct Slice {
+  struct Bucket {
     Span span{Time::max(), Time::min()};
     Point low{{}, std::numeric_limits<double>::infinity()};
     Point high{{}, -std::numeric_limits<double>::infinity()};
 
-    void merge(const Slice& later);
+    void merge(const Bucket& later);
   };
 
-  void widen_slices();
+  void widen_buckets();
 
-  std::vector<std::size_t> sources_;
+  std::size_t lines_;
   Span limits_;
-  std::chrono::microseconds period_{};
   std::optional<Time> origin_;
-  Time last_row_ = Time::min();
   unsigned width_bits_ = 0;
-  std::vector<Slice> slices_;  // For each slice of time, one for each line and one for the sum.
+  std::vector<Bucket> buckets_;  // For each stretch of time, one for each line and one for the total.
 };
 
 /// All that a plot shows.

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/energy/warning.hpp"
 #include "analysis/results/results.hpp"
 
 namespace powermeter {
@@ -11,7 +12,17 @@ namespace powermeter {
 /// run". `has_cut_edges` says that its ends do not fall on samples.
 std::vector<Warning> find_doubts(const Results& results, std::string_view subject, bool has_cut_edges);
 
+/// Of those, the ones about time that was not measured.
+std::vector<Warning> find_coverage_doubts(const Figures& figures, std::span<const MeterNames> meters,
+                                          const std::string& subject);
+
 /// A share from 0 to 1, such as "99.2%". One that is short never rounds up to 100%.
 std::string format_coverage(double coverage);
+
+/// The same, but a small one does not round down to nothing.
+std::string format_share(double share);
+
+/// Such as "64.0%, and 36.0% estimated".
+std::string describe_coverage(const Tally& tally);
 
 }  // namespace powermeter

@@ -14,7 +14,8 @@ std::vector<Warning> describe_flaws(std::span<const Event> flaws, const Span& wi
   bool is_rough = false;
   const Event* first_impossible = nullptr;
   for (const Event& flaw : flaws) {
-    if (flaw.cause == Event::Cause::log_removed) warnings.push_back({printable(flaw.message, 600), true});
+    if (flaw.cause == Event::Cause::log_removed)
+      warnings.push_back({"log_removed", printable(flaw.message, 600), true});
     if (flaw.time > window.to || flaw.time + flaw.duration < window.from) continue;
     Event share = flaw;
     share.count = Loss{flaw.time, flaw.time + flaw.duration, flaw.count}.frames_within(window.from, window.to);
@@ -24,13 +25,15 @@ std::vector<Warning> describe_flaws(std::span<const Event> flaws, const Span& wi
   }
   if (first_impossible != nullptr) {
     warnings.push_back(
-        {fmt::format("{}{} could not be true, and no energy comes from {}: at time {}, {}", is_rough ? "about " : "",
+        {"impossible_value",
+         fmt::format("{}{} could not be true, and no energy comes from {}: at time {}, {}", is_rough ? "about " : "",
                      count_of(totals.impossible_values, "value"), totals.impossible_values == 1 ? "it" : "them",
                      format_seconds(first_impossible->time), printable(first_impossible->message, 200)),
          true});
   }
   if (totals.line_errors > 0) {
-    warnings.push_back({fmt::format("the kernel counted {} on the serial line; check the cable and --baud",
+    warnings.push_back({"line_errors",
+                        fmt::format("the kernel counted {} on the serial line; check the cable and --baud",
                                     count_of(totals.line_errors, "error")),
                         true});
   }

@@ -1,11 +1,13 @@
 #include "analysis/results/formats.hpp"
 
+#include <cmath>
+
 #include <fmt/core.h>
 
-#include "analysis/results/numbers.hpp"
+#include "analysis/energy/figures_json.hpp"
 #include "analysis/results/verdict_formats.hpp"
-#include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/transport/host_clock.hpp"
 
 namespace powermeter {
 namespace {
@@ -18,7 +20,7 @@ Json json_interval(const std::optional<Interval>& interval) {
 
 class JsonWriter {
  public:
-  explicit JsonWriter(const Results& results) : results_(results), names_(full_line_names(results.meters)) {}
+  explicit JsonWriter(const Results& results) : results_(results) {}
 
   [[nodiscard]] Json series(const Series& series, const Summary& summary) const {
     Json json = Json::object();
@@ -39,42 +41,13 @@ class JsonWriter {
   }
 
  private:
-  void add_tally(Json& json, const Tally& tally) const {
-    json["joules"] = json_number(tally.joules);
-    if (results_.idle) {
-      json["net_joules"] = json_number(tally.net_joules);
-      json["idle_watts"] = json_number(tally.idle_watts);
-    }
-    json["mean_watts"] = json_number(tally.mean_watts);
-    json["peak_watts"] = json_number(tally.peak_watts());
-    json["coverage"] = json_number(tally.coverage);
-  }
-
   void add_figures(Json& json, const Figures& figures) const {
-    json["seconds"] = json_number(figures.seconds);
-    add_tally(json, figures.total);
-    json["energy_delay_product"] = json_number(figures.energy_delay());
-    std::size_t name = 0;
-    for (std::size_t index = 0; const MeterFigures& meter : figures.meters) {
-      if (figures.meters.size() > 1) {
-        add_tally(json["meters"].emplace_back(Json{{"name", results_.meters[index++].meter}}), meter.sum);
-      }
-      for (const Tally& tally : meter.lines) {
-        Json& line = json["lines"].emplace_back(Json{{"name", names_[name++]}});
-        add_tally(line, tally);
-        line["samples"] = tally.samples;
-        line["missing"] = tally.missing;
-        Json& percentiles = line["percentiles"] = Json::array();
-        for (const double watts : tally.percentiles.value_or(Percentiles{})) {
-          percentiles.push_back(tally.percentiles ? json_number(watts) : Json());
-        }
-      }
-    }
+    powermeter::add_figures(json, figures, results_.meters, results_.idle.has_value());
   }
 
   void add_run(Json& json, const Series& series, const Measurement& run) const {
-    json["from"] = seconds_between({}, run.span.from);
-    json["to"] = seconds_between({}, run.span.to);
+    json["from"] = json_time(run.span.from);
+    json["to"] = json_time(run.span.to);
     if (!series.command.empty()) json["exit_status"] = run.exit_status;
     add_figures(json, run.figures);
     json["frames_lost"] = run.frames_lost;
@@ -82,7 +55,7 @@ class JsonWriter {
     json["sections"] = sections(run.sections);
     Json& markers = json["markers"] = Json::array();
     for (const Event& marker : run.markers) {
-      markers.push_back({{"label", marker.message}, {"time", seconds_between({}, marker.time)}});
+      markers.push_back({{"label", marker.message}, {"time", json_time(marker.time)}});
     }
   }
 
@@ -112,21 +85,20 @@ class JsonWriter {
   }
 
   const Results& results_;
-  std::vector<std::string> names_;
 };
 
 std::string csv_figures(const Figures& figures, const std::string& flaws) {
   const Tally& total = figures.total;
   std::string cells;
   for (const double value :
-       {figures.seconds, total.joules, total.net_joules, total.mean_watts, total.peak_watts(), total.coverage}) {
-    cells += "," + twelve_digits(value);
+       {figures.seconds, total.joules, total.net_joules, total.mean_watts, total.peak_watts, total.coverage}) {
+    cells += "," + format_figure(value);
   }
   cells += flaws;
   for (const MeterFigures& meter : figures.meters) {
-    for (const Tally& line : meter.lines) cells += "," + twelve_digits(line.joules);
+    for (const Tally& line : meter.lines) cells += "," + format_figure(line.joules);
   }
-  return cells + "\n";
+  return cells + "," + format_figure(total.estimated) + "\n";
 }
 
 }  // namespace
@@ -148,8 +120,7 @@ std::string results_json(const Results& results) {
                                {"round_trip_seconds", to_seconds(daemon.link.round_trip)}});
   }
   if (results.verdict) add_verdict(json, *results.verdict);
-  Json& warnings = json["warnings"] = Json::array();
-  for (const Warning& warning : results.warnings) warnings.push_back(warning.text);
+  add_warnings(json, results.warnings);
   return json_text(json);
 }
 
@@ -158,7 +129,7 @@ std::string results_csv(const Results& results) {
   for (const auto& parameter : results.series.front().parameters) text += "," + csv_cell("param_" + parameter.first);
   text += ",run,exit_status,section,seconds,joules,net_joules,mean_watts,peak_watts,coverage,frames_lost,clipped";
   for (const std::string& name : full_line_names(results.meters)) text += "," + csv_cell(name + "_J");
-  text += '\n';
+  text += ",estimated\n";
   for (const Series& series : results.series) {
     std::string start = csv_cell(series.name);
     for (const auto& parameter : series.parameters) start += "," + csv_cell(parameter.second);

@@ -1,9 +1,8 @@
 #include "analysis/results/results.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
-
-#include "drivers/core/input.hpp"
 
 namespace powermeter {
 namespace {
@@ -46,7 +45,7 @@ Summary summarise_series(const Series& series, const std::optional<Baseline>& id
     if (measure == in_net_joules && idle) {
       estimate.baseline_weight = summary.mean.seconds;
       estimate.of_baseline = idle->of_watts;
-    } else if (measure == in_joules && summary.mean.total.coverage == 1) {
+    } else if (measure == in_joules && summary.mean.has_no_holes()) {
       summary.outliers = find_outliers(amounts);
       summary.drift = find_drift(amounts);
     }
@@ -103,7 +102,7 @@ std::vector<Summary> summarise(const Results& results) {
       const std::optional<Estimate>& theirs = first.estimates[measure];
       const std::optional<Interval> interval = ours && theirs ? ratio_interval(*ours, *theirs) : std::nullopt;
       // Time that was not covered would pass for a saving.
-      const bool is_covered = summary.mean.total.coverage == 1 && first.mean.total.coverage == 1;
+      const bool is_covered = summary.mean.has_no_holes() && first.mean.has_no_holes();
       const bool is_over_noise = measure == in_net_joules && ours && theirs && !interval;
       if ((measure == in_seconds || is_covered) && !is_over_noise) summary.ratios[measure] = {ratio, interval};
     }

@@ -8,6 +8,7 @@
 #include "analysis/check/findings.hpp"
 #include "analysis/energy/figures.hpp"
 #include "analysis/energy/statistics.hpp"
+#include "analysis/energy/warning.hpp"
 #include "drivers/core/source.hpp"
 
 // All that `run` and `report` find. A report is one series of one run, with no command.
@@ -46,11 +47,6 @@ struct Baseline {
   /// A baseline is cut into blocks, whose means show its uncertainty better than single values, which hang together.
   static std::vector<Span> blocks_of(const Span& span, double period_seconds);
   static Baseline of(const Span& span, Figures whole, const std::vector<Figures>& blocks);
-};
-
-struct Warning {
-  std::string text;
-  bool fails_strict = false;
 };
 
 struct DaemonClock {

@@ -1,6 +1,7 @@
 #include "analysis/results/tables.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -52,10 +53,11 @@ ResultTable headline_table(const Results& results, const Series& series, const S
   }
   add("Time", in_seconds, "s");
   if (series.command.empty()) table.rows.back().back() += ", from " + format_time(series.runs.front().span.from);
-  table.rows.push_back({"Power", format_amount(total.mean_watts) + " W mean" +
-                                     (total.percentiles ? ", " + format_amount(total.peak_watts()) + " W peak" : "")});
+  table.rows.push_back(
+      {"Power", format_amount(total.mean_watts) + " W mean" +
+                    (std::isnan(total.peak_watts) ? "" : ", " + format_amount(total.peak_watts) + " W peak")});
   table.rows.push_back({"Energy x delay", format_amount(summary.energy_delay) + " J s"});
-  if (total.coverage < 1) table.rows.push_back({"Coverage", format_coverage(total.coverage)});
+  if (total.coverage < 1) table.rows.push_back({"Coverage", describe_coverage(total)});
   return table;
 }
 
@@ -80,8 +82,9 @@ void add_tally_row(ResultTable& table, TableRow row, const Tally& tally, bool ha
   add("Joules", fixed(tally.joules));
   if (has_idle) add("Net joules", fixed(tally.net_joules));
   add("Mean W", fixed(tally.mean_watts));
-  add("Peak W", fixed(tally.peak_watts()));
-  if (has_coverage) add("Coverage", format_coverage(tally.coverage));
+  add("Peak W", fixed(tally.peak_watts));
+  if (has_coverage) add("Coverage", tally.is_column ? format_coverage(tally.coverage) : "-");
+  if (has_coverage) add("Estimated", format_share(tally.estimated));
   table.rows.push_back(std::move(row));
 }
 
@@ -141,7 +144,7 @@ ResultTable comparison_table(const Results& results, const std::vector<Summary>&
     }
     if (const std::optional<Ratio>& ratio = summary.ratios[in_joules]) {
       table.remarks.push_back(verdict(series.name, results.series.front().name, *ratio));
-    } else if (summary.mean.total.coverage < 1) {
+    } else if (!summary.mean.has_no_holes()) {
       table.remarks.push_back(
           fmt::format("The joules of '{}' are not compared, as its coverage is short.", printable(series.name)));
     }

@@ -1,16 +1,17 @@
 #include "analysis/results/verdict_formats.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 
 #include <fmt/format.h>
 
+#include "analysis/energy/figures_json.hpp"
 #include "analysis/logs/time_spec.hpp"
 #include "analysis/results/doubts.hpp"
-#include "analysis/results/numbers.hpp"
 #include "drivers/core/amounts.hpp"
-#include "drivers/core/input.hpp"
+#include "drivers/core/text.hpp"
 
 namespace powermeter {
 namespace {
@@ -39,7 +40,7 @@ std::string flags_of(const Subject& subject) {
                     (subject.shared_with.size() > 1 ? " and more" : ""));
   if (subject.measured_nodes < subject.nodes)
     flags.push_back(fmt::format("{} of {} nodes", subject.measured_nodes, subject.nodes));
-  if (subject.coverage < 1) flags.push_back("coverage " + format_coverage(subject.coverage));
+  if (subject.total.in_holes > 0) flags.push_back("coverage " + format_coverage(subject.total.coverage));
   if (subject.is_running) flags.emplace_back("running");
   return flags.empty() ? "" : fmt::format("({})", fmt::join(flags, "; "));
 }
@@ -61,11 +62,11 @@ ResultTable ranking_table(const Verdict& verdict) {
     if (has_users) add("User", printable(subject.user));
     if (verdict.has_jobs) add("Nodes", std::to_string(subject.nodes));
     add("Seconds", fixed(seconds_between(subject.span.from, subject.span.to), 0));
-    add("Joules", format_amount(subject.joules));
+    add("Joules", format_amount(subject.total.joules));
     if (!verdict.rules.empty()) add("Waste J", subject.findings.empty() ? "0" : format_amount(subject.waste_joules));
-    add("Mean W", fixed(subject.mean_watts, 1));
+    add("Mean W", fixed(subject.total.mean_watts, 1));
     for (std::size_t decile = 0; decile <= 10; ++decile) {
-      const double watts = subject.percentiles ? subject.percentiles->at(decile) : std::nan("");
+      const double watts = subject.total.percentiles ? subject.total.percentiles->at(decile) : std::nan("");
       add(std::to_string(10 * decile), fixed(watts, std::fabs(watts) < 100 ? 1 : 0));
     }
     add("Findings", printable(trim(findings_in_brief(verdict, subject) + " " + flags_of(subject)), 256));
@@ -112,8 +113,8 @@ Json finding_json(const Verdict& verdict, const Subject& subject, const Finding&
           {"parent", rule.parent.empty() ? Json() : Json(rule.parent)},
           {verdict.has_jobs ? "job" : "log", subject.id},
           {"line", finding.line},
-          {"from", seconds_between({}, finding.span.from)},
-          {"to", seconds_between({}, finding.span.to)},
+          {"from", json_time(finding.span.from)},
+          {"to", json_time(finding.span.to)},
           {"times", finding.times},
           {"value", json_number(finding.value)},
           {"severity", json_number(finding.severity)},
@@ -132,17 +133,13 @@ Json subject_json(const Verdict& verdict, const Subject& subject) {
                  {"shared", !subject.shared_with.empty()},
                  {"shared_with", subject.shared_with}});
   }
-  json.update({{"from", seconds_between({}, subject.span.from)},
-               {"to", seconds_between({}, subject.span.to)},
-               {"seconds", json_number(seconds_between(subject.span.from, subject.span.to))},
-               {"joules", json_number(subject.joules)},
-               {"mean_watts", json_number(subject.mean_watts)},
-               {"coverage", json_number(subject.coverage)},
-               {"waste_joules", verdict.rules.empty() ? Json() : json_number(subject.waste_joules)},
-               {"percentiles", Json::array()},
+  json.update({{"from", json_time(subject.span.from)},
+               {"to", json_time(subject.span.to)},
+               {"seconds", json_number(seconds_between(subject.span.from, subject.span.to))}});
+  add_energy(json, subject.total);
+  json.update({{"waste_joules", verdict.rules.empty() ? Json() : json_number(subject.waste_joules)},
+               {"percentiles", json_percentiles(subject.total.percentiles)},
                {"findings", Json::array()}});
-  for (const double watts : subject.percentiles.value_or(Percentiles{}))
-    json["percentiles"].push_back(subject.percentiles ? json_number(watts) : Json());
   for (const Finding& finding : subject.findings) json["findings"].push_back(finding_json(verdict, subject, finding));
   return json;
 }
@@ -171,26 +168,26 @@ void add_verdict(Json& json, const Verdict& verdict) {
 std::string verdict_json(const Verdict& verdict, const std::vector<Warning>& warnings) {
   Json json;
   add_verdict(json, verdict);
-  json["warnings"] = Json::array();
-  for (const Warning& warning : warnings) json["warnings"].push_back(warning.text);
+  add_warnings(json, warnings);
   return json_text(json);
 }
 
 std::string verdict_csv(const Verdict& verdict) {
   std::string text = "id,name,user,from,to,nodes,measured_nodes,shared_with,joules,waste_joules,mean_watts,coverage";
   for (int percent = 0; percent <= 100; percent += 10) text += fmt::format(",p{}_watts", percent);
-  text += ",findings,running\n";
+  text += ",findings,running,estimated\n";
   for (const Subject& subject : verdict.subjects) {
     text += fmt::format("{},{},{},{:.6f},{:.6f},{},{},{}", csv_cell(subject.id), csv_cell(subject.name),
                         csv_cell(subject.user), seconds_between({}, subject.span.from),
                         seconds_between({}, subject.span.to), subject.nodes, subject.measured_nodes,
                         csv_cell(fmt::format("{}", fmt::join(subject.shared_with, " "))));
-    for (const double value : {subject.joules, verdict.rules.empty() ? std::nan("") : subject.waste_joules,
-                               subject.mean_watts, subject.coverage})
-      text += "," + twelve_digits(value);
-    for (const double watts : subject.percentiles.value_or(Percentiles{}))
-      text += "," + (subject.percentiles ? twelve_digits(watts) : "");
-    text += "," + csv_cell(findings_in_brief(verdict, subject)) + (subject.is_running ? ",true\n" : ",false\n");
+    for (const double value : {subject.total.joules, verdict.rules.empty() ? std::nan("") : subject.waste_joules,
+                               subject.total.mean_watts, subject.total.coverage})
+      text += "," + format_figure(value);
+    for (const double watts : subject.total.percentiles.value_or(Percentiles{}))
+      text += "," + (subject.total.percentiles ? format_figure(watts) : "");
+    text += "," + csv_cell(findings_in_brief(verdict, subject)) + (subject.is_running ? ",true," : ",false,") +
+            format_figure(subject.total.estimated) + "\n";
   }
   return text;
 }

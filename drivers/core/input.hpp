@@ -4,19 +4,11 @@
 
 #include <powermeter/samples.hpp>
 
+#include "drivers/core/time_span.hpp"
 #include "drivers/transport/file.hpp"
 #include "drivers/transport/host_clock.hpp"
 
 namespace powermeter {
-
-inline Time to_time(Nanos unix_time) {
-  return Time(std::chrono::floor<std::chrono::microseconds>(unix_time));
-}
-
-/// Unlike nanoseconds, this holds the span between any two times of a log.
-inline double seconds_between(Time from, Time to) {
-  return static_cast<double>((to - from).count()) / 1e6;
-}
 
 /// One thing that the reader saw. Rows are a pure function of these, so a capture is a list of them.
 struct Input {

@@ -16,6 +16,10 @@ struct QuantityName {
   std::string_view aliases;  ///< In lower case, separated by spaces.
 };
 
+inline constexpr std::array all_quantities{
+    Quantity::watts,        Quantity::volts, Quantity::amperes, Quantity::volt_amperes, Quantity::reactive_volt_amperes,
+    Quantity::power_factor, Quantity::hertz};
+
 /// In the order of `Quantity`.
 inline constexpr std::array<QuantityName, 7> quantity_names{{{"W", "_W", "p watts power"},
                                                              {"V", "_V", "u volts voltage"},

@@ -52,7 +52,9 @@ RowBuilder::RowBuilder(const Setup& setup, const WireFormat& format)
       needs_picking_(columns_ != wire_columns_),
       readings_(setup.device->readings),
       max_count_(static_cast<std::uint16_t>(setup.device->max_count)),
-      quantities_(columns_ / setup.distinct_lines().size()) {
+      quantities_(static_cast<std::size_t>(std::count_if(setup.lines.begin(), setup.lines.end(), [&](const Line& line) {
+        return line.number == setup.lines.front().number;
+      }))) {
   const auto index_in = [](const auto& all, auto one) {
     return static_cast<std::size_t>(std::find(all.begin(), all.end(), one) - all.begin());
   };

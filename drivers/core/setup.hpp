@@ -9,10 +9,9 @@
 #include <powermeter/samples.hpp>
 
 #include "drivers/core/device.hpp"
+#include "drivers/core/rows.hpp"
 
 namespace powermeter {
-
-using EventSink = std::function<void(const Event&)>;
 
 /// Where a stream ends by itself.
 struct Limits {
@@ -29,15 +28,6 @@ struct Setup {
   Limits limits;
   std::optional<double> max_watts;
   std::vector<std::string> warnings;  ///< Reasons to doubt what those lines read.
-
-  /// One column for each line.
-  [[nodiscard]] std::vector<Line> distinct_lines() const {
-    std::vector<Line> distinct = lines;
-    std::erase_if(distinct, [&](const Line& line) { return line.quantity != lines.front().quantity; });
-    return distinct;
-  }
-
-  [[nodiscard]] bool has_watts() const { return has_values() && lines.front().quantity == Quantity::watts; }
 
   [[nodiscard]] bool has_values() const {
     const auto is_calibrated = [](const Line& line) { return line.calibration.has_value(); };

@@ -10,25 +10,36 @@
 
 namespace powermeter {
 
-CsvFormatter::CsvFormatter(const Setup& setup, CsvOptions options)
-    : lines_(setup.lines), options_(options), from_counts_(setup.device->max_count > 0), header_("time") {
-  for (const Line& line : lines_)
-    header_.append(",").append(csv_cell(line.name + std::string(options.raw ? "_raw" : name_of(line.quantity).suffix)));
-  header_ += options.sum ? ",sum_W\n" : "\n";
-  if (!setup.device->sends_counts() || options.means || options.from_values ||
-      lines_.back().quantity != Quantity::watts)
-    return;
+std::string cover_columns(std::span<const Line> lines) {
+  std::string names;
+  for (const Line& line : lines) {
+    for (const std::string_view suffix : {coverage_suffix, estimated_suffix})
+      names += "," + csv_cell(line.name + std::string(suffix));
+  }
+  return names;
+}
 
-  cells_per_column_ = static_cast<std::size_t>(setup.device->max_count) + 1;
-  cells_.reserve(lines_.size() * cells_per_column_);
-  for (const Line& line : lines_) {
-    for (int count = 0; count <= setup.device->max_count; ++count) {
+CsvFormatter::CsvFormatter(Schema schema, CsvOptions options)
+    : schema_(std::move(schema)), options_(options), header_("time") {
+  options_.covers = options.covers && !options.raw && !options.only_sum && schema_.has_watts();
+  for (const Line& line : options.only_sum ? std::span<const Line>() : schema_.columns)
+    header_.append(",").append(csv_cell(line.name + std::string(options.raw ? "_raw" : name_of(line.quantity).suffix)));
+  if (options.sum) header_ += ",sum_W";
+  if (options_.covers) header_.append(",").append(mean_seconds_column).append(cover_columns(schema_.lines()));
+  header_ += '\n';
+}
+
+void CsvFormatter::make_cells() {
+  cells_per_column_ = static_cast<std::size_t>(schema_.max_count) + 1;
+  cells_.reserve(schema_.width() * cells_per_column_);
+  for (const Line& line : schema_.columns) {
+    for (int count = 0; count <= schema_.max_count; ++count) {
       std::array<char, 1 + longest_decimal> text{','};
       char* end = &text[1];
-      if (options.raw) {
+      if (options_.raw) {
         end = std::to_chars(end, text.end(), count).ptr;
       } else if (const double watts = line.calibration.value().watts(count);
-                 !setup.max_watts || std::fabs(watts) <= *setup.max_watts) {
+                 !schema_.max_watts || std::fabs(watts) <= *schema_.max_watts) {
         end = write_three_decimals(end, watts);
       }
       // It fits, since a calibration that reaches 100 MW is refused.
@@ -40,6 +51,9 @@ CsvFormatter::CsvFormatter(const Setup& setup, CsvOptions options)
 }
 
 std::string_view CsvFormatter::format(const Batch& batch) {
+  if (cells_.empty() && schema_.follows_counts && !batch.counts.empty() &&
+      schema_.columns.back().quantity == Quantity::watts)
+    make_cells();
   const std::size_t widest_cell = cells_.empty() ? 1 + longest_decimal : sizeof(Cell);
   text_.resize(batch.rows() * (batch.columns * widest_cell + 2 * longest_decimal));
   const char* const end = cells_.empty() ? write_values(text_.data(), batch) : write_counts(text_.data(), batch);
@@ -77,27 +91,42 @@ char* CsvFormatter::write_counts(char* out, const Batch& batch) {
 }
 
 char* CsvFormatter::write_values(char* out, const Batch& batch) {
-  const auto write_cell = [&](double value, bool is_computed) {
-    *out++ = ',';
-    if (std::isnan(value)) return;
-    out = from_counts_  ? write_three_decimals(out, value)
-          : is_computed ? write_nine_digits(out, value)
-                        : write_float(out, static_cast<float>(value));
-  };
+  const std::size_t width = schema_.width();
   for (std::size_t row = 0; row < batch.rows(); ++row) {
+    if (options_.json) *out++ = '[';
     out = times_.write(out, batch.times[row]);
-    double watts = 0;
-    for (std::size_t column = 0; column < batch.columns; ++column) {
-      const double value = batch.value(row, column);
-      write_cell(value, options_.means);
-      const std::optional<Calibration>& calibration = lines_[column].calibration;
-      if (lines_[column].quantity != Quantity::watts) continue;
-      watts += options_.raw && calibration ? calibration->watts(value) : value;
+    const std::span<const double> values = batch.values.subspan(row * batch.columns, batch.columns);
+    for (const double value : values.first(options_.only_sum ? 0 : width)) out = write_cell(out, value, options_.means);
+    if (options_.sum) out = write_cell(out, options_.means && !options_.raw ? values[width] : sum_of(values), true);
+    if (options_.covers) {
+      *out++ = ',';
+      out = write_seconds(out, to_micros(values[width + 1]));
+      for (const double share : values.subspan(width + 2)) {
+        *out++ = ',';
+        if (!std::isnan(share)) out = write_nine_digits(out, share);
+      }
     }
-    if (options_.sum) write_cell(watts, true);
+    if (options_.json) *out++ = ']';
     *out++ = '\n';
   }
   return out;
+}
+
+double CsvFormatter::sum_of(std::span<const double> values) const {
+  double watts = 0;
+  for (std::size_t column = 0; const Line& line : schema_.columns) {
+    const double value = values[column++];
+    if (line.quantity == Quantity::watts && !is_of_no_column(value))
+      watts += options_.raw && line.calibration ? line.calibration->watts(value) : value;
+  }
+  return watts;
+}
+
+char* CsvFormatter::write_cell(char* out, double value, bool is_computed) const {
+  *out++ = ',';
+  if (std::isnan(value)) return options_.json ? std::copy_n("null", 4, out) : out;
+  if (schema_.has_three_decimals) return write_three_decimals(out, value);
+  return is_computed ? write_nine_digits(out, value) : write_float(out, static_cast<float>(value));
 }
 
 }  // namespace powermeter

@@ -21,8 +21,8 @@ std::size_t whole_rows_within(std::string_view text, std::uint64_t limit) {
 
 }  // namespace
 
-CsvLog::CsvLog(const Setup& setup, CsvOptions csv, LogOptions options)
-    : formatter_(setup, csv), options_(std::move(options)) {
+CsvLog::CsvLog(const Schema& schema, CsvOptions csv, LogOptions options)
+    : formatter_(schema, csv), options_(std::move(options)) {
   if (options_.path.empty()) return;
   for (const std::string_view ending : {".xz", ".bz2", ".zip", ".lz4"}) {
     if (options_.path.ends_with(ending))
@@ -42,12 +42,15 @@ CsvLog::CsvLog(const Setup& setup, CsvOptions csv, LogOptions options)
   if (!std::filesystem::is_regular_file(path, error)) return;
   claimed_ = open_input(path);
   claim_log(claimed_.get(), path);
-  if (options_.if_exists == IfExists::append) prepare_append();
+  if (options_.if_exists != IfExists::append) return;
+  tail_ = inspect_log(claimed_.get(), path, compression_of(path));
+  // A log of means in format 1 goes on with the columns that it has.
+  csv.covers = csv.covers && (tail_.header.empty() || tail_.header.find(mean_seconds_column) != std::string::npos);
+  formatter_ = CsvFormatter(schema, csv);
+  check_columns(path);
 }
 
-void CsvLog::prepare_append() {
-  const std::string path = current_path();
-  tail_ = inspect_log(claimed_.get(), path, compression_of(path));
+void CsvLog::check_columns(const std::string& path) const {
   const std::string_view header = trim(formatter_.header());
   if (tail_.header.empty() ? header.starts_with(tail_.torn_row)
                            : match_header(tail_.header, header) == tail_.header.size())
@@ -58,7 +61,7 @@ void CsvLog::prepare_append() {
   const auto [there, here] = std::mismatch(theirs.begin(), theirs.end(), ours.begin(), ours.end());
   throw InputError(
       fmt::format("cannot append to {}: its column {} is {}, but would now be {}; use the same --lines, "
-                  "--quantities, --calibration, --raw and --sum, or a new file",
+                  "--quantities, --calibration, --raw, --sum and --every, or a new file",
                   path, there - theirs.begin() + 1, there == theirs.end() ? "absent" : "'" + printable(*there) + "'",
                   here == ours.end() ? "absent" : "'" + printable(*here) + "'"));
 }
@@ -147,6 +150,7 @@ void CsvLog::check_file() {
 void CsvLog::start_again_if_lost() {
   const std::string what = on_loss_ ? watch_.find_loss(file_.value().size()) : "";
   if (what.empty()) return;
+  if (!options_.starts_again) throw Error(what + " while it was being written");
   const std::uint64_t rows = rows_written_ - rows_before_file_;
   const std::string path = watch_.path();
   options_.path = absolute_path_;  // The working folder may be gone too, and later parts need a place.

@@ -19,6 +19,7 @@ struct LogOptions {
   IfExists if_exists = IfExists::refuse;
   std::optional<std::chrono::microseconds> rotate_after{};
   std::optional<std::uint64_t> rotate_bytes{};
+  bool starts_again = true;  ///< If not, a file that is removed, replaced or truncated is a failure.
 
   [[nodiscard]] bool rotates() const { return rotate_after || rotate_bytes; }
 };
@@ -27,7 +28,7 @@ struct LogOptions {
 class CsvLog {
  public:
   /// Checks that the log can be written, and changes nothing yet. Throws `InputError`.
-  CsvLog(const Setup& setup, CsvOptions csv, LogOptions options);
+  CsvLog(const Schema& schema, CsvOptions csv, LogOptions options);
 
   /// Throws `InputError` if the log that is appended to does not end before `time`.
   void check_follows(Time time) const;
@@ -47,11 +48,14 @@ class CsvLog {
   /// Looks for such a loss, as each write does. Any thread may call it, and it never waits for a write.
   void check_file();
 
+  /// Of the present file, for the thread that writes.
+  [[nodiscard]] std::uint64_t bytes() const { return file_ ? file_->size() : 0; }
+
   /// Any thread may ask.
   [[nodiscard]] std::uint64_t rows_written() const { return rows_written_; }
 
  private:
-  void prepare_append();
+  void check_columns(const std::string& path) const;
   void open_with_salvage();
   void open_file(const std::string& path, int flags);
   void start_again_if_lost();

@@ -1,5 +1,6 @@
 #include "drivers/recording/description.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include <fmt/core.h>
@@ -67,20 +68,59 @@ int small_number(const Json& json) {
   return static_cast<int>(whole_number(json, std::numeric_limits<int>::max()));
 }
 
+std::vector<Line> read_lines(const Json& rows) {
+  std::vector<Line> lines;
+  for (const Json& row : rows) {
+    Line& line =
+        lines.emplace_back(Line{small_number(row.at("line")), row.at("name").get<std::string>(), std::nullopt});
+    if (row.contains("slope"))
+      line.calibration = {row.at("voltage").get<double>(), row.at("slope").get<double>(),
+                          row.at("offset").get<double>()};
+  }
+  return lines;
+}
+
+/// Gives `read` the parsed text, and words any flaw in it.
+template <typename Read>
+auto read_description(std::string_view json, const std::string& subject, Read read) try {
+  return read(Json::parse(json, refuse_deep_json));
+} catch (const std::exception& error) {
+  throw InputError(fmt::format("{} is damaged: {}", subject, error.what()));
+}
+
+std::string members_of(const Json& object) {
+  const std::string text = dump(object);
+  return text.substr(1, text.size() - 2);
+}
+
+Schema read_schema(Json json) {
+  Schema schema{.columns = {},
+                .period_seconds = std::clamp(json.value("period_seconds", 0.0), 0.0, 1e6),
+                .has_three_decimals = json.value("decimals", 0) == 3,
+                .device = json.at("device").get<std::string>(),
+                .warnings = json.value("warnings", std::vector<std::string>())};
+  const std::vector<Quantity> quantities = parse_quantities(json.value("quantities", "W"), all_quantities, "meter");
+  for (Line line : read_lines(json.at("calibration"))) {
+    for (const Quantity quantity : quantities) {
+      line.quantity = quantity;
+      schema.columns.push_back(line);
+    }
+  }
+  if (schema.columns.empty() || schema.columns.back().number > 255) throw InputError("its lines are out of range");
+  for (const char* const key : {"type", "time", "format_version", "version", "port", "period_seconds", "decimals",
+                                "follows", "clock_step_seconds", "clock_offset_seconds", "round_trip_seconds"})
+    json.erase(key);
+  schema.origin = members_of(json);
+  return schema;
+}
+
 CaptureHeader read_header(const Json& json) {
   CaptureHeader header;
   header.device = json.at("device").get<std::string>();
   header.baud = small_number(json.at("baud"));
   header.options = json.at("options").get<std::map<std::string, std::string>>();
   for (const Json& number : json.at("lines")) header.requested_lines.push_back(small_number(number));
-  for (const Json& row : json.at("calibration")) {
-    Line line{small_number(row.at("line")), row.at("name").get<std::string>(), std::nullopt};
-    if (row.contains("slope")) {
-      line.calibration = {row.at("voltage").get<double>(), row.at("slope").get<double>(),
-                          row.at("offset").get<double>()};
-    }
-    header.table.push_back(std::move(line));
-  }
+  header.table = read_lines(json.at("calibration"));
   header.quantities = json.value("quantities", "W");
   header.report = from_hexadecimal(json.value("report", ""));
   if (json.contains("max_watts")) header.max_watts = json["max_watts"].get<double>();
@@ -102,18 +142,29 @@ std::string format_capture_header(const Setup& setup) {
 }
 
 CaptureHeader parse_capture_header(std::string_view json, const std::string& source) {
-  try {
-    return read_header(Json::parse(json, refuse_deep_json));
-  } catch (const std::exception& error) {
-    throw InputError(fmt::format("the header of the capture {} is damaged: {}", source, error.what()));
-  }
+  return read_description(json, "the header of the capture " + source, read_header);
 }
 
-std::string describe_setup(const Setup& setup) {
-  Json json = describe(setup, numbers_of(setup.distinct_lines()), setup.distinct_lines());
+Schema schema_of(const Setup& setup, double period_seconds) {
+  const Device& device = *setup.device;
+
+  Schema schema{.columns = setup.lines,
+                .period_seconds = period_seconds,
+                .has_three_decimals = device.max_count > 0,
+                .has_values = setup.has_values(),
+                .follows_counts = device.sends_counts(),
+                .max_count = device.max_count,
+                .max_watts = setup.max_watts,
+                .device = std::string(device.name),
+                .warnings = setup.warnings};
+  Json json = describe(setup, numbers_of(schema.lines()), schema.lines());
   if (!setup.warnings.empty()) json["warnings"] = setup.warnings;
-  const std::string object = dump(json);
-  return object.substr(1, object.size() - 2);
+  schema.origin = members_of(json);
+  return schema;
+}
+
+Schema parse_schema(std::string_view json, const std::string& source) {
+  return read_description(json, "the start of " + source, read_schema);
 }
 
 std::string json_string(std::string_view text) {

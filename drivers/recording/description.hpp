@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "drivers/core/schema.hpp"
 #include "drivers/core/setup.hpp"
 
 // The JSON that describes a stream, in captures and event logs. docs/formats.md is the reference.
@@ -29,8 +30,11 @@ std::string format_capture_header(const Setup& setup);
 /// Checks types and ranges, but not against the device. Throws `InputError`.
 CaptureHeader parse_capture_header(std::string_view json, const std::string& source);
 
-/// The members of a `start` event that describe the stream, without braces.
-std::string describe_setup(const Setup& setup);
+Schema schema_of(const Setup& setup, double period_seconds);
+
+/// From a `start` event. The period is 0 if it is not stated.
+/// Throws `InputError`.
+Schema parse_schema(std::string_view json, const std::string& source);
 
 /// Quoted and escaped. Bytes that are not UTF-8 are replaced.
 std::string json_string(std::string_view text);

@@ -10,10 +10,6 @@ namespace {
 
 constexpr int format_version = 1;
 
-std::string seconds_member(std::string_view key, std::chrono::microseconds value) {
-  return value.count() == 0 ? "" : fmt::format(R"(,"{}":{})", key, format_seconds(value));
-}
-
 std::string marker_members(const Event& marker) {
   std::string members = R"(,"label":)" + json_string(marker.message);
   if (marker.edge != Event::Edge::none)
@@ -32,14 +28,22 @@ std::string format_event(std::string_view type, Time time, std::string_view memb
   return fmt::format(R"({{"type":"{}","time":{}{}}})", type, format_seconds(time), members) + '\n';
 }
 
-std::string format_start(Time time, const Setup& setup, const std::string& port, const std::optional<ClockLink>& link) {
-  std::string members = fmt::format(R"(,"format_version":{},"version":"{}","port":{},{})", format_version,
-                                    POWERMETER_VERSION, json_string(port), describe_setup(setup));
-  if (link) {
-    members += fmt::format(R"(,"clock_offset_seconds":{},"round_trip_seconds":{})", format_seconds(link->offset),
-                           format_seconds(link->round_trip));
-  }
-  return format_event("start", time, members);
+std::string seconds_member(std::string_view key, Micros value) {
+  return value.count() == 0 ? "" : fmt::format(R"(,"{}":{})", key, format_seconds(value));
+}
+
+std::string clock_members(const std::optional<ClockLink>& link) {
+  if (!link) return {};
+  return fmt::format(R"(,"clock_offset_seconds":{},"round_trip_seconds":{})", format_seconds(link->offset),
+                     format_seconds(link->round_trip));
+}
+
+std::string format_start(Time time, const Schema& schema, const std::string& port, std::string_view more_members) {
+  return format_event(
+      "start", time,
+      fmt::format(R"(,"format_version":{},"version":"{}","port":{},{},"period_seconds":{:.9g}{}{})", format_version,
+                  POWERMETER_VERSION, json_string(port), schema.origin, schema.period_seconds,
+                  schema.has_three_decimals ? R"(,"decimals":3)" : "", more_members));
 }
 
 std::string format_event(const Event& event) {
@@ -113,12 +117,6 @@ void count_loss(const Event& event, Totals& totals) {
   totals.reconnects += event.type == Event::Type::reconnect ? 1 : 0;
   totals.impossible_values += event.type == Event::Type::impossible_value ? event.count : 0;
   totals.line_errors += event.type == Event::Type::line_errors ? event.count : 0;
-}
-
-std::uint64_t count_losses(std::span<const Event> events, Totals& totals) {
-  const std::uint64_t dropped_before = totals.rows_dropped;
-  for (const Event& event : events) count_loss(event, totals);
-  return totals.rows_dropped - dropped_before;
 }
 
 }  // namespace powermeter

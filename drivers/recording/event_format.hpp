@@ -4,8 +4,9 @@
 #include <map>
 #include <string>
 
-#include "drivers/core/setup.hpp"
+#include "drivers/core/schema.hpp"
 #include "drivers/core/source.hpp"
+#include "drivers/core/time_span.hpp"
 
 // Each event as a line of JSON, with its end. docs/formats.md is the reference.
 
@@ -24,8 +25,14 @@ inline std::string format_seconds(Time time) {
 /// `members` come without braces, each after a comma.
 std::string format_event(std::string_view type, Time time, std::string_view members);
 
-std::string format_start(Time time, const Setup& setup, const std::string& port,
-                         const std::optional<ClockLink>& link = {});
+/// `more_members` are as above.
+std::string format_start(Time time, const Schema& schema, const std::string& port, std::string_view more_members = {});
+
+/// Such as `,"seconds":1.500000`. Empty for zero.
+std::string seconds_member(std::string_view key, Micros value);
+
+/// Those of a `start` event that tell of a daemon's clock.
+std::string clock_members(const std::optional<ClockLink>& link);
 
 /// Empty for a notice.
 std::string format_event(const Event& event);
@@ -47,7 +54,5 @@ bool is_flaw(const Event& event);
 
 /// Adds what such an event tells to the totals, apart from their `frames`.
 void count_loss(const Event& event, Totals& totals);
-/// The same for several. Returns how many rows they dropped.
-std::uint64_t count_losses(std::span<const Event> events, Totals& totals);
 
 }  // namespace powermeter

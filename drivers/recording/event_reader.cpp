@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/recording/event_format.hpp"
 #include "drivers/recording/json_depth.hpp"
@@ -18,9 +18,9 @@ namespace {
 
 using EventJson = nlohmann::ordered_json;
 
-std::chrono::microseconds to_micros(const EventJson& seconds) {
+std::chrono::microseconds micros_in(const EventJson& seconds) {
   if (!(std::fabs(seconds.get<double>()) < 1e11)) throw InputError("a time is out of range");
-  return std::chrono::microseconds(std::llround(seconds.get<double>() * 1e6));
+  return to_micros(seconds.get<double>());
 }
 
 std::uint64_t count_in(const EventJson& event, const char* key) {
@@ -30,7 +30,7 @@ std::uint64_t count_in(const EventJson& event, const char* key) {
 }
 
 Event event_in(const EventJson& json, std::string_view type) {
-  Event event{.time = Time(to_micros(json.at("time")))};
+  Event event{.time = Time(micros_in(json.at("time")))};
   if (type == "marker") {
     const std::string edge = json.value("edge", "");
     event.type = Event::Type::marker;
@@ -46,22 +46,29 @@ Event event_in(const EventJson& json, std::string_view type) {
   if (type == "line_errors") event.type = Event::Type::line_errors;
   const auto* const cause = std::find(cause_names.begin(), cause_names.end(), json.value("cause", ""));
   if (cause != cause_names.end()) event.cause = static_cast<Event::Cause>(cause - cause_names.begin());
-  event.duration = to_micros(json.value("seconds", EventJson(0)));
+  event.duration = micros_in(json.value("seconds", EventJson(0)));
   event.frames_lost = count_in(json, "frames_lost");
   event.bytes_discarded = count_in(json, "bytes_discarded");
   event.rows_dropped = count_in(json, "rows_dropped");
   event.count = count_in(json, "count");
-  event.uncertainty = to_micros(json.value("uncertainty_seconds", EventJson(0)));
+  event.uncertainty = micros_in(json.value("uncertainty_seconds", EventJson(0)));
   event.message = json.value("message", "");
   return event;
+}
+
+void check_version(const EventJson& start) {
+  if (count_in(start, "format_version") > 1) throw InputError("its format needs a newer powermeter");
 }
 
 /// Returns its type. Those that a later version may add are passed over.
 std::string add_event(std::string_view line, LoggedEvents& events, std::uint64_t& clipped_so_far) {
   const EventJson event = EventJson::parse(line, refuse_deep_json);
   std::string type = event.at("type").get<std::string>();
+  auto& leads = events.clock.leads;
   if (type == "start") {
-    if (count_in(event, "format_version") > 1) throw InputError("its format needs a newer powermeter");
+    check_version(event);
+    const Micros lead = micros_in(event.value("clock_step_seconds", EventJson(0)));
+    if (lead != (leads.empty() ? Micros(0) : leads.back().second)) leads.emplace_back(event_in(event, type).time, lead);
     for (const EventJson& warning : event.value("warnings", EventJson::array()))
       events.warnings.insert(printable(warning.get<std::string>(), 400));
     for (const EventJson& row : event.value("calibration", EventJson::array())) {
@@ -73,6 +80,9 @@ std::string add_event(std::string_view line, LoggedEvents& events, std::uint64_t
   } else if (type == "gap" || type == "reconnect" || type == "impossible_value" || type == "line_errors") {
     const Event trouble = event_in(event, type);
     is_loss(trouble) ? events.losses.push_back(Loss::of(trouble)) : events.flaws.push_back(trouble);
+  } else if (type == "clock_step") {
+    const Event step = event_in(event, type);
+    leads.emplace_back(step.time, step.duration + (leads.empty() ? Micros(0) : leads.back().second));
   } else if (type == "clipping") {
     events.clipped += count_in(event, "clipped");
     clipped_so_far += count_in(event, "clipped");
@@ -94,9 +104,21 @@ std::string describe_bad_event(std::string_view line, const std::exception& erro
 LoggedEvent parse_event(std::string_view line) try {
   const EventJson json = EventJson::parse(line, refuse_deep_json);
   const std::string type = json.at("type").get<std::string>();
-  return {type, event_in(json, type), count_in(json, "clipped")};
+  if (type == "start") check_version(json);
+  return {type, event_in(json, type), count_in(json, "clipped"),
+          json.contains("follows") ? std::optional(Time(micros_in(json["follows"]))) : std::nullopt};
 } catch (const std::exception& error) {
   throw InputError(describe_bad_event(line, error));
+}
+
+/// A time that the wall clock skipped is that of the step, and one that it repeated is the later.
+Time ClockSteps::on_rows(Time wall) const {
+  if (wall == Time::max()) return wall;
+  Time end = Time::max();
+  for (auto lead = leads.rbegin(); lead != leads.rend(); end = lead++->first) {
+    if (wall - lead->second >= lead->first) return std::min(wall - lead->second, end);
+  }
+  return std::min(wall, end);
 }
 
 Loss Loss::of(const Event& event) {

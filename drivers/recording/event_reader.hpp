@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "drivers/core/setup.hpp"
+#include "drivers/core/rows.hpp"
+#include "drivers/core/time_span.hpp"
 #include "drivers/recording/input_stream.hpp"
 
 namespace powermeter {
@@ -32,16 +33,26 @@ struct LoggedEvent {
   std::string type;
   Event event;  ///< A notice, with only its times and message, for a type that `Event` lacks.
   std::uint64_t clipped = 0;
+  std::optional<Time> follows{};  ///< Of a `start` in the store: the row before.
 };
 
 /// Throws `InputError`.
 LoggedEvent parse_event(std::string_view line);
+
+/// The rows keep to the clock on which their logger started, also after the wall clock has been stepped.
+struct ClockSteps {
+  std::vector<std::pair<Time, Micros>> leads;  ///< From which row on the wall clock is how far ahead.
+
+  /// A time of the wall clock, on that of the rows.
+  [[nodiscard]] Time on_rows(Time wall) const;
+};
 
 /// What an events file tells about the rows of its log.
 struct LoggedEvents {
   std::vector<Event> markers;
   std::vector<Loss> losses;
   std::vector<Event> flaws;
+  ClockSteps clock;
   std::uint64_t rows = 0;  ///< At least this many were written.
   std::uint64_t clipped = 0;
   std::map<std::string, int> number_of_line;

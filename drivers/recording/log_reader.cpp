@@ -1,56 +1,28 @@
 #include "drivers/recording/log_reader.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/input.hpp"
 #include "drivers/core/quantities.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/recording/csv_formatter.hpp"
+#include "drivers/recording/event_format.hpp"
 
 namespace powermeter {
 namespace {
 
-constexpr std::size_t most_log_columns = 256;
+constexpr std::size_t most_log_lines = 256;
 constexpr std::size_t most_batch_cells = 32768;
 constexpr std::uint64_t latest_header_row = 100;
 constexpr double largest_watts = 1e12;
 constexpr double latest_seconds = 1e11;  // Unix milliseconds lie beyond.
 constexpr double missing_value = std::numeric_limits<double>::quiet_NaN();
 
-constexpr auto powers_of_ten = [] {
-  std::array<std::int64_t, 19> powers{1};
-  for (std::size_t index = 1; index < powers.size(); ++index) powers[index] = 10 * powers[index - 1];
-  return powers;
-}();
-
-struct Digits {
-  std::uint64_t value = 0;
-  std::size_t whole = 0;
-  std::size_t decimals = 0;
-};
-
-/// Some byte that is no digit must follow, as a line end does.
-[[gnu::always_inline]] inline Digits take_digits(const char*& at, char decimal_mark) {
-  Digits digits;
-  const auto take_run = [&] {
-    const char* const first = at;
-    for (unsigned digit = 0; (digit = static_cast<unsigned char>(*at) - unsigned{'0'}) < 10; ++at) {
-      digits.value = 10 * digits.value + digit;
-    }
-    return static_cast<std::size_t>(at - first);
-  };
-  digits.whole = take_run();
-  if (*at == decimal_mark && digits.whole > 0) {
-    ++at;
-    digits.decimals = take_run();
-  }
-  return digits;
-}
+constexpr auto longest_leap = std::chrono::years(100);
 
 std::size_t decimals_at_end(std::string_view line) {
   const std::size_t mark = line.find_last_not_of("0123456789");
@@ -61,10 +33,6 @@ std::size_t decimals_at_end(std::string_view line) {
 
 bool has_unit(std::string_view column, std::string_view unit) {
   return column.size() > unit.size() && to_lower(column).ends_with(unit);
-}
-
-bool is_of_a_fold(std::string_view column) {
-  return to_key(column) == folded_seconds_column || to_key(column) == folded_rows_column;
 }
 
 bool is_sum(std::string_view column) {
@@ -100,62 +68,75 @@ void LogReader::find_header() {
 
 void LogReader::assign_columns() {
   while (header_.cells.back().empty()) header_.cells.pop_back();
-  if (header_.cells.size() > most_log_columns) fail("there are more than the limit of 256 columns");
+  if (header_.cells.size() > 4 * most_log_lines) fail("there are more than the limit of 1,024 columns");
+  std::vector<int> roles;
   bool has_counts = false;
-  std::string unknown;
   for (const std::string& cell : header_.cells) {
     const std::string column = without_formula_guard(cell);
-    int role = to_key(column) == "time" ? times : skipped;
+    int role = to_key(column) == "time" ? RowParser::times : RowParser::skipped;
     if (has_unit(column, "_w") && !is_sum(column)) {
       const std::string name(column.substr(0, column.size() - 2));
       if (std::count(names_.begin(), names_.end(), name) > 0) fail("there are two columns '" + printable(column) + "'");
       role = static_cast<int>(names_.size());
       names_.push_back(name);
     }
-    if (role == times && std::count(roles_.begin(), roles_.end(), times) > 0) fail("there are two columns 'time'");
-    roles_.push_back(role);
+    if (role == RowParser::times && std::count(roles.begin(), roles.end(), role) > 0)
+      fail("there are two columns 'time'");
+    roles.push_back(role);
     has_counts = has_counts || has_unit(column, "_raw");
-    const auto is_its_unit = [&](const QuantityName& name) { return has_unit(column, to_lower(name.suffix)); };
-    if (role == skipped && !column.empty() && !is_of_a_fold(column) &&
-        std::none_of(quantity_names.begin(), quantity_names.end(), is_its_unit)) {
-      unknown += fmt::format("{}'{}'", unknown.empty() ? "" : ", ", printable(column));
-    }
   }
   if (names_.empty() && has_counts) {
     throw InputError(fmt::format(
         "{} holds raw counts, and joules need watts; log with --calibration, or report on a capture", input_.name()));
   }
   if (names_.empty()) fail("no column is a line's watts, such as cpu_W");
-  if (!unknown.empty()) note(fmt::format("{}: left out, since only NAME_W is a line: {}", input_.name(), unknown));
+  if (names_.size() > most_log_lines) fail("there are more than the limit of 256 lines");
   width_ = names_.size();
-  if (std::any_of(header_.cells.begin(), header_.cells.end(), is_of_a_fold)) find_folded_columns();
+  find_stated_columns(roles);
+
+  std::string unknown;
+  for (std::size_t index = 0; index < roles.size(); ++index) {
+    const std::string column = without_formula_guard(header_.cells[index]);
+    const auto is_its_unit = [&](const QuantityName& name) { return has_unit(column, to_lower(name.suffix)); };
+    if (roles[index] == RowParser::skipped && !column.empty() &&
+        std::none_of(quantity_names.begin(), quantity_names.end(), is_its_unit))
+      unknown += fmt::format("{}'{}'", unknown.empty() ? "" : ", ", printable(column));
+  }
+  if (!unknown.empty()) note(fmt::format("{}: left out, since only NAME_W is a line: {}", input_.name(), unknown));
+  parser_ = RowParser(std::move(roles), header_.separator);
+  parser_.decimal_mark = 0;  // Until a number shows it.
+  parser_.largest = largest_watts;
 }
 
-void LogReader::find_folded_columns() {
-  for (const std::string_view name : {folded_seconds_column, folded_rows_column}) {
-    const auto is_it = [&](const std::string& cell) { return to_key(cell) == name; };
-    if (std::count_if(header_.cells.begin(), header_.cells.end(), is_it) != 1)
-      fail(fmt::format("a folded log needs one column '{}'", name));
-    const auto column = std::find_if(header_.cells.begin(), header_.cells.end(), is_it) - header_.cells.begin();
-    roles_[static_cast<std::size_t>(column)] = static_cast<int>(width_++);
+void LogReader::find_stated_columns(std::vector<int>& roles) {
+  const auto claim = [&](std::string_view name, std::string_view suffix = {}) {
+    const auto is_it = [&](const std::string& cell) {
+      const std::string column = without_formula_guard(cell);
+      return suffix.empty() ? to_key(column) == name
+                            : column.starts_with(name) && to_lower(column.substr(name.size())) == suffix;
+    };
+    const auto found = std::find_if(header_.cells.begin(), header_.cells.end(), is_it);
+    if (found == header_.cells.end()) return no_column;
+    if (std::count_if(found, header_.cells.end(), is_it) > 1) fail("there are two columns '" + printable(*found) + "'");
+    roles[static_cast<std::size_t>(found - header_.cells.begin())] = static_cast<int>(width_);
+    return width_++;
+  };
+  StatedColumns stated{claim(folded_seconds_column), claim(folded_rows_column)};
+  if ((stated.seconds == no_column) != (stated.rows == no_column))
+    fail(fmt::format("a folded log needs one column '{}'",
+                     stated.rows == no_column ? folded_rows_column : folded_seconds_column));
+  if (stated.seconds == no_column) stated.seconds = claim(mean_seconds_column);
+  if (stated.seconds == no_column) return;
+  for (const std::string& name : names_) {
+    stated.coverage.push_back(claim(name, coverage_suffix));
+    stated.estimated.push_back(claim(name, estimated_suffix));
   }
-  unfolder_.emplace(names_.size(), last_time_);
-  note(input_.name() + " is folded, so its peaks, percentiles and findings are those of its means");
+  if (stated.rows != no_column)
+    note(input_.name() + " is folded, so its peaks, percentiles and findings are those of its means");
+  stated_ = std::move(stated);
 }
 
 bool LogReader::read(Rows& out) {
-  if (!unfolder_) return read_as_stored(out);
-  for (;;) {
-    try {
-      if (unfolder_->unfold(out)) return true;
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}", input_.name(), error.what()));
-    }
-    if (!read_as_stored(unfolder_->folded())) return false;
-  }
-}
-
-bool LogReader::read_as_stored(Rows& out) {
   out.clear();
   while (!is_at_end_ && out.values.size() < most_batch_cells) {
     if (lines_.empty() && out.size() > 0) break;
@@ -186,40 +167,18 @@ std::string_view LogReader::take_line() {
 
 /// The quick way, for a row of bare decimals in good order. It takes nothing if the row is any other.
 bool LogReader::take_plain_row(Rows& out) {
-  if (short_row_) return false;
-  const char separator = header_.separator;
-  // A digit never ends a run of digits, so it stands for no mark.
-  const char mark = decimal_mark_ == 0 || decimal_mark_ == separator ? '0' : decimal_mark_;
-  std::array<double, most_log_columns> values;  // NOLINT(*-member-init): each is written before it is read.
-  const char* at = lines_.data();
-  Time time{};
-  for (const int& role : roles_) {
-    if (role >= 0) {
-      const bool is_negative = *at == '-';
-      at += is_negative ? 1 : 0;
-      const Digits digits = take_digits(at, mark);
-      // With 15 digits both numbers are exact, so their quotient is the nearest double.
-      if (digits.whole > 12 || digits.whole + digits.decimals > 15 || (is_negative && digits.whole == 0)) return false;
-      const double size = static_cast<double>(static_cast<std::int64_t>(digits.value)) /
-                          static_cast<double>(powers_of_ten[digits.decimals]);
-      values[static_cast<std::size_t>(role)] = digits.whole == 0 ? missing_value : is_negative ? -size : size;
-    } else if (role == times) {
-      const Digits digits = take_digits(at, mark);
-      if (digits.whole == 0 || digits.whole > 11 || digits.decimals > 6) return false;
-      time += std::chrono::microseconds(static_cast<std::int64_t>(digits.value) * powers_of_ten[6 - digits.decimals]);
-    } else {
-      while (*at != separator && *at != '\n' && *at != '"' && *at != '#') ++at;
-    }
-    if (&role != &roles_.back() && *at++ != separator) return false;
-  }
-  at += *at == '\r' ? 1 : 0;
-  if (*at != '\n' || time <= last_time_) return false;
-
-  lines_.remove_prefix(static_cast<std::size_t>(at + 1 - lines_.data()));
+  if (short_row_ || !parser_.take(lines_, last_time_, out)) return false;
   ++row_;
-  out.times.push_back(last_time_ = time);
-  out.values.insert(out.values.end(), values.data(), values.data() + width_);
+  advance_to(out.times.back());
   return true;
+}
+
+void LogReader::advance_to(Time time) {
+  if (last_time_ != Time::min() && time - last_time_ > longest_leap) {
+    fail(fmt::format("the time {} is {} years after the row before; correct it, or remove the row",
+                     format_seconds(time), std::chrono::floor<std::chrono::years>(time - last_time_).count()));
+  }
+  last_time_ = time;
 }
 
 void LogReader::read_any_row(std::string_view line, Rows& out) {
@@ -234,23 +193,25 @@ void LogReader::read_any_row(std::string_view line, Rows& out) {
   if (used == 0 || cells == header_.cells) return;
   if (short_row_) {
     row_ = short_row_number_;
-    fail(fmt::format("'{}' has too few cells for {} columns", printable(*short_row_), roles_.size()));
+    fail(fmt::format("'{}' has too few cells for {} columns", printable(*short_row_), parser_.roles.size()));
   }
-  if (used > roles_.size()) fail(fmt::format("there are {} cells under {} columns", used, roles_.size()));
-  const auto is_read = [](int role) { return role != skipped; };
-  if (cells.size() < roles_.size() && std::any_of(&roles_[cells.size()], roles_.data() + roles_.size(), is_read)) {
+  if (used > parser_.roles.size()) fail(fmt::format("there are {} cells under {} columns", used, parser_.roles.size()));
+  const auto is_read = [](int role) { return role != RowParser::skipped; };
+  if (cells.size() < parser_.roles.size() &&
+      std::any_of(&parser_.roles[cells.size()], parser_.roles.data() + parser_.roles.size(), is_read)) {
     short_row_ = trim(line);
     short_row_number_ = row_;
     return;
   }
 
-  const auto time_at = static_cast<std::size_t>(std::find(roles_.begin(), roles_.end(), times) - roles_.begin());
-  out.times.push_back(last_time_ = read_time(cells[time_at], time_at));
+  const auto time_at = static_cast<std::size_t>(
+      std::find(parser_.roles.begin(), parser_.roles.end(), RowParser::times) - parser_.roles.begin());
+  advance_to(out.times.emplace_back(read_time(cells[time_at], time_at)));
   const std::size_t first = out.values.size();
   out.values.resize(first + width_);
-  for (std::size_t column = 0; column < roles_.size(); ++column) {
-    if (roles_[column] < 0) continue;
-    double& value = out.values[first + static_cast<std::size_t>(roles_[column])];
+  for (std::size_t column = 0; column < parser_.roles.size(); ++column) {
+    if (parser_.roles[column] < 0) continue;
+    double& value = out.values[first + static_cast<std::size_t>(parser_.roles[column])];
     value = cells[column].empty() ? missing_value : read_number(cells[column], column);
     if (std::fabs(value) >= largest_watts) {
       fail(column, fmt::format("'{}' is beyond the limit of a terawatt", printable(cells[column])));
@@ -268,7 +229,7 @@ void LogReader::read_unended_row(Rows& out) {
   ++row_;
   const auto note_dropped = [&](std::uint64_t row, std::string_view why, std::string_view text) {
     note(fmt::format("{}, row {}: the last row {}, and was dropped: {}", input_.name(), row, why, printable(text)),
-         unfolder_ ? Event::Cause::missing_bytes : Event::Cause::none);
+         stated_ && stated_->rows != no_column ? Event::Cause::missing_bytes : Event::Cause::none);
   };
   if (short_row_ && !line.empty()) read_any_row(line, out);
   if (input_.is_cut_short()) {
@@ -295,10 +256,10 @@ double LogReader::read_number(const std::string& cell, std::size_t column) {
   if (at == std::string::npos) return *number;
   const char mark = cell[at];
   const char likely_mark = header_.separator == ';' && mark == ',' ? ',' : '.';
-  if (may_group_thousands(cell, mark) && mark != (decimal_mark_ != 0 ? decimal_mark_ : likely_mark)) {
+  if (may_group_thousands(cell, mark) && mark != (parser_.decimal_mark != 0 ? parser_.decimal_mark : likely_mark)) {
     fail(column, fmt::format("'{}' could be a fraction or thousands; use one decimal mark throughout", cell));
   }
-  if (decimal_mark_ == 0) decimal_mark_ = mark;
+  if (parser_.decimal_mark == 0) parser_.decimal_mark = mark;
   return *number;
 }
 

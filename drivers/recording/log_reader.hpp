@@ -6,11 +6,19 @@
 
 #include "drivers/core/csv_record.hpp"
 #include "drivers/core/rows.hpp"
-#include "drivers/core/setup.hpp"
-#include "drivers/recording/folded.hpp"
+#include "drivers/core/schema.hpp"
+#include "drivers/recording/row_parser.hpp"
 #include "drivers/recording/text_input.hpp"
 
 namespace powermeter {
+
+/// Where a row says what time it stands for, among its values. `no_column` for what a log lacks.
+struct StatedColumns {
+  std::size_t seconds = no_column;
+  std::size_t rows = no_column;  ///< Only a folded log has them.
+  std::vector<std::size_t> coverage{};
+  std::vector<std::size_t> estimated{};
+};
 
 /// Reads the watts of a CSV log, as `stream` or `fold` wrote it or as a spreadsheet saved it again.
 /// Everything throws `InputError`, naming the file and the row.
@@ -24,22 +32,20 @@ class LogReader {
 
   /// Replaces `out` with the next times and values. Returns false at the end.
   bool read(Rows& out);
-  /// Only a folded log states it, once a row has been read.
-  [[nodiscard]] std::optional<std::chrono::microseconds> period() const {
-    return unfolder_ ? unfolder_->period() : std::nullopt;
-  }
+  /// Of a log of means or a folded one. Null for any other.
+  [[nodiscard]] const StatedColumns* stated() const { return stated_ ? &*stated_ : nullptr; }
+
+  /// The values of a row: each line's watts, and then any that are stated.
+  [[nodiscard]] std::size_t width() const { return width_; }
 
  private:
-  /// What a column holds, unless it is the index of a line.
-  enum Role : int { times = -1, skipped = -2 };
-
   void find_header();
   void assign_columns();
-  void find_folded_columns();
-  bool read_as_stored(Rows& out);
+  void find_stated_columns(std::vector<int>& roles);
   bool refill();
   std::string_view take_line();
   bool take_plain_row(Rows& out);
+  void advance_to(Time time);
   void read_any_row(std::string_view line, Rows& out);
   void read_unended_row(Rows& out);
   double read_number(const std::string& cell, std::size_t column);
@@ -53,11 +59,10 @@ class LogReader {
   std::string_view lines_;
   std::uint64_t row_ = 0;  // The last one taken, as an editor counts.
   CsvHeader header_;
-  std::vector<int> roles_;
+  RowParser parser_{0};
   std::vector<std::string> names_;
-  std::size_t width_ = 0;  // The values of a stored row.
-  std::optional<Unfolder> unfolder_;
-  char decimal_mark_ = 0;  // Until a number shows it.
+  std::size_t width_ = 0;
+  std::optional<StatedColumns> stated_;
   Time last_time_;
   std::string last_line_;
   std::optional<std::string> short_row_;  // An error, unless it proves to be the last.

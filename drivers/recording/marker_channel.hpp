@@ -5,7 +5,9 @@
 #include <thread>
 #include <vector>
 
+#include "drivers/core/rows.hpp"
 #include "drivers/core/setup.hpp"
+#include "drivers/core/time_span.hpp"
 #include "drivers/transport/wait.hpp"
 
 // Markers travel from any process of a user to that user's recorders on the same machine, on abstract Unix

@@ -1,10 +1,12 @@
 #include "service/api/api.hpp"
 
+#include <algorithm>
 #include <array>
+
+#include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
 #include "drivers/transport/strings.hpp"
-#include "service/api/json.hpp"
 #include "service/page/files.hpp"
 
 namespace powermeter::service {
@@ -13,7 +15,7 @@ namespace {
 struct MeterRoute {
   std::string_view name;
   std::string_view parameters;
-  void (*answer)(const Call&);
+  void (*answer)(const MeterRequest&);
 };
 
 constexpr std::array<MeterRoute, 5> meter_routes{{
@@ -90,10 +92,8 @@ void Api::answer(const HttpMessage& request, Reply& reply) {
   if (path.size() > 3 || (path[2] != "meters" && path[2] != "clock")) refuse_route();
   require_method(request, "GET", reply);
   require_known(target, {});
-  if (path[2] == "meters") return reply.send(200, json_type, describe_site(site_) + '\n');
-  reply.send(200, json_type,
-             fmt::format("{{\"step_seconds\":{},\"time\":{}}}\n", json_number(site_.clock_step_seconds(), 9),
-                         format_seconds(site_.now())));
+  if (path[2] == "meters") return send_json(reply, describe_site(site_));
+  send_json(reply, {{"step_seconds", json_number(site_.clock_step_seconds(), 9)}, {"time", json_time(site_.now())}});
 }
 
 void Api::answer_about_meter(const HttpMessage& request, const Target& target, Reply& reply) {
@@ -109,12 +109,12 @@ void Api::answer_about_meter(const HttpMessage& request, const Target& target, R
   require_method(request, name == "markers" ? "POST" : "GET", reply);
   require_known(target, route == meter_routes.end() ? "" : route->parameters);
   if (!meter->await_start().has_history) throw HttpError(503, "the store is still being opened; try again");
-  const Call call{*meter, request, target, reply, meter->history().extent()};
+  const MeterRequest call{*meter, request, target, reply, meter->history().extent()};
   if (name == "markers") {
     require_own_origin(request);
     return markers_.answer(call);
   }
-  name.empty() ? reply.send(200, json_type, describe_meter(*meter) + '\n') : route->answer(call);
+  name.empty() ? send_json(reply, describe_meter(*meter)) : route->answer(call);
 }
 
 }  // namespace powermeter::service

@@ -20,7 +20,7 @@ class Api {
   Site& site_;
   std::string token_;
   Metrics metrics_;
-  MarkerDesk markers_;
+  MarkerEndpoint markers_;
 };
 
 }  // namespace powermeter::service

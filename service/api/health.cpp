@@ -1,60 +1,68 @@
-#include "service/api/json.hpp"
 #include "service/api/routes.hpp"
 
 namespace powermeter::service {
 namespace {
 
-std::string text_or_null(const std::string& text) {
-  return text.empty() ? "null" : json_string(text);
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
 }
 
-std::string describe_lines(const ServedMeter& meter, const LayoutPtr& layout) {
-  const std::vector<Line> lines = layout ? layout->setup.distinct_lines() : std::vector<Line>();
-  std::vector<double> watts = meter.recent_watts(meter.now());
-  if (watts.size() != lines.size()) watts.assign(lines.size(), std::nan(""));
-  const std::optional<EnergyCounters> counters = meter.history().counters_at(Time::max());
-  std::size_t index = 0;
-  return json_array(lines, [&](const Line& line) {
-    const double joules = counters && counters->layout() == layout ? counters->lines()[index].net_joules() : 0;
-    return fmt::format(R"({{"name":{},"line":{},"watts":{},"joules":{}}})", json_string(line.name), line.number,
-                       json_number(watts[index++], 7), json_number(joules));
-  });
+Json object_of(const std::string& members) {
+  return Json::parse("{" + members + "}");
 }
 
-std::string describe_store(const Store* store) {
-  if (store == nullptr) return "null";
+Json describe_store(const Store* store) {
+  if (store == nullptr) return {};
   const Store::Health health = store->health();
-  return fmt::format(R"({{"bytes":{},"rows_dropped":{},"error":{}}})", health.bytes, health.rows_unstored,
-                     text_or_null(health.failure));
+  return {{"bytes", health.bytes}, {"rows_dropped", health.rows_unstored}, {"error", text_or_null(health.failure)}};
 }
 
 }  // namespace
 
-std::string describe_meter(const ServedMeter& meter) {
+Json describe_meter(const ServedMeter& meter) {
   const ServedMeter::Health health = meter.health();
   const std::optional<Span> extent = meter.history().extent();
-  const double period = meter.history().period_seconds();
-  return fmt::format(
-      R"({{"name":{},"state":"{}","error":{},"port":{},"first_row":{},"last_row":{},"frames_per_second":{},)"
-      R"("delay_seconds":{},"lines":{},{},"warnings":{},"store":{},"setup":{}}})",
-      json_string(meter.name()), name_of(health.state), text_or_null(health.message), json_string(meter.port()),
-      extent ? format_seconds(extent->from) : "null", extent ? format_seconds(extent->to) : "null",
-      json_number(health.state == ServedMeter::State::streaming ? 1 / period : 0, 5),
-      format_seconds(meter.usual_delay()), describe_lines(meter, health.layout), format_totals(health.totals),
-      json_array(health.warnings, json_string), describe_store(meter.history().store()),
-      health.layout ? "{" + health.layout->description + "}" : "null");
+  const std::vector<Line> lines = health.schema ? health.schema->lines() : std::vector<Line>();
+  const ServedMeter::Recent recent = meter.recent(meter.now(), lines);
+  Json json{{"name", meter.name()},
+            {"state", name_of(health.state)},
+            {"error", text_or_null(health.message)},
+            {"port", meter.port()},
+            {"first_row", extent ? json_time(extent->from) : Json()},
+            {"last_row", extent ? json_time(extent->to) : Json()},
+            {"frames_per_second", json_number(recent.frames_per_second, 5)},
+            {"delay_seconds", to_seconds(meter.usual_delay())},
+            {"lines", Json::array()}};
+  EnergyCounters::Counts counts = meter.counters().at(extent.value_or(Span{}).to);
+  for (std::size_t index = 0; const Line& line : lines) {
+    json["lines"].push_back({{"name", line.name},
+                             {"line", line.number},
+                             {"watts", json_number(recent.sums.lines[index++].mean_watts(), 7)},
+                             {"joules", json_number(counts[line.name].net_joules())}});
+  }
+  json.update(object_of(format_totals(health.totals)));
+  json.update({{"warnings", health.warnings},
+               {"store", describe_store(meter.history().store())},
+               {"setup", health.schema ? object_of(health.schema->origin) : Json()}});
+  return json;
 }
 
-std::string describe_site(const Site& site) {
-  const auto describe_pusher = [&](const Pusher& pusher) {
+Json describe_site(const Site& site) {
+  Json json{{"host", site.host},
+            {"version", POWERMETER_VERSION},
+            {"time", json_time(site.now())},
+            {"meters", Json::array()},
+            {"sinks", Json::array()}};
+  for (const ServedMeter& meter : site.meters) json["meters"].push_back(describe_meter(meter));
+  for (const Pusher& pusher : site.pushers) {
     const Pusher::Health health = pusher.health();
-    return fmt::format(R"({{"kind":"{}","error":{},"caught_up":{},"skipped_seconds":{},"rejected_batches":{}}})",
-                       pusher.kind(), text_or_null(health.failure), format_seconds(health.caught_up),
-                       json_number(health.skipped_seconds), health.rejected_batches);
-  };
-  return fmt::format(R"({{"host":{},"version":"{}","time":{},"meters":{},"sinks":{}}})", json_string(site.host),
-                     POWERMETER_VERSION, format_seconds(site.now()), json_array(site.meters, describe_meter),
-                     json_array(site.pushers, describe_pusher));
+    json["sinks"].push_back({{"kind", pusher.kind()},
+                             {"error", text_or_null(health.failure)},
+                             {"caught_up", json_time(health.caught_up)},
+                             {"skipped_seconds", json_number(health.skipped_seconds)},
+                             {"rejected_batches", health.rejected_batches}});
+  }
+  return json;
 }
 
 }  // namespace powermeter::service

@@ -2,39 +2,42 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
+
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
 #include "drivers/transport/directory.hpp"
-#include "service/history/summary.hpp"
+#include "service/history/window_sums.hpp"
 #include "service/http/url.hpp"
 
 namespace powermeter::service {
 namespace {}  // namespace
 
-std::vector<std::pair<std::string, LastingCounters::Counts>> LastingCounters::read(Time time) {
+std::vector<EnergyCounter> LastingCounters::read(Time time, const std::vector<powermeter::Line>& lines) {
   const std::lock_guard lock(mutex_);
   const std::optional<Span> extent = meter_.history().extent();
-  if (extent) time = std::max(time_, std::min(time, extent->to));
-  const std::optional<EnergyCounters> counters = meter_.history().counters_at(time);
-  if (!counters) return {};
-  if (!std::exchange(has_resumed_, true)) resume();
-  time_ = time;
+  if (!extent || extent->to == meter_.history().resumed_after()) return {};
+  if (!has_resumed_) resume();
+  has_resumed_ = true;
+  time_ = std::max(time_, std::min(time, extent->to));
 
-  std::vector<std::pair<std::string, Counts>> counts;
-  for (const EnergyCounter& counter : counters->lines()) {
-    const std::string& name = counters->layout()->line(counts.size()).name;
+  for (const auto& [name, counter] : meter_.counters().at(time_)) {
     auto& [carried, published] = lines_[name];
-    published = {std::max(published.joules, carried.joules + counter.joules),
-                 std::max(published.negative_joules, carried.negative_joules + counter.negative_joules),
-                 std::max(published.seconds, carried.seconds + counter.seconds)};
-    counts.emplace_back(name, published);
+    for (const auto count : {&EnergyCounter::joules, &EnergyCounter::negative_joules, &EnergyCounter::measured_seconds,
+                             &EnergyCounter::estimated_seconds})
+      published.*count = std::max(published.*count, carried.*count + counter.*count);
   }
   save();
-  return counts;
+  std::vector<EnergyCounter> counters;
+  counters.reserve(lines.size());
+  for (const powermeter::Line& line : lines) counters.push_back(lines_[line.name].published);
+  return counters;
 }
 
-/// The state is one line of words: the boot, the time, and for each line its name and three counts.
+/// The state is one line of words: the boot, the time, and for each line its name and three counts. The estimated
+/// seconds begin anew, which Prometheus takes as a reset.
 void LastingCounters::resume() {
   const Store* const store = meter_.history().store();
   if (store == nullptr) return;
@@ -44,16 +47,16 @@ void LastingCounters::resume() {
   if (words.size() % 4 != 2 || words.front() != boot_id()) return;
   const auto number = [&](std::size_t word) { return std::clamp(parse_number(words[word]).value_or(0), 0.0, 1e18); };
   const Time saved{std::chrono::microseconds(std::llround(number(1)))};
-  const Time ended = meter_.health().resumed_after.value_or(saved);
+  const Time ended = meter_.history().resumed_after().value_or(saved);
 
   std::vector<powermeter::Line> lines;
   for (std::size_t word = 2; word < words.size(); word += 4) lines.push_back({0, percent_decode(words[word]), {}});
-  const Block since = sum_window(meter_.history(), {saved, std::max(saved, ended)}, lines);
+  const MeterSums since = sum_window(meter_.history(), {saved, std::max(saved, ended)}, lines);
   for (std::size_t line = 0; line < lines.size(); ++line) {
     const std::size_t word = 2 + 4 * line;
     const LineSum& sum = since.lines[line];
-    const Counts counts{number(word + 1) + std::max(sum.joules, 0.0), number(word + 2) + std::max(-sum.joules, 0.0),
-                        number(word + 3) + sum.seconds};
+    const EnergyCounter counts{number(word + 1) + std::max(sum.joules(), 0.0),
+                               number(word + 2) + std::max(-sum.joules(), 0.0), number(word + 3) + sum.measured / 1e6};
     lines_[lines[line].name] = {counts, counts};
   }
 }
@@ -63,7 +66,7 @@ void LastingCounters::save() const {
   std::string state = fmt::format("{} {}", boot_id(), time_.time_since_epoch().count());
   for (const auto& [name, line] : lines_) {
     state += fmt::format(" {} {} {} {}", percent_encode(name), line.published.joules, line.published.negative_joules,
-                         line.published.seconds);
+                         line.published.measured_seconds);
   }
   // An older state would make the counters fall after a restart.
   if (!write_state(path_, state)) ::unlink(path_.c_str());

@@ -12,21 +12,15 @@ namespace powermeter::service {
 /// small fall for a restart and bill all the rest again.
 class LastingCounters {
  public:
-  struct Counts {
-    double joules = 0;
-    double negative_joules = 0;
-    double seconds = 0;
-  };
-
   explicit LastingCounters(const ServedMeter& meter) : meter_(meter) {}
 
-  /// By line name. No count is less than it was in any earlier answer.
-  std::vector<std::pair<std::string, Counts>> read(Time time);
+  /// Of these lines. No count is less than it was in any earlier answer.
+  std::vector<EnergyCounter> read(Time time, const std::vector<powermeter::Line>& lines);
 
  private:
   struct Line {
-    Counts carried;
-    Counts published;
+    EnergyCounter carried;
+    EnergyCounter published;
   };
 
   void resume();

@@ -1,10 +1,15 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include "analysis/logs/time_spec.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/recording/marker_channel.hpp"
-#include "service/api/json.hpp"
 #include "service/api/routes.hpp"
+#include "service/sections/trace.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -54,7 +59,7 @@ std::vector<Event> parse_markers(std::string_view body, Time now) {
   return markers;
 }
 
-void MarkerDesk::answer(const Call& call) {
+void MarkerEndpoint::answer(const MeterRequest& call) {
   const Time now = call.meter.now();
   std::vector<Event> markers = parse_markers(call.request.body, now);
   if (!call.rows) throw HttpError(503, call.meter.name() + " has sent no rows yet");
@@ -70,16 +75,14 @@ void MarkerDesk::answer(const Call& call) {
   for (Event& marker : markers) {
     if (std::exchange(marker.is_hardware, false) && marker.message.empty() && marker.edge == Event::Edge::none)
       continue;
-    call.meter.history().add(Note::of(marker));
+    call.meter.history().add(StoredEvent::of(marker));
   }
   const bool is_stored = call.meter.history().store_notes() && call.meter.history().store() != nullptr;
-  call.reply.send(201, json_type,
-                  fmt::format(R"({{"time":{},"stored":{},"hardware":{}}})"
-                              "\n",
-                              format_seconds(markers.back().time), is_stored, is_marked));
+  send_json(call.reply, {{"time", json_time(markers.back().time)}, {"stored", is_stored}, {"hardware", is_marked}},
+            201);
 }
 
-void MarkerDesk::spend(const ServedMeter& meter, std::size_t markers) {
+void MarkerEndpoint::spend(const ServedMeter& meter, std::size_t markers) {
   const std::lock_guard lock(mutex_);
   Allowance& allowance = allowances_[&meter];
   if (boot_time() >= allowance.renewed_at) allowance = {boot_time() + 1h, most_markers_an_hour};

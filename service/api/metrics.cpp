@@ -1,6 +1,8 @@
 #include "service/api/metrics.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -68,17 +70,20 @@ class Exposition {
 };
 
 void add_lines(const ServedMeter& meter, LastingCounters& counters, Time time, Exposition& page) {
-  const std::vector<std::pair<std::string, LastingCounters::Counts>> lines = counters.read(time);
-  const std::vector<double> watts = meter.recent_watts(time);
-  for (std::size_t line = 0; line < lines.size(); ++line) {
-    const auto& [name, counts] = lines[line];
-    const std::string labels = label("meter", meter.name()) + "," + label("line", name);
-    page.add({"energy_joules_total", "The energy of every frame."}, labels, counts.joules);
+  const SchemaPtr schema = meter.health().schema;
+  const std::vector<Line> lines = schema ? schema->lines() : std::vector<Line>();
+  const MeterSums recent = meter.recent(time, lines).sums;
+  for (std::size_t line = 0; const EnergyCounter& counter : counters.read(time, lines)) {
+    const std::string labels = label("meter", meter.name()) + "," + label("line", lines[line].name);
+    page.add({"energy_joules_total", "The energy of every frame."}, labels, counter.joules);
     page.add({"negative_energy_joules_total", "Energy below zero, which the other counter cannot fall by."}, labels,
-             counts.negative_joules);
-    page.add({"measured_seconds_total", "The time that values stand for."}, labels, counts.seconds);
-    if (watts.size() == lines.size() && !std::isnan(watts[line]))
-      page.add({"power_watts", "The mean over the last second."}, labels, fmt::format("{:.7g}", watts[line]));
+             counter.negative_joules);
+    page.add({"measured_seconds_total", "The time that was measured."}, labels, counter.measured_seconds);
+    page.add({"estimated_seconds_total", "The time that was bridged by a later value."}, labels,
+             counter.estimated_seconds);
+    const double watts = recent.lines[line++].mean_watts();
+    if (!std::isnan(watts))
+      page.add({"power_watts", "The mean over the last second."}, labels, fmt::format("{:.7g}", watts));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/energy/figures_json.hpp"
 #include "service/api/site.hpp"
 #include "service/http/server.hpp"
 #include "service/http/url.hpp"
@@ -11,7 +12,7 @@ namespace powermeter::service {
 inline constexpr std::string_view json_lines_type = "application/x-ndjson";
 
 /// A request about one meter.
-struct Call {
+struct MeterRequest {
   ServedMeter& meter;
   const HttpMessage& request;
   const Target& target;
@@ -21,21 +22,36 @@ struct Call {
   [[nodiscard]] std::optional<std::string> parameter(std::string_view name) const;
   /// In one of the ways that `report --from` takes, or "now". Throws `InputError`.
   [[nodiscard]] std::optional<Time> time(std::string_view name) const;
+
+  /// By `from` and `to`. It waits for the window's rows, if they are about to come.
+  [[nodiscard]] Span window() const;
+
+  /// Those of the window's rows or, if it has none, the meter's own.
+  [[nodiscard]] std::vector<SchemaPtr> schemas(const Span& window) const;
+
+  /// The watts among their columns that `lines` picks.
+  [[nodiscard]] std::vector<Line> chosen_lines(const std::vector<SchemaPtr>& schemas) const;
 };
 
-std::string describe_site(const Site& site);
-std::string describe_meter(const ServedMeter& meter);
+inline void send_json(Reply& reply, const Json& json, int status = 200) {
+  reply.send(status, json_type, json_text(json, -1));
+}
 
-void answer_samples(const Call& call);
-void answer_energy(const Call& call);
-void answer_outline(const Call& call);
-void answer_events(const Call& call);
-void answer_stream(const Call& call);
+inline constexpr std::size_t reply_piece_bytes = 32768;
+
+Json describe_site(const Site& site);
+Json describe_meter(const ServedMeter& meter);
+
+void answer_samples(const MeterRequest& call);
+void answer_energy(const MeterRequest& call);
+void answer_outline(const MeterRequest& call);
+void answer_events(const MeterRequest& call);
+void answer_stream(const MeterRequest& call);
 
 /// Takes markers, up to a rate for each meter.
-class MarkerDesk {
+class MarkerEndpoint {
  public:
-  void answer(const Call& call);
+  void answer(const MeterRequest& call);
 
  private:
   void spend(const ServedMeter& meter, std::size_t markers);

@@ -1,4 +1,10 @@
-#include "service/api/json.hpp"
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "drivers/recording/csv_formatter.hpp"
+#include "drivers/recording/description.hpp"
 #include "service/api/routes.hpp"
 #include "service/history/cursor.hpp"
 
@@ -11,7 +17,7 @@ constexpr Nanos between_statuses = 1s;
 
 class LiveStream {
  public:
-  LiveStream(const Call& call, std::optional<Time> from)
+  LiveStream(const MeterRequest& call, std::optional<Time> from)
       : meter_(call.meter),
         history_(call.meter.history()),
         reply_(call.reply),
@@ -21,8 +27,8 @@ class LiveStream {
         next_note_(history_.note_count()) {}
 
   void run() {
-    std::optional<Cursor::Piece> piece = cursor_.next();
-    if (const LayoutPtr layout = piece ? piece->layout : meter_.health().layout) announce(layout);
+    std::optional<Cursor::Stretch> piece = cursor_.next();
+    if (const SchemaPtr schema = piece ? piece->schema : meter_.health().schema) announce(schema);
     if (expects_rows_) add_past_notes();
     for (bool is_closed = false;; piece = cursor_.next()) {
       add_new_notes();
@@ -38,18 +44,20 @@ class LiveStream {
   }
 
  private:
-  void announce(const LayoutPtr& layout) {
-    if (!layout_ || layout_->description != layout->description)
-      text_ += format_start(cursor_.position(), layout->setup, meter_.port());
-    layout_ = layout;
+  void announce(const SchemaPtr& schema) {
+    if (schema == schema_) return;
+    if (!schema_ || schema_->origin != schema->origin)
+      text_ += format_start(cursor_.position(), *schema, meter_.port());
+    formatter_.emplace(*schema, CsvOptions{.json = true});
+    schema_ = schema;
   }
 
   void add_past_notes() {
     // Notes that come meanwhile may be stored in time to be seen twice.
     history_.store_notes();
     std::uint64_t next = next_note_;
-    history_.for_each_note({from_, Time::max()}, [&](const Note& note) {
-      for (const Note& fresh : history_.take_notes(next)) fresh_notes_.insert(fresh.json);
+    history_.for_each_note({from_, Time::max()}, [&](const StoredEvent& note) {
+      for (const StoredEvent& fresh : history_.take_notes(next)) fresh_notes_.insert(fresh.json);
       // The cursor tells of unstored rows, and only if it misses them.
       if (note.is_of_unstored_rows() || fresh_notes_.contains(note.json)) return;
       if ((text_ += note.json).size() > 32768) reply_.write(std::exchange(text_, {}));
@@ -59,16 +67,17 @@ class LiveStream {
 
   void add_new_notes() {
     const std::uint64_t first = next_note_;
-    const std::vector<Note> notes = history_.take_notes(next_note_);
+    const std::vector<StoredEvent> notes = history_.take_notes(next_note_);
     if (next_note_ - first > notes.size()) throw ConnectionLost("the client is too far behind to get all events");
-    for (const Note& note : notes) text_ += note.json;
+    for (const StoredEvent& note : notes) text_ += note.json;
   }
 
-  void add_rows(const Cursor::Piece& piece) {
-    announce(piece.layout);
+  void add_rows(const Cursor::Stretch& piece) {
+    announce(piece.schema);
     if (piece.lost_after && expects_rows_) {
       const auto length = piece.batch.times.front() - *piece.lost_after;
-      const double period = history_.period_seconds() > 0 ? history_.period_seconds() : piece.layout->period_seconds;
+      const double rate = meter_.recent(meter_.now(), piece.schema->lines()).frames_per_second;
+      const double period = rate > 0 ? 1 / rate : piece.schema->period_seconds;
       text_ +=
           format_event({.type = Event::Type::gap,
                         .time = *piece.lost_after,
@@ -78,7 +87,7 @@ class LiveStream {
                         .message = "the daemon does not have these rows"});
     }
     expects_rows_ = true;
-    piece.layout->append_json_rows(piece.batch, text_);
+    text_ += formatter_.value().format(piece.batch);
   }
 
   /// It shows that the daemon is alive, and that the client has all there is.
@@ -98,14 +107,15 @@ class LiveStream {
   Cursor cursor_;
   std::uint64_t next_note_;
   std::set<std::string> fresh_notes_;
-  LayoutPtr layout_;
+  SchemaPtr schema_;
+  std::optional<CsvFormatter> formatter_;
   Nanos next_status_{};
   std::string text_;
 };
 
 }  // namespace
 
-void answer_stream(const Call& call) {
+void answer_stream(const MeterRequest& call) {
   LiveStream stream(call, call.time("from"));
   if (!call.reply.begin(json_lines_type)) return;
   stream.run();

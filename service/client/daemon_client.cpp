@@ -1,9 +1,10 @@
 #include "service/client/daemon_client.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "drivers/core/input.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/recording/event_format.hpp"
 
@@ -17,8 +18,8 @@ std::string bearer() {
   return token.empty() ? "" : "Bearer " + token;
 }
 
-std::chrono::microseconds micros_in(const Answer& json, const char* key) {
-  return std::chrono::microseconds(std::llround(std::clamp(json.at(key).get<double>(), 0.0, 1e11) * 1e6));
+Micros micros_in(const Answer& seconds) {
+  return to_micros(std::clamp(seconds.get<double>(), 0.0, 1e11));
 }
 
 /// Gives `read` the parsed text, and words any surprise in it.
@@ -95,31 +96,50 @@ void DaemonClient::open(const std::string& route) {
 MeterInfo DaemonClient::info() {
   ask("GET", meter_path_);
   return read_answer(read_all(), url_, [&](const Answer& json) {
-    MeterInfo info{.setup = {}, .error = {}, .rows = {}, .delay = micros_in(json, "delay_seconds")};
+    MeterInfo info{.setup = {}, .error = {}, .rows = {}, .delay = micros_in(json.at("delay_seconds"))};
     if (!json.at("setup").is_null()) info.setup = json["setup"].dump();
     info.has_store = !json.at("store").is_null();
     if (!json.at("error").is_null()) info.error = printable(json["error"].get<std::string>(), 600);
     if (!json.at("last_row").is_null())
-      info.rows = {Time(micros_in(json, "first_row")), Time(micros_in(json, "last_row"))};
+      info.rows = {Time(micros_in(json.at("first_row"))), Time(micros_in(json.at("last_row")))};
     return info;
   });
 }
 
 WindowFacts DaemonClient::facts(const Span& window, std::string_view lines) {
   open("energy?" + window_query(window) + lines_query(lines));
-  return read_answer(read_all(), url_, [](const Answer& json) {
-    WindowFacts facts{{}, std::max(micros_in(json, "period_seconds"), std::chrono::microseconds(1)), {}};
-    for (const Answer& line : json.at("lines")) facts.lines.push_back({line.at("line"), line.at("name"), {}});
-    for (const Answer& warning : json.at("warnings"))
-      facts.warnings.push_back(printable(warning.get<std::string>(), 600));
+  return read_answer(read_all(), url_, [&](const Answer& json) {
+    if (!json.contains("context")) throw Error(url_ + " is an older daemon; upgrade it");
+    const Answer& context = json["context"];
+    WindowFacts facts{{},
+                      std::max(micros_in(json.at("period_seconds")), Micros(1)),
+                      {Time(micros_in(context.at("from"))), Time(micros_in(context.at("to")))}};
+    for (const Answer& line : context.at("lines")) {
+      for (const Answer& span : line.at("absent"))
+        facts.absences.spans.push_back(
+            {facts.lines.size(), {Time(micros_in(span.at(0))), Time(micros_in(span.at(1)))}});
+      facts.lines.push_back({line.at("line"), line.at("name"), {}});
+    }
+    for (std::size_t index = 0; const Answer& warning : json.at("warnings"))
+      facts.warnings.push_back({json.at("warning_codes").at(index++), printable(warning.get<std::string>(), 600)});
     return facts;
   });
+}
+
+TextSlices DaemonClient::slices(const WindowFacts& facts, std::string_view lines) {
+  open(samples_route(facts, lines));
+  return {[this] { return read(usual_patience); }, facts.lines.size(), facts.period, true, facts.absences};
 }
 
 std::vector<Line> DaemonClient::current_lines(const MeterInfo& info, std::string_view lines) {
   if (!info.rows)
     throw PortAbsent(fmt::format("{} has no rows yet{}{}", url_, info.error.empty() ? "" : ": ", info.error));
-  return facts({info.rows->to - std::chrono::microseconds(1), info.rows->to}, lines).lines;
+  open("energy?" + window_query({info.rows->to - Micros(1), info.rows->to}) + lines_query(lines));
+  return read_answer(read_all(), url_, [](const Answer& json) {
+    std::vector<Line> found;
+    for (const Answer& line : json.at("lines")) found.push_back({line.at("line"), line.at("name"), {}});
+    return found;
+  });
 }
 
 ClockLink DaemonClient::measure_clock(const HostClock& clock, int round_trips) {
@@ -129,7 +149,7 @@ ClockLink DaemonClient::measure_clock(const HostClock& clock, int round_trips) {
     ask("GET", "/api/v1/clock");
     const std::string text = read_all();
     const auto round_trip = to_time(clock.now()) - asked;
-    const Time theirs(read_answer(text, url_, [](const Answer& json) { return micros_in(json, "time"); }));
+    const Time theirs(read_answer(text, url_, [](const Answer& json) { return micros_in(json.at("time")); }));
     if (round_trip < best.round_trip) best = {theirs - (asked + round_trip / 2), round_trip};
   }
   return best;
@@ -151,6 +171,13 @@ bool DaemonClient::post_markers(std::span<const Event> markers) {
 
 std::string window_query(const Span& window) {
   return fmt::format("from={}&to={}", format_seconds(window.from), format_seconds(window.to));
+}
+
+std::string samples_route(const WindowFacts& facts, std::string_view lines) {
+  // With no list there would be other quantities too.
+  std::string numbers;
+  for (const Line& line : facts.lines) numbers += fmt::format("{}{}", numbers.empty() ? "" : ",", line.number);
+  return "samples?" + window_query(facts.context) + lines_query(lines.empty() ? numbers : lines);
 }
 
 std::string lines_query(std::string_view lines) {

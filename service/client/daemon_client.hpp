@@ -1,6 +1,8 @@
 #pragma once
 
-#include "analysis/energy/figures.hpp"
+#include "analysis/energy/warning.hpp"
+#include "analysis/logs/text_slices.hpp"
+#include "drivers/core/absences.hpp"
 #include "drivers/core/source.hpp"
 #include "service/http/client.hpp"
 
@@ -19,7 +21,7 @@ struct MeterAddress {
 };
 
 struct MeterInfo {
-  std::string setup;  ///< For `Layout::parse`. Empty if the daemon has not been able to open it.
+  std::string setup;  ///< As in a `start` event. Empty if the daemon has not been able to open it.
   std::string error;  ///< Why it is down, if it is.
   std::optional<Span> rows;
   std::chrono::microseconds delay{};
@@ -28,9 +30,11 @@ struct MeterInfo {
 
 /// What a daemon says of a window, but for its joules.
 struct WindowFacts {
-  std::vector<Line> lines;  ///< In the order of the columns of `samples`.
-  std::chrono::microseconds period{};
-  std::vector<std::string> warnings;
+  std::vector<Line> lines;  ///< The columns of `samples` for the context.
+  Micros period{};
+  Span context{};  ///< The rows that decide the window's energy.
+  Absences absences{};
+  std::vector<Warning> warnings{};
 };
 
 /// The client's side of docs/http.md, for one thread. Everything throws `PortAbsent` if the daemon cannot be reached
@@ -50,6 +54,9 @@ class DaemonClient {
 
   /// Waits for the window's rows. `lines` is a list, or empty for all.
   WindowFacts facts(const Span& window, std::string_view lines);
+  /// The slices of the window of these facts, and some around it. They need this client until they end.
+  TextSlices slices(const WindowFacts& facts, std::string_view lines);
+
   /// Those of a list, as the last row has them.
   std::vector<Line> current_lines(const MeterInfo& info, std::string_view lines);
   /// From the quickest of some round trips.
@@ -76,6 +83,9 @@ class DaemonClient {
 
 /// "from=...&to=...".
 std::string window_query(const Span& window);
+/// For the rows of these facts, which are of these `lines`.
+std::string samples_route(const WindowFacts& facts, std::string_view lines);
+
 /// "&lines=...", unless the list is empty.
 std::string lines_query(std::string_view lines);
 

@@ -1,5 +1,6 @@
 #include "service/client/remote_columns.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -29,10 +30,13 @@ void check_remote_options(const Options& options, const Setup& served) {
 
 }  // namespace
 
-RemoteColumns::RemoteColumns(LayoutPtr served, const Options& options) : served_(std::move(served)) {
-  check_remote_options(options, served_->setup);
-  setup_ = setup_from_capture(served_->header, options);
-  const std::vector<Line>& columns = served_->setup.lines;
+RemoteColumns::RemoteColumns(const std::string& served, const Options& options) {
+  const CaptureHeader header = parse_capture_header(served, options.port);
+  const Setup theirs = setup_from_capture(header, {.port = options.port});
+  served_ = schema_of(theirs, theirs.device->make_driver(theirs.request)->format().nominal_period_seconds);
+  check_remote_options(options, theirs);
+  setup_ = setup_from_capture(header, options);
+  const std::vector<Line>& columns = served_.columns;
   for (const Line& line : setup_.lines) {
     // Everything of a meter that sends counts follows from its watts.
     const Quantity needed = setup_.device->sends_counts() ? Quantity::watts : line.quantity;
@@ -40,8 +44,7 @@ RemoteColumns::RemoteColumns(LayoutPtr served, const Options& options) : served_
     sources_.push_back(static_cast<std::size_t>(std::find_if(columns.begin(), columns.end(), is_it) - columns.begin()));
     if (sources_.back() < columns.size()) continue;
     throw InputError(fmt::format("{} has only the quantities {} of lines {}", options.port,
-                                 format_quantities(served_->setup.request.quantities),
-                                 format_line_list(served_->setup.request.lines)));
+                                 format_quantities(theirs.request.quantities), format_line_list(theirs.request.lines)));
   }
 }
 
@@ -61,7 +64,7 @@ std::uint64_t RemoteColumns::convert(const Batch& batch, Rows& out) const {
         out.counts.push_back(static_cast<std::uint16_t>(max_count / 2));  // Only so as not to be clipped.
       } else if (has_counts) {
         // A count is worth far more than the third decimal, so this gives the very one that the meter sent.
-        const Calibration& used = served_->setup.lines[sources_[column]].calibration.value();
+        const Calibration& used = served_.columns[sources_[column]].calibration.value();
         const double count =
             std::clamp(std::rint((value / used.volts + used.offset_amperes) * used.counts_per_ampere), 0.0, max_count);
         out.counts.push_back(static_cast<std::uint16_t>(count));

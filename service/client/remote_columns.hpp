@@ -2,24 +2,26 @@
 
 #include <powermeter/meter.hpp>
 
-#include "service/layout.hpp"
+#include "drivers/core/rows.hpp"
+#include "drivers/core/schema.hpp"
+#include "drivers/core/setup.hpp"
 
 namespace powermeter::service {
 
 /// Makes the rows that a local meter would give, under some options, from those that a daemon serves.
 class RemoteColumns {
  public:
-  /// Throws `InputError` for options that the daemon's rows cannot satisfy.
-  RemoteColumns(LayoutPtr served, const Options& options);
+  /// `served` has the members of a `start` event. Throws `InputError` for options that its rows cannot satisfy.
+  RemoteColumns(const std::string& served, const Options& options);
 
   [[nodiscard]] const Setup& setup() const { return setup_; }
-  [[nodiscard]] const Layout& served() const { return *served_; }
+  [[nodiscard]] const Schema& served() const { return served_; }
 
   /// Replaces `out`. Returns how many of its counts are clipped.
   std::uint64_t convert(const Batch& batch, Rows& out) const;
 
  private:
-  LayoutPtr served_;
+  Schema served_;
   Setup setup_;
   std::vector<std::size_t> sources_;
 };

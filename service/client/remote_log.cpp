@@ -1,10 +1,12 @@
 #include "service/client/remote_log.hpp"
 
+#include <algorithm>
+
 #include <fmt/core.h>
 
 #include "drivers/core/port_name.hpp"
 #include "service/client/daemon_client.hpp"
-#include "service/layout.hpp"
+#include "service/scorep/interface.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -50,20 +52,25 @@ void resolve_remote_logs(ReportRequest& request) {
   make_absolute(request.to, rows, has_files);
 
   for (const auto& [log, info] : meters) {
-    // The values that the edges cut lie a little outside.
-    const auto margin = (info.setup.empty() ? 3min : Layout::parse(info.setup, log)->reach()) + 1us;
     const Span all = info.rows.value();
-    const Span window{std::max(request.from ? Time(request.from->offset) - margin : Time{}, all.from - 1us),
-                      request.to ? std::min(Time(request.to->offset) + margin, all.to + 2 * margin) : all.to};
-    if (window.from >= window.to || window.from >= all.to) {
+    const Span window{request.from ? Time(request.from->offset) : Time{},
+                      request.to ? Time(request.to->offset) : Time::max()};
+    const MeterAddress address = MeterAddress::parse(log);
+    // The first row stands for some time before it, and the rows just after the last may come in time.
+    const Span asked = overlap_of(window, {all.from - 3min, all.to + (request.to ? info.delay + 3s : 0us)});
+    if (asked.is_empty() || asked.from >= all.to) {
       throw InputError(fmt::format("--from and --to leave nothing: the rows of {} run from {} to {}", log,
                                    format_time(all.from), format_time(all.to)));
     }
-    const MeterAddress address = MeterAddress::parse(log);
-    const std::string query = window_query(window);
+    WindowFacts facts = DaemonClient(address, never, 90s).facts(asked, {});
+    if (!request.to) facts.context.to = all.to;
     request.remote[log] = {
-        [=] { return fetch(address, "samples?" + query); },
-        [=] { return fetch(address, "events?sections=open&" + query); },
+        [=] { return fetch(address, samples_route(facts, {})); },
+        [=] {
+          return fetch(address, "events?sections=open&" +
+                                    window_query(overlap_of(facts.context, {all.from - 1us, Time::max()})));
+        },
+        facts.absences,
         info.error.empty() ? "" : fmt::format("{} is down, and its rows end at {}", log, format_time(all.to))};
   }
 }

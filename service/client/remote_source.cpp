@@ -1,10 +1,13 @@
 #include "service/client/remote_source.hpp"
 
+#include <algorithm>
 #include <deque>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
+#include "drivers/recording/description.hpp"
 #include "drivers/recording/event_format.hpp"
 #include "drivers/recording/event_reader.hpp"
 #include "service/client/daemon_client.hpp"
@@ -53,6 +56,7 @@ class RemoteSource final : public Source {
         keeps_host_time_(extras.keeps_host_time),
         stream_(address, stop_),
         asker_(address, stop_, longest_silence) {
+    parser_.is_json = true;
     remote_clock_.update(asker_.measure_clock(host_clock_, 8));
   }
 
@@ -144,8 +148,7 @@ class RemoteSource final : public Source {
     std::string_view rest = unparsed_;
     for (std::size_t end = 0; !has_ended_ && (end = rest.find('\n')) != std::string_view::npos;
          rest.remove_prefix(end + 1))
-      rest.starts_with('[') ? take_row(rest.substr(1, std::max<std::size_t>(end, 2) - 2))
-                            : take_event(rest.substr(0, end));
+      rest.starts_with('[') ? take_row(rest.substr(1, end)) : take_event(rest.substr(0, end));
     unparsed_.erase(0, unparsed_.size() - rest.size());
     if (!has_ended_ && unparsed_.size() > longest_line_bytes)
       throw Error(stream_.url() + " sends something that is no stream");
@@ -165,10 +168,8 @@ class RemoteSource final : public Source {
 
   void take_row(std::string_view text) {
     const std::size_t rows_before = received_.size();
-    if (!columns_.served().parse_row(text, received_) || received_.times.back() <= last_row_) {
-      keep_rows(rows_before);
-      throw Error(fmt::format("{} sent '{}', which is not its next row", stream_.url(), printable(text)));
-    }
+    if (!parser_.take(text, last_row_, received_))
+      throw Error(fmt::format("{} sent '{}', which is not its next row", stream_.url(), printable(trim(text))));
     const Time time = received_.times.back();
     if (!first_row_) first_row_ = time;
     if (time >= planned_end()) {
@@ -188,7 +189,7 @@ class RemoteSource final : public Source {
   void take_event(std::string_view line) {
     LoggedEvent logged = parse_line(line);
     if (logged.type == "start") {
-      if (Layout::parse(line, stream_.url())->description == columns_.served().description) return;
+      if (parse_schema(line, stream_.url()).origin == columns_.served().origin) return;
       throw Error(stream_.url() + " now has other lines, or another calibration; start again");
     }
     if (logged.type == "status") return take_status(logged.event.message);
@@ -254,11 +255,13 @@ class RemoteSource final : public Source {
              .time = last_row_,
              .cause = Event::Cause::disconnected,
              .duration = silence,
-             .frames_lost = static_cast<std::uint64_t>(silence / columns_.served().period)});
+             .frames_lost = static_cast<std::uint64_t>(silence / columns_.served().period())});
   }
 
   MeterAddress address_;
   RemoteColumns columns_;
+  RowParser parser_{columns_.served().width()};
+
   Options options_;
   std::chrono::microseconds delay_;
   HostClock host_clock_;
@@ -295,14 +298,14 @@ OpenStream open_remote(const Options& options, const StreamExtras& extras) {
   const MeterAddress address = MeterAddress::parse(options.port);
   const Flag never;
   const MeterInfo info = ask_until_streaming(address, options, extras.stop != nullptr ? *extras.stop : never);
-  const LayoutPtr layout = Layout::parse(info.setup, address.url());
-  RemoteColumns columns(layout, options);
-  Setup setup = columns.setup();
-  for (const std::string& warning : setup.warnings) {
+  RemoteColumns columns(info.setup, options);
+  const Setup setup = columns.setup();
+  Schema schema = schema_of(setup, columns.served().period_seconds);
+  for (const std::string& warning : schema.warnings) {
     if (options.on_event) options.on_event({.message = "warning: " + warning});
   }
-  return {std::move(setup), std::make_unique<RemoteSource>(address, std::move(columns), info, options, extras), true,
-          layout->period_seconds};
+  return {std::move(schema), std::make_unique<RemoteSource>(address, std::move(columns), info, options, extras), true,
+          setup};
 }
 
 }  // namespace powermeter::service

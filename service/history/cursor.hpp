@@ -8,8 +8,8 @@ namespace powermeter::service {
 /// from the meter, so one that falls behind costs no more than one that keeps up.
 class Cursor {
  public:
-  struct Piece {
-    LayoutPtr layout;
+  struct Stretch {
+    SchemaPtr schema;
     Batch batch;  ///< Valid until the next call.
     /// Rows before these, and after this time, are no longer to be had.
     std::optional<Time> lost_after{};
@@ -19,14 +19,14 @@ class Cursor {
   Cursor(const History& history, Time after) : history_(history), after_(after) {}
 
   /// Nothing if there is no later row yet. Throws `Error` if the store cannot be read.
-  std::optional<Piece> next();
+  std::optional<Stretch> next();
 
   /// The last row given, or where it began.
   [[nodiscard]] Time position() const { return after_; }
 
  private:
-  std::optional<Piece> read_store(Time memory_follows);
-  Piece give(const LayoutPtr& layout, const Batch& batch);
+  std::optional<Stretch> read_store(Time memory_follows);
+  Stretch give(const SchemaPtr& schema, const Batch& batch);
 
   const History& history_;
   Time after_;

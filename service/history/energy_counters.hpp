@@ -1,6 +1,11 @@
 #pragma once
 
-#include "service/history/integrator.hpp"
+#include <map>
+#include <mutex>
+#include <string>
+
+#include "analysis/energy/sums.hpp"
+#include "service/history/history.hpp"
 
 namespace powermeter::service {
 
@@ -8,53 +13,37 @@ namespace powermeter::service {
 struct EnergyCounter {
   double joules = 0;
   double negative_joules = 0;
-  double seconds = 0;
+  double measured_seconds = 0;
+  double estimated_seconds = 0;
   /// Noise about zero must cancel, so the last joule below zero is kept back, to be made up first.
   double owed_joules = 0;
 
-  void add(double more_joules, double more_seconds) {
-    constexpr double most_owed_joules = 1;
-    seconds += more_seconds;
-    owed_joules -= more_joules;
-    joules += std::max(-owed_joules, 0.0);
-    negative_joules += std::max(owed_joules - most_owed_joules, 0.0);
-    owed_joules = std::clamp(owed_joules, 0.0, most_owed_joules);
-  }
+  void add(const EnergySum& sum);
 
   [[nodiscard]] double net_joules() const { return joules - negative_joules - owed_joules; }
 };
 
-/// Those of a meter's lines.
+/// The energy of a meter's lines since the daemon started, by their names. Any thread may use it.
 class EnergyCounters {
  public:
-  /// Lines go on from those of `before` that have their names.
-  EnergyCounters(LayoutPtr layout, Time previous, const EnergyCounters* before)
-      : integrator_(std::move(layout), previous, before != nullptr ? before->layout().get() : nullptr),
-        lines_(this->layout()->watts.size()) {
-    if (before == nullptr) return;
-    const std::vector<Line> old_lines = before->layout()->setup.distinct_lines();
-    for (std::size_t line = 0; line < lines_.size(); ++line) {
-      const std::size_t old = find_column(old_lines, this->layout()->line(line));
-      if (old != no_column) lines_[line] = before->lines_[old];
-    }
-  }
+  using Counts = std::map<std::string, EnergyCounter>;
 
-  /// Counts what the values stand for, up to `until`.
-  void add(const Batch& batch, Time until = Time::max()) {
-    for (std::size_t row = 0; row < batch.rows(); ++row) {
-      const Time to = std::min(batch.times[row], until);
-      integrator_.add(batch, row, [&](std::size_t line, Time from, double watts) {
-        if (from < to) lines_[line].add(watts * seconds_between(from, to), seconds_between(from, to));
-      });
-    }
-  }
+  explicit EnergyCounters(const History& history) : history_(history) {}
 
-  [[nodiscard]] const LayoutPtr& layout() const { return integrator_.layout(); }
-  [[nodiscard]] const std::vector<EnergyCounter>& lines() const { return lines_; }
+  /// Counts the rows that no later one can change, before they leave the history. Throws `Error`.
+  void advance();
+
+  /// Up to `time`, which must lie within the last second of the rows, or later. Throws `Error`.
+  [[nodiscard]] Counts at(Time time) const;
 
  private:
-  Integrator integrator_;
-  std::vector<EnergyCounter> lines_;
+  void count(const Span& span, Counts& counts) const;
+
+  const History& history_;
+  mutable std::mutex mutex_;
+  Counts counts_;
+  std::optional<Time> counted_until_;
+  Time next_advance_{};
 };
 
 }  // namespace powermeter::service

@@ -1,39 +1,27 @@
 #include "service/history/history.hpp"
 
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
 namespace powermeter::service {
 namespace {
 
 using namespace std::chrono_literals;
 
 // Beside a store that works, memory only spares live readers the disk.
-constexpr auto kept_beside_store = 5s;
-constexpr std::size_t fewest_chunks = 3;
+constexpr auto least_kept = 3 * History::counting_interval;
+// As many rows as counting looks back on, for a slow meter.
+constexpr std::size_t fewest_chunks = 32;
 constexpr std::size_t most_notes = 5000;
 // Twice an hour's markers, so that only a disk that hangs can reach it.
 constexpr std::uint64_t most_unstored_notes = 200000;
 
-/// The mean of the intervals that are no gaps, blended into `known`.
-double refine_period(double known, Time previous, std::span<const Time> times) {
-  for (const Time time : times) {
-    const double interval = seconds_between(std::exchange(previous, time), time);
-    if (interval > 0.5 * known && interval < 1.75 * known) known += (interval - known) * std::min(interval, 0.1);
-  }
-  return known;
-}
-
-double median_interval(std::span<const Time> times) {
-  std::vector<double> intervals;
-  for (std::size_t row = 1; row < times.size(); ++row) intervals.push_back(seconds_between(times[row - 1], times[row]));
-  std::sort(intervals.begin(), intervals.end());
-  return intervals.at(intervals.size() / 2);
-}
-
 }  // namespace
 
 std::size_t Chunk::bytes() const {
-  constexpr std::size_t allocations = 5 * std::size_t{16};
-  return sizeof(Chunk) + allocations + sizeof(double) * (rows.times.size() + rows.values.size()) +
-         before.lines().size() * (sizeof(EnergyCounter) + sizeof(Time));
+  constexpr std::size_t allocations = 3 * std::size_t{16};
+  return sizeof(Chunk) + allocations + sizeof(double) * (rows.times.size() + rows.values.size());
 }
 
 History::History(std::unique_ptr<Store> store, std::size_t memory_bytes)
@@ -44,7 +32,7 @@ void History::open(Time now) {
   store_->load(now);
   const std::optional<Segment> newest = store_->newest();
   const std::lock_guard lock(mutex_);
-  if (newest) last_row_ = newest->last;
+  if (newest) last_row_ = resumed_after_ = newest->last;
 }
 
 void History::close() {
@@ -57,28 +45,26 @@ void History::close() {
   if (store_) store_->close();
 }
 
-void History::add(const LayoutPtr& layout, const Batch& batch) {
-  // Only this thread changes these two.
-  const Time follows = last_row_.value_or(batch.times.front() - layout->period);
-  double period = period_seconds_;
-  if (!counters_ || counters_->layout() != layout) {
-    counters_ = EnergyCounters(layout, follows, counters_ ? &*counters_ : nullptr);
-    period = batch.rows() > 8 ? median_interval(batch.times) : to_seconds(layout->period);
-  }
-  const auto chunk = std::make_shared<Chunk>(Chunk{{}, follows, *counters_});
-  layout->copy_rounded(batch, chunk->rows);
-  counters_->add(chunk->batch());
+void History::add(const SchemaPtr& schema, const Batch& batch) {
+  // Only this thread changes the last row.
+  const Time follows = last_row_.value_or(batch.times.front() - schema->period());
+  const auto chunk = std::make_shared<Chunk>(Chunk{{}, follows, schema});
+  chunk->rows.append({batch.columns, batch.times, {}, batch.values});
+  // So that memory and the store give the same.
+  for (double& value : chunk->rows.values)
+    value = schema->has_three_decimals ? std::rint(value * 1000) / 1000 : static_cast<float>(value);
+
   // First, so that whatever leaves memory is on disk already.
-  if (store_) store_->add(layout, chunk->batch(), follows);
+  if (store_) store_->add(schema, chunk->batch(), follows);
   const bool is_stored = store_ && store_->health().failure.empty();
   {
     const std::lock_guard lock(mutex_);
-    period_seconds_ = refine_period(period, follows, batch.times);
+
     last_row_ = batch.times.back();
     chunks_.push_back(chunk);
     chunk_bytes_ += chunk->bytes();
-    while (chunks_.size() > fewest_chunks &&
-           (chunk_bytes_ > memory_bytes_ || (is_stored && chunks_[1]->follows < *last_row_ - kept_beside_store))) {
+    while (chunks_.size() > fewest_chunks && chunks_[1]->follows < *last_row_ - least_kept &&
+           (is_stored || chunk_bytes_ > memory_bytes_)) {
       chunk_bytes_ -= chunks_.front()->bytes();
       chunks_.pop_front();
     }
@@ -86,7 +72,7 @@ void History::add(const LayoutPtr& layout, const Batch& batch) {
   changed_.notify_all();
 }
 
-void History::add(const Note& note) {
+void History::add(const StoredEvent& note) {
   {
     const std::lock_guard lock(mutex_);
     notes_.push_back(note);
@@ -100,7 +86,7 @@ void History::add(const Note& note) {
 bool History::store_notes() {
   if (!store_) return true;
   const std::lock_guard storing(storing_notes_);
-  for (const Note& note : take_notes(stored_notes_)) store_->add(note);
+  for (const StoredEvent& note : take_notes(stored_notes_)) store_->add(note);
   return store_->health().unwritten_notes == 0;
 }
 
@@ -135,45 +121,36 @@ std::optional<Span> History::extent() const {
   return Span{std::min(oldest ? oldest->first : Time::max(), in_memory), *last_row_};
 }
 
-std::vector<LayoutPtr> History::layouts(const Span& window) const {
-  std::vector<LayoutPtr> found;
-  const auto add = [&](const LayoutPtr& layout) {
-    if (found.empty() || found.back() != layout) found.push_back(layout);
+std::vector<SchemaPtr> History::schemas(const Span& window) const {
+  std::vector<SchemaPtr> found;
+  const auto add = [&](const SchemaPtr& schema) {
+    if (found.empty() || found.back() != schema) found.push_back(schema);
   };
   for (const Segment& segment : store_ ? store_->segments(window.from, window.to) : std::vector<Segment>()) {
-    if (segment.first - segment.layout->period < window.to) add(segment.layout);
+    if (segment.first - segment.schema->period() < window.to) add(segment.schema);
   }
   const std::lock_guard lock(mutex_);
-  for (const auto& chunk : chunks_) {
-    if (chunk->rows.times.back() > window.from && chunk->rows.times.front() - chunk->layout()->period < window.to)
-      add(chunk->layout());
+  const auto is_over = [&](const auto& chunk) { return chunk->rows.times.back() <= window.from; };
+  for (auto chunk = std::partition_point(chunks_.begin(), chunks_.end(), is_over); chunk != chunks_.end(); ++chunk) {
+    if ((*chunk)->rows.times.front() - (*chunk)->schema->period() >= window.to) break;
+    // Memory has the store's last rows too.
+    if (found.empty() || std::find(found.begin(), found.end(), (*chunk)->schema) == found.end()) add((*chunk)->schema);
   }
   return found;
 }
 
-std::optional<EnergyCounters> History::counters_at(Time time) const {
-  std::unique_lock lock(mutex_);
-  if (chunks_.empty()) return std::nullopt;
-  std::shared_ptr<const Chunk> chunk = first_chunk_after(time);
-  if (!chunk) chunk = chunks_.back();
-  lock.unlock();
-  EnergyCounters counters = chunk->before;
-  counters.add(chunk->batch(), time);
-  return counters;
-}
-
-double History::period_seconds() const {
+std::optional<Time> History::resumed_after() const {
   const std::lock_guard lock(mutex_);
-  return period_seconds_;
+  return resumed_after_;
 }
 
-void History::for_each_note(const Span& window, const NoteSink& visit) const {
+void History::for_each_note(const Span& window, const StoredEventSink& visit) const {
   if (store_) {
     store_->for_each_note(window, visit);
     return;
   }
   std::uint64_t next = 0;
-  for (const Note& note : take_notes(next)) {
+  for (const StoredEvent& note : take_notes(next)) {
     if (note.touches(window)) visit(note);
   }
 }
@@ -183,7 +160,7 @@ std::uint64_t History::note_count() const {
   return note_count_;
 }
 
-std::vector<Note> History::take_notes(std::uint64_t& next) const {
+std::vector<StoredEvent> History::take_notes(std::uint64_t& next) const {
   const std::lock_guard lock(mutex_);
   const std::uint64_t count = std::min<std::uint64_t>(note_count_ - std::exchange(next, note_count_), notes_.size());
   return {notes_.end() - static_cast<std::ptrdiff_t>(count), notes_.end()};

@@ -5,7 +5,6 @@
 #include <memory>
 #include <mutex>
 
-#include "service/history/energy_counters.hpp"
 #include "service/history/store.hpp"
 
 namespace powermeter::service {
@@ -13,11 +12,10 @@ namespace powermeter::service {
 /// Rows as they came from the meter.
 struct Chunk {
   Rows rows;
-  Time follows;           ///< The meter's row before them.
-  EnergyCounters before;  ///< As of that row, with these rows' layout.
+  Time follows;  ///< The meter's row before them.
+  SchemaPtr schema;
 
-  [[nodiscard]] const LayoutPtr& layout() const { return before.layout(); }
-  [[nodiscard]] Batch batch() const { return rows.view(layout()->width()); }
+  [[nodiscard]] Batch batch() const { return rows.view(schema->width()); }
   [[nodiscard]] std::size_t bytes() const;
 };
 
@@ -31,6 +29,9 @@ class History {
     bool is_on_disk = false;             ///< There are rows before that which only the store can have.
   };
 
+  /// Memory always has the rows of a few such intervals, so whoever counts that often misses none.
+  static constexpr std::chrono::seconds counting_interval{2};
+
   /// `store` may be null.
   History(std::unique_ptr<Store> store, std::size_t memory_bytes);
 
@@ -39,9 +40,9 @@ class History {
   /// No more rows come, so nobody waits.
   void close();
 
-  void add(const LayoutPtr& layout, const Batch& batch);
+  void add(const SchemaPtr& schema, const Batch& batch);
   /// For readers at once, and for the store with the next `store_notes`. It never waits for the disk.
-  void add(const Note& note);
+  void add(const StoredEvent& note);
   /// Returns whether they are all on disk, or need not be.
   bool store_notes();
 
@@ -53,18 +54,16 @@ class History {
   /// The first and the last row.
   [[nodiscard]] std::optional<Span> extent() const;
   /// Those of the rows in a window, oldest first.
-  [[nodiscard]] std::vector<LayoutPtr> layouts(const Span& window) const;
+  [[nodiscard]] std::vector<SchemaPtr> schemas(const Span& window) const;
 
-  /// Since the daemon started. Nothing before the first row.
-  [[nodiscard]] std::optional<EnergyCounters> counters_at(Time time) const;
-  /// Over the last second or so, or else the nominal one. Zero before the first row.
-  [[nodiscard]] double period_seconds() const;
+  /// The last row of earlier runs.
+  [[nodiscard]] std::optional<Time> resumed_after() const;
 
-  void for_each_note(const Span& window, const NoteSink& visit) const;
+  void for_each_note(const Span& window, const StoredEventSink& visit) const;
   /// The number that the next note gets.
   [[nodiscard]] std::uint64_t note_count() const;
   /// Those from number `next` on that are still in memory. `next` moves past them.
-  std::vector<Note> take_notes(std::uint64_t& next) const;
+  std::vector<StoredEvent> take_notes(std::uint64_t& next) const;
 
   [[nodiscard]] Store* store() const { return store_.get(); }
 
@@ -73,7 +72,7 @@ class History {
 
   std::unique_ptr<Store> store_;
   std::size_t memory_bytes_;
-  std::optional<EnergyCounters> counters_;  // The writer's own.
+
   std::mutex storing_notes_;
 
   mutable std::mutex mutex_;
@@ -81,8 +80,8 @@ class History {
   std::deque<std::shared_ptr<const Chunk>> chunks_;
   std::size_t chunk_bytes_ = 0;
   std::optional<Time> last_row_;
-  double period_seconds_ = 0;
-  std::deque<Note> notes_;
+  std::optional<Time> resumed_after_;
+  std::deque<StoredEvent> notes_;
   std::uint64_t note_count_ = 0;
   std::uint64_t stored_notes_ = 0;
   bool is_closed_ = false;

@@ -3,21 +3,27 @@
 #include <optional>
 #include <string>
 
+#include "drivers/core/schema.hpp"
 #include "drivers/recording/log_paths.hpp"
+#include "drivers/recording/row_parser.hpp"
 #include "drivers/transport/file.hpp"
-#include "service/layout.hpp"
 
 namespace powermeter::service {
 
 /// One log of the store, with its events and its index.
 struct Segment {
   std::string log;
-  LayoutPtr layout;
+  SchemaPtr schema;
   Time first{};
   Time last{};
-  Time follows{};           ///< The meter's row before `first`, whether or not that is stored.
-  std::uint64_t bytes = 0;  ///< Of the three files.
-  LayoutPtr layout_before{};
+  Time follows{};  ///< The meter's row before `first`, whether or not that is stored.
+  std::uint64_t header_bytes = 0;
+  std::uint64_t log_bytes = 0;
+  std::uint64_t other_bytes = 0;  ///< Of the events and the index.
+  std::optional<Time> indexed_until{};
+
+  [[nodiscard]] std::uint64_t bytes() const { return log_bytes + other_bytes; }
+  void measure_files();
 
   [[nodiscard]] std::string events() const { return events_path_of(log); }
   [[nodiscard]] std::string index() const { return log + ".index"; }
@@ -32,26 +38,24 @@ struct Segment {
 /// Reads the whole rows of a segment, as far as they are written.
 class SegmentReader {
  public:
-  /// Gives the rows later than `after`. They are looked for from `offset` on, where a row or the header begins.
-  SegmentReader(const Segment& segment, std::uint64_t offset, Time after);
+  /// Gives the rows later than `after`, and none that begins before byte `skipped`.
+  SegmentReader(const Segment& segment, Time after, std::uint64_t skipped = 0);
 
   /// Replaces `out`. Returns false at the end, which a file that is gone has at once. Throws `Error`.
   bool read(Rows& out);
 
-  /// Where the rows of the last `read` end, each.
-  [[nodiscard]] const std::vector<std::uint64_t>& row_ends() const { return row_ends_; }
   /// Whether something that is no row lay just before them.
   [[nodiscard]] bool has_skipped_damage() const { return has_skipped_damage_; }
 
  private:
-  void skip_header();
   [[nodiscard]] bool is_in_order(Time time, std::uint64_t row_end) const;
 
   Segment segment_;
+  RowParser parser_;
   UniqueFd file_;
   std::uint64_t offset_;
   Time after_;
-  std::vector<std::uint64_t> row_ends_;
+
   bool has_given_ = false;
   bool has_skipped_damage_ = false;
 };

@@ -4,14 +4,20 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
+#include "drivers/recording/csv_log.hpp"
+#include "drivers/recording/event_log.hpp"
+#include "drivers/recording/recorder.hpp"
 #include "drivers/transport/directory.hpp"
 #include "drivers/transport/port_holder.hpp"
+#include "service/history/segment_loader.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -51,18 +57,18 @@ void Store::take_folder() {
 
 void Store::load(Time now) {
   const std::lock_guard writing(writing_);
-  std::map<std::string, LayoutPtr> layouts;
+  std::map<std::string, SchemaPtr> schemas;
   std::deque<Segment> loaded;
   std::uint64_t set_aside_count = 0;
   for (const fs::path& path : list_directory(folder_)) {
     const std::optional<Time> first = Segment::time_in(path.filename().string());
     if (!first) continue;
-    Segment segment{.log = path, .layout = {}, .first = *first};
-    if (!loaded.empty()) segment.layout_before = loaded.back().layout;
+    Segment segment{.log = path, .schema = {}, .first = *first};
+
     try {
       const std::optional<Time> follows = loaded.empty() ? std::nullopt : std::optional(loaded.back().last);
       if (follows >= first) throw Error(segment.log + " begins before the log before it ends");
-      if (!load_segment(segment, follows, layouts)) {
+      if (!load_segment(segment, follows, schemas)) {
         remove_files(segment);
       } else if (segment.last > now) {
         set_aside(segment);
@@ -80,7 +86,7 @@ void Store::load(Time now) {
   }
   const std::lock_guard lock(mutex_);
   segments_ = std::move(loaded);
-  for (const Segment& segment : segments_) health_.bytes += segment.bytes;
+  for (const Segment& segment : segments_) health_.bytes += segment.bytes();
 }
 
 void Store::set_aside(const Segment& segment) {
@@ -90,20 +96,20 @@ void Store::set_aside(const Segment& segment) {
   for (const std::string& path : segment.files()) fs::rename(path, ahead / fs::path(path).filename(), error);
 }
 
-void Store::add(const LayoutPtr& layout, const Batch& batch, Time follows) {
+void Store::add(const SchemaPtr& schema, const Batch& batch, Time follows) {
   const std::lock_guard writing(writing_);
   const Time first = batch.times.front();
   if (first >= retry_at_) {
     try {
-      if (!writer_ || writer_->segment().layout != layout || writer_->segment().bytes >= limits_.bytes ||
-          first - writer_->segment().first >= limits_.length) {
-        begin_segment(layout, first, follows);
-      }
-      sync_->check();
-      writer_->add(batch);
+      if (!recorder_ || written_.schema != schema || written_.bytes() >= limits_.bytes ||
+          first - written_.first >= limits_.length)
+        begin_segment(schema, first, follows);
+      recorder_.value().write(batch);
+      written_.last = batch.times.back();
+      totals_.frames += batch.rows();
       publish();
       if (unstored_rows_ > 0) {
-        write(Note::of_unstored({unstored_after_, first}, unstored_rows_, health().failure));
+        write(StoredEvent::of_unstored({unstored_after_, first}, unstored_rows_, health().failure));
         sink_({.message = "storing again, without " + count_of(std::exchange(unstored_rows_, 0), "row")});
       }
       while (!unwritten_notes_.empty()) {
@@ -115,8 +121,7 @@ void Store::add(const LayoutPtr& layout, const Batch& batch, Time follows) {
       health_.failure.clear();
       return;
     } catch (const Error& error) {
-      const bool is_stored = writer_ && writer_->rows() > 0 && writer_->segment().last == batch.times.back();
-      if (!writer_) remove_files({.log = folder_ + "/" + Segment::name_for(first), .layout = {}});
+      const bool is_stored = totals_.frames > 0 && written_.last == batch.times.back();
       fail(error.what());
       retry_at_ = first + pause_after_failure;
       if (is_stored) return;
@@ -128,50 +133,86 @@ void Store::add(const LayoutPtr& layout, const Batch& batch, Time follows) {
   health_.rows_unstored += batch.rows();
 }
 
-void Store::begin_segment(const LayoutPtr& layout, Time first, Time follows) {
-  const std::optional<Segment> before = newest();
-  const Segment segment{folder_ + "/" + Segment::name_for(first), layout, first, first, follows, 0,
-                        before ? before->layout : nullptr};
-  BlockBuilder builder(layout, follows, segment.layout_before.get());
-  if (writer_) {
-    const BlockBuilder old = writer_->finish({});
-    if (old.layout() == layout) builder = old;
-    publish();
-    writer_.reset();
-  }
+void Store::begin_segment(const SchemaPtr& schema, Time first, Time follows) {
+  finish_segment({});
   take_folder();
   if (!sync_) sync_ = std::make_unique<DiskSync>();
-  writer_.emplace(segment, port_, std::move(builder), *sync_);
+  written_ = {folder_ + "/" + Segment::name_for(first), schema, first, first, follows};
+  totals_ = {};
+  const LogOptions log{.path = written_.log, .starts_again = false};
+  ::unlink(written_.events().c_str());
+  recorder_.emplace(*schema, RecorderOptions{port_, {}, log, written_.events()}, sink_);
+  recorder_->open(
+      first, seconds_member("clock_step_seconds", clock_step_) + seconds_member("follows", follows.time_since_epoch()),
+      sync_.get());
+  written_.header_bytes = recorder_->log().bytes();
+  written_.measure_files();
+}
+
+/// One with no rows is removed.
+void Store::finish_segment(const std::string& error) {
+  if (!recorder_) return;
+  const std::shared_ptr<void> close(nullptr, [this](void* /*nothing*/) { recorder_.reset(); });
+  if (recorder_->log().rows_written() == 0) return remove_files(written_);
+  recorder_->write_summary(written_.last, totals_, {}, error);
+  measure(written_);
 }
 
 void Store::publish() {
-  const Segment& written = writer_.value().segment();
+  written_.log_bytes = recorder_.value().log().bytes();
   const std::lock_guard lock(mutex_);
-  if (segments_.empty() || segments_.back().first != written.first) segments_.emplace_back(written).bytes = 0;
+  if (segments_.empty() || segments_.back().first != written_.first) {
+    health_.bytes += segments_.emplace_back(written_).bytes();
+  }
   Segment& segment = segments_.back();
-  health_.bytes += written.bytes - std::exchange(segment.bytes, written.bytes);
-  segment.last = written.last;
+  health_.bytes += written_.log_bytes - segment.log_bytes;
+  segment.log_bytes = written_.log_bytes;
+  segment.last = written_.last;
+}
+
+/// After its events or its index have grown. `segment` is a copy, so that the disk is not asked under the lock.
+void Store::measure(Segment segment) {
+  segment.measure_files();
+  const std::lock_guard lock(mutex_);
+  if (Segment* const known = find(segment)) {
+    health_.bytes += segment.other_bytes - known->other_bytes;
+    known->other_bytes = segment.other_bytes;
+  }
+}
+
+Segment* Store::find(const Segment& copy) {
+  const auto found = std::partition_point(segments_.begin(), segments_.end(),
+                                          [&](const Segment& any) { return any.first < copy.first; });
+  return found != segments_.end() && found->first == copy.first ? &*found : nullptr;
+}
+
+std::vector<Segment> Store::unindexed_segments() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Segment> found;
+  std::copy_if(segments_.begin(), segments_.end(), std::back_inserter(found),
+               [](const Segment& segment) { return segment.indexed_until != segment.last; });
+  return found;
+}
+
+void Store::set_indexed(const Segment& segment, std::optional<Time> until) {
+  measure(segment);
+  const std::lock_guard lock(mutex_);
+  if (Segment* const known = find(segment)) known->indexed_until = until;
 }
 
 void Store::fail(const std::string& reason) {
-  if (writer_ && writer_->rows() == 0) {
-    remove_files(writer_->segment());
-  } else if (writer_) {
-    try {
-      writer_->finish(reason);
-    } catch (const Error&) {
-      // The next start mends it.
-    }
-    publish();
+  try {
+    finish_segment(reason);
+  } catch (const Error&) {
+    // The next start repairs it.
   }
-  writer_.reset();
   sync_.reset();
   const std::lock_guard lock(mutex_);
   if (health_.failure.empty()) sink_({.message = "warning: rows are not being stored: " + reason});
   health_.failure = reason;
 }
 
-void Store::add(const Note& note) {
+void Store::add(const StoredEvent& note) {
   const std::lock_guard writing(writing_);
   try {
     write(note);
@@ -182,31 +223,31 @@ void Store::add(const Note& note) {
 }
 
 /// A marker goes beside the rows of its time, where `report` looks for it, and anything else to the newest segment.
-void Store::write(const Note& note) {
+void Store::write(const StoredEvent& note) {
   std::unique_lock lock(mutex_);
   if (segments_.empty()) throw Error("nothing is stored yet");
   auto segment = segments_.end() - 1;
   while (note.event.type == Event::Type::marker && segment != segments_.begin() && segment->first > note.event.time)
     --segment;
-  if (writer_ && segment == segments_.end() - 1) {
-    lock.unlock();
-    writer_->add(note);
-    return;
-  }
-  segment->bytes += note.json.size();
-  health_.bytes += note.json.size();
-  const std::string path = segment->events();
+  const Segment chosen = *segment;
   lock.unlock();
-  EventLog events(path, IfExists::append, nullptr);
-  events.add(note.json);
-  events.flush();
+  if (recorder_ && chosen.first == written_.first) {
+    note.add_to(totals_);
+    recorder_->note(note.json);
+    recorder_->flush(written_.last);
+  } else {
+    EventLog events(chosen.events(), IfExists::append, nullptr);
+    events.add(note.json);
+    events.flush();
+  }
+  if (note.event.type == Event::Type::clock_step) clock_step_ += note.event.duration;
+  measure(chosen);
 }
 
 void Store::close() {
   const std::lock_guard writing(writing_);
   try {
-    if (writer_) writer_->finish({});
-    writer_.reset();
+    finish_segment({});
     if (sync_) sync_->close();
   } catch (const Error& error) {
     fail(error.what());
@@ -235,7 +276,7 @@ std::optional<Segment> Store::newest() const {
   return segments_.empty() ? std::nullopt : std::optional(segments_.back());
 }
 
-void Store::for_each_note(const Span& window, const NoteSink& visit) const {
+void Store::for_each_note(const Span& window, const StoredEventSink& visit) const {
   std::vector<std::string> paths;
   std::set<std::string> unwritten;
   {
@@ -248,12 +289,12 @@ void Store::for_each_note(const Span& window, const NoteSink& visit) const {
       paths.push_back(segment->events());
       is_past = segment->first > window.to;
     }
-    for (const Note& note : unwritten_notes_) {
+    for (const StoredEvent& note : unwritten_notes_) {
       if (note.touches(window)) unwritten.insert(note.json);
     }
   }
   for (const std::string& path : paths) {
-    read_notes(path, [&](const Note& note) {
+    read_stored_events(path, [&](const StoredEvent& note) {
       if (note.touches(window) && !unwritten.contains(note.json)) visit(note);
     });
   }
@@ -263,10 +304,10 @@ void Store::for_each_note(const Span& window, const NoteSink& visit) const {
 bool Store::remove_oldest() {
   std::unique_lock writing(writing_, std::try_to_lock);
   std::unique_lock lock(mutex_);
-  if (segments_.empty() || (segments_.size() == 1 && (!writing || writer_))) return false;
+  if (segments_.empty() || (segments_.size() == 1 && (!writing || recorder_))) return false;
   const Segment segment = std::move(segments_.front());
   segments_.pop_front();
-  health_.bytes -= segment.bytes;
+  health_.bytes -= segment.bytes();
   lock.unlock();
   if (writing) writing.unlock();
   remove_files(segment);

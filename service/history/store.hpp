@@ -3,7 +3,13 @@
 #include <deque>
 #include <mutex>
 
-#include "service/history/segment_writer.hpp"
+#include "drivers/core/rows.hpp"
+#include "drivers/core/schema.hpp"
+#include "drivers/core/time_span.hpp"
+#include "drivers/recording/disk_sync.hpp"
+#include "drivers/recording/recorder.hpp"
+#include "service/history/segment.hpp"
+#include "service/history/stored_event.hpp"
 
 namespace powermeter::service {
 
@@ -31,17 +37,19 @@ class Store {
   void load(Time now);
 
   /// `follows` is the meter's row before these.
-  void add(const LayoutPtr& layout, const Batch& batch, Time follows);
+  void add(const SchemaPtr& schema, const Batch& batch, Time follows);
   /// One that cannot be written waits in memory.
-  void add(const Note& note);
+  void add(const StoredEvent& note);
   /// Finishes the newest segment, and syncs.
   void close();
 
   /// Those with rows later than `after`, in order, up to the first that begins after `until`.
   [[nodiscard]] std::vector<Segment> segments(Time after, Time until) const;
+  [[nodiscard]] std::vector<Segment> unindexed_segments() const;
+  void set_indexed(const Segment& segment, std::optional<Time> until);
   [[nodiscard]] std::optional<Segment> oldest() const;
   [[nodiscard]] std::optional<Segment> newest() const;
-  void for_each_note(const Span& window, const NoteSink& visit) const;
+  void for_each_note(const Span& window, const StoredEventSink& visit) const;
 
   /// Unless it is being written. Returns whether it did.
   bool remove_oldest();
@@ -51,9 +59,12 @@ class Store {
 
  private:
   void take_folder();
-  void begin_segment(const LayoutPtr& layout, Time first, Time follows);
-  void write(const Note& note);
+  void begin_segment(const SchemaPtr& schema, Time first, Time follows);
+  void write(const StoredEvent& note);
+  void finish_segment(const std::string& error);
   void publish();
+  void measure(Segment segment);
+  Segment* find(const Segment& copy);
   void fail(const std::string& reason);
   void set_aside(const Segment& segment);
 
@@ -65,14 +76,17 @@ class Store {
 
   std::mutex writing_;  // Held across the disk's delays, so readers do not take it.
   std::unique_ptr<DiskSync> sync_;
-  std::optional<SegmentWriter> writer_;
+  std::optional<Recorder> recorder_;
+  Segment written_;  // The recorder's segment.
+  Totals totals_;    // Of that.
+  Micros clock_step_{};
   std::uint64_t unstored_rows_ = 0;
   Time unstored_after_{};
   Time retry_at_{};
 
   mutable std::mutex mutex_;
   std::deque<Segment> segments_;
-  std::deque<Note> unwritten_notes_;  // Changed under both locks.
+  std::deque<StoredEvent> unwritten_notes_;  // Changed under both locks.
   Health health_;
 };
 

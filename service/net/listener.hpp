@@ -7,6 +7,7 @@
 #include <thread>
 #include <vector>
 
+#include "drivers/core/rows.hpp"
 #include "drivers/core/setup.hpp"
 #include "drivers/transport/tcp.hpp"
 #include "service/net/channel.hpp"

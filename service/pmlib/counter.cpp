@@ -1,5 +1,9 @@
 #include "service/pmlib/counter.hpp"
 
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
 namespace powermeter::service {
 namespace {
 
@@ -9,22 +13,18 @@ constexpr std::size_t most_sets = 1'000'000;
 
 }  // namespace
 
-std::vector<Line> pmlib_lines(const Layout& layout) {
-  std::vector<Line> lines(static_cast<std::size_t>(layout.setup.lines.back().number) + 1);
+std::vector<Line> pmlib_lines(const Schema& schema) {
+  std::vector<Line> lines(static_cast<std::size_t>(schema.columns.back().number) + 1);
   for (int number = 0; Line & line : lines) line.number = number++;
-  for (const Line& line : layout.setup.distinct_lines()) lines[static_cast<std::size_t>(line.number)] = line;
+  for (const Line& line : schema.lines()) lines[static_cast<std::size_t>(line.number)] = line;
   return lines;
 }
 
 void Decimator::add(std::span<const double> frame, const Emit& emit) {
   for (std::size_t column = 0; column < frame.size(); ++column) {
-    if (!std::isnan(frame[column])) sums_[column].add(frame[column], 1);
+    sums_[column].add(frame[column], 1);
   }
   if (++frames_ == stride_) flush(emit);
-}
-
-void Decimator::spoil() {
-  for (LineSum& sum : sums_) sum.add(std::nan(""), 1);
 }
 
 void Decimator::flush(const Emit& emit) {
@@ -38,9 +38,10 @@ Counter::Counter(const ServedMeter& meter, Choice choice, std::string spool_fold
     : meter_(meter),
       choice_(std::move(choice)),
       spool_folder_(std::move(spool_folder)),
-      projection_(choice_.lines),
+
       decimator_(choice_.lines.size(), choice_.stride),
       no_values_(choice_.lines.size(), std::nan("")),
+      has_had_value_(choice_.lines.size()),
       spool_(series(), spool_folder_) {}
 
 void Counter::drop_sets() {
@@ -61,9 +62,8 @@ void Counter::open_set() {
     sets_.clear();
   }
   if (sets_.empty()) {
-    // From a little before, to see how long the first value stands.
-    cursor_.emplace(meter_.history(), now - meter_.health().layout->reach());
-    last_row_ = {};
+    reader_.emplace(meter_.history(), now, choice_.lines, true);
+    period_ = meter_.health().schema->period();
   }
   sets_.push_back({now, Time::max()});
 }
@@ -73,41 +73,29 @@ void Counter::close_set() {
 }
 
 void Counter::gather() {
-  const double measured = meter_.history().period_seconds();
-  period_seconds_ = measured > 0 ? measured : to_seconds(meter_.health().layout->period);
-  while (!sets_.empty()) {
-    const std::optional<Cursor::Piece> piece = cursor_.value().next();
-    if (!piece) return;
-    const Batch batch = projection_.apply(piece->layout, piece->batch);
-    for (std::size_t row = 0; row < batch.rows(); ++row)
-      add_frame(batch.times[row], batch.values.subspan(row * batch.columns, batch.columns), *piece->layout);
-  }
+  for (const Slices* slices = nullptr; !sets_.empty() && (slices = reader_.value().next()) != nullptr;) add(*slices);
 }
 
-void Counter::add_frame(Time time, std::span<const double> frame, const Layout& layout) {
-  const bool follows_hole = is_hole(time - last_row_, layout.period);
-  const std::span<const double> filler = follows_hole ? no_values_ : frame;
-  const bool follows_gap = seconds_between(last_row_, time) > 1.75 * period_seconds_;
-  for (; !sets_.empty() && sets_.front().to < time; finish_set()) {
-    if (follows_gap) fill(sets_.front().to, 0, filler);
-    // A set between two frames still has the value that stands for it.
-    if (!has_frames_) decimator_.add(filler, keep_);
-  }
-  if (!sets_.empty() && sets_.front().from < time) {
-    if (follows_gap) fill(time, 1, filler);
-    decimator_.add(frame, keep_);
-    has_frames_ = true;
-  }
-  last_row_ = time;
-}
-
-void Counter::fill(Time until, double frames_short, std::span<const double> frame) {
-  const double seconds = seconds_between(std::max(last_row_, sets_.front().from), until);
-  for (auto left = std::llround(seconds / period_seconds_ - frames_short); left > 0 && failure_.empty(); --left) {
-    if (frame.data() == no_values_.data()) {
-      decimator_.spoil();
-      has_hole_ = true;
+void Counter::add(const Slices& slices) {
+  slices.for_each(all_time, [&](const Slice& slice) {
+    if (slice.rows > 0) period_ = slice.span.length();
+    for (std::size_t line = 0; line < slice.watts.size(); ++line)
+      has_had_value_[line] = has_had_value_[line] || slice.cover(line).is_own;
+    for (; !sets_.empty() && sets_.front().to < slice.span.to; finish_set()) {
+      if (slice.rows == 0) add_frames(slice.watts, overlap_of(slice.span, sets_.front()), false);
+      // A set between two frames still has the value that stands for it.
+      if (!has_frames_) decimator_.add(slice.watts, keep_);
     }
+    if (!sets_.empty() && sets_.front().from < slice.span.to)
+      add_frames(slice.watts, overlap_of(slice.span, sets_.front()), slice.rows > 0);
+    read_until_ = slice.span.to;
+  });
+}
+
+/// A row is one frame. Any other time is as many as were lost in it.
+void Counter::add_frames(std::span<const double> frame, const Span& part, bool is_row) {
+  for (auto left = is_row ? 1 : std::llround(to_seconds(part.length()) / to_seconds(period_));
+       left > 0 && failure_.empty(); --left) {
     decimator_.add(frame, keep_);
     has_frames_ = true;
   }
@@ -125,8 +113,10 @@ void Counter::finish_set() {
 }
 
 void Counter::keep(std::span<const double> sample) {
-  double sum = 0;
-  for (std::size_t line = 0; line < sample.size(); ++line) sum += choice_.lines[line].name.empty() ? 0 : sample[line];
+  // A line that is not read, or has had no value, adds nothing.
+  double sum = std::count(has_had_value_.begin(), has_had_value_.end(), true) > 0 ? 0 : std::nan("");
+  for (std::size_t line = 0; line < sample.size(); ++line) sum += has_had_value_[line] ? sample[line] : 0;
+  has_hole_ = has_hole_ || std::isnan(sum);
   if (spool_.samples() * series() >= most_counter_values) failure_ = "it has more than the limit of 250 million values";
   try {
     if (failure_.empty()) spool_.add(choice_.aggregates ? std::span(&sum, 1) : sample);
@@ -155,8 +145,9 @@ void Counter::for_each_value(const std::function<void(double)>& visit) const {
 void Counter::complete() {
   if (!sets_.empty()) meter_.await(sets_.back().to + std::chrono::microseconds(1));
   gather();
+  if (!sets_.empty()) add(reader_.value().flush());
   for (; !sets_.empty(); finish_set()) {
-    fill(sets_.front().to, 0, no_values_);
+    add_frames(no_values_, overlap_of({read_until_, Time::max()}, sets_.front()), false);
     if (!has_frames_) decimator_.add(no_values_, keep_);
   }
   if (!failure_.empty()) throw Error(failure_);

@@ -2,14 +2,15 @@
 
 #include <deque>
 
-#include "service/history/cursor.hpp"
+#include "analysis/energy/sums.hpp"
+#include "service/history/history_slices.hpp"
 #include "service/pmlib/spool.hpp"
 #include "service/served_meter.hpp"
 
 namespace powermeter::service {
 
 /// A meter's lines as pmlib counts them, from 0 with none left out. One that is not read has no name.
-std::vector<Line> pmlib_lines(const Layout& layout);
+std::vector<Line> pmlib_lines(const Schema& schema);
 
 /// Turns each `stride` frames into a sample: their mean, so that no burst falls between two.
 class Decimator {
@@ -18,9 +19,8 @@ class Decimator {
 
   Decimator(std::size_t columns, std::size_t stride) : sums_(columns), sample_(columns), stride_(stride) {}
 
+  /// A NaN makes that line's sample NaN.
   void add(std::span<const double> frame, const Emit& emit);
-  /// Makes the sample that is being gathered NaN.
-  void spoil();
   /// The share of its frames that the sample being gathered lacks; 0 if it has none.
   [[nodiscard]] double shortfall() const {
     return frames_ == 0 ? 0 : 1 - static_cast<double>(frames_) / static_cast<double>(stride_);
@@ -29,7 +29,7 @@ class Decimator {
   void flush(const Emit& emit);
 
  private:
-  std::vector<LineSum> sums_;
+  std::vector<EnergySum> sums_;
   std::vector<double> sample_;
   std::size_t stride_;
   std::size_t frames_ = 0;
@@ -66,22 +66,23 @@ class Counter {
   void for_each_value(const std::function<void(double)>& visit) const;
 
  private:
-  void add_frame(Time time, std::span<const double> frame, const Layout& layout);
-  void fill(Time until, double frames_short, std::span<const double> frame);
+  void add(const Slices& slices);
+  void add_frames(std::span<const double> frame, const Span& part, bool is_row);
   void finish_set();
   void keep(std::span<const double> sample);
 
   const ServedMeter& meter_;
   Choice choice_;
   std::string spool_folder_;
-  Projection projection_;
+
   Decimator decimator_;
   const Decimator::Emit keep_ = [this](std::span<const double> sample) { keep(sample); };
   std::vector<double> no_values_;
   std::deque<Span> sets_;  // Those that rows are still to come for.
-  std::optional<Cursor> cursor_;
-  Time last_row_{};
-  double period_seconds_ = 1;
+  std::optional<HistorySlices> reader_;
+  Time read_until_{};
+  Micros period_{};
+  std::vector<bool> has_had_value_;
   bool has_frames_ = false;
   bool has_hole_ = false;
   std::vector<std::uint64_t> offsets_{0};

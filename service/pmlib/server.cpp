@@ -1,11 +1,15 @@
 #include "service/pmlib/server.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "drivers/core/lines.hpp"
+#include "drivers/meters/devices.hpp"
 #include "service/pmlib/counter.hpp"
 
 namespace powermeter::service {
@@ -44,22 +48,22 @@ class Packet {
   std::string bytes;
 };
 
-std::int64_t top_frequency(const Layout& layout) {
-  return std::max<std::int64_t>(std::llround(1 / layout.period_seconds), 1);
+std::int64_t top_frequency(const Schema& schema) {
+  return std::max<std::int64_t>(std::llround(1 / schema.period_seconds), 1);
 }
 
-std::size_t stride_for(std::int64_t frequency, const Layout& layout) {
-  const auto top = static_cast<double>(top_frequency(layout));
+std::size_t stride_for(std::int64_t frequency, const Schema& schema) {
+  const auto top = static_cast<double>(top_frequency(schema));
   return frequency == 0 ? 1 : static_cast<std::size_t>(std::llround(top / static_cast<double>(frequency)));
 }
 
-std::vector<Line> lines_in_mask(std::string_view mask, const Layout& layout) {
-  std::vector<Line> lines = pmlib_lines(layout);
+std::vector<Line> lines_in_mask(std::string_view mask, const Schema& schema) {
+  std::vector<Line> lines = pmlib_lines(schema);
   std::erase_if(lines, [&](const Line& line) {
     const auto bit = static_cast<std::size_t>(line.number);
     return bit / 8 >= mask.size() || (static_cast<unsigned char>(mask[bit / 8]) & (1U << (bit % 8))) == 0;
   });
-  return lines.empty() ? pmlib_lines(layout) : lines;
+  return lines.empty() ? pmlib_lines(schema) : lines;
 }
 
 }  // namespace
@@ -95,7 +99,7 @@ class PmlibServer::Session {
  private:
   struct Opened {
     const ServedMeter* meter = nullptr;
-    LayoutPtr layout{};  ///< Null for a name that is unknown, or a meter that has not said which lines it has.
+    SchemaPtr schema{};  ///< Null for a name that is unknown, or a meter that has not said which lines it has.
   };
 
   std::string take(std::size_t size) {
@@ -123,21 +127,21 @@ class PmlibServer::Session {
   Opened open(std::string_view name) {
     peer_.idle_since = forever;
     const ServedMeter* const meter = find_meter(server_.meters_, name);
-    return meter == nullptr ? Opened{} : Opened{meter, meter->await_start().layout};
+    return meter == nullptr ? Opened{} : Opened{meter, meter->await_start().schema};
   }
 
   [[nodiscard]] std::map<std::string, Opened> open_all() {
     std::map<std::string, Opened> all;
     for (const ServedMeter& meter : server_.meters_) {
-      if (const Opened opened = open(meter.name()); opened.layout) all[meter.name()] = opened;
+      if (const Opened opened = open(meter.name()); opened.schema) all[meter.name()] = opened;
     }
     return all;
   }
 
   void describe_device() {
-    const auto [meter, layout] = open(take_text());
-    if (!layout) return answer(pmlib_refusal);
-    send(Packet().integer(top_frequency(*layout)).count(pmlib_lines(*layout).size()).text(meter->name()));
+    const auto [meter, schema] = open(take_text());
+    if (!schema) return answer(pmlib_refusal);
+    send(Packet().integer(top_frequency(*schema)).count(pmlib_lines(*schema).size()).text(meter->name()));
   }
 
   void list_devices() {
@@ -153,10 +157,10 @@ class PmlibServer::Session {
     Packet packet;
     packet.count(all.size());
     for (const auto& [name, opened] : all) {
-      const Device& device = *opened.layout->setup.device;
-      const std::vector<Line> lines = pmlib_lines(*opened.layout);
+      const Device& device = find_device(opened.schema->device);
+      const std::vector<Line> lines = pmlib_lines(*opened.schema);
       const bool has_outlets = device.readings == Readings::values && device.line_count > 1;
-      packet.text(name).integer(top_frequency(*opened.layout)).count(lines.size()).integer(has_outlets ? 1 : 0);
+      packet.text(name).integer(top_frequency(*opened.schema)).count(lines.size()).integer(has_outlets ? 1 : 0);
       if (!has_outlets) packet.text(server_.settings_.host);
       for (const Line& line : lines) {
         packet.integer(line.number).text(line.name).real(line.calibration ? line.calibration->volts : 0, true);
@@ -182,27 +186,27 @@ class PmlibServer::Session {
   void read_device() {
     const std::string name = take_text();
     const std::int32_t frequency = take_integer();
-    const auto [meter, layout] = open(name);
-    if (!layout) return answer(pmlib_refusal);
-    if (frequency < 0 || frequency > top_frequency(*layout))
-      return send(Packet().integer(too_fast).integer(top_frequency(*layout)));
+    const auto [meter, schema] = open(name);
+    if (!schema) return answer(pmlib_refusal);
+    if (frequency < 0 || frequency > top_frequency(*schema))
+      return send(Packet().integer(too_fast).integer(top_frequency(*schema)));
     answer(0);
 
-    const std::vector<Line> lines = pmlib_lines(*layout);
-    Projection projection(lines);
-    Decimator decimator(lines.size(), stride_for(frequency, *layout));
+    const std::vector<Line> lines = pmlib_lines(*schema);
+    Cells<double> values;
+    Decimator decimator(lines.size(), stride_for(frequency, *schema));
     Packet packet;
     const Decimator::Emit add_reading = [&](std::span<const double> sample) {
       packet.count(sample.size());
       for (const double watts : sample) packet.real(watts, server_.settings_.sends_floats);
     };
     for (Cursor cursor(meter->history(), meter->now()); wants_more_readings() && !meter->history().is_closed();) {
-      const std::optional<Cursor::Piece> piece = cursor.next();
+      const std::optional<Cursor::Stretch> piece = cursor.next();
       if (!piece) {
         meter->history().wait(cursor.position(), 500ms);
         continue;
       }
-      const Batch batch = projection.apply(piece->layout, piece->batch);
+      const Batch batch = project(piece->batch, find_columns(piece->schema->columns, lines), values);
       for (std::size_t row = 0; row < batch.rows(); ++row)
         decimator.add(batch.values.subspan(row * batch.columns, batch.columns), add_reading);
       send(std::exchange(packet, {}));
@@ -230,9 +234,9 @@ class PmlibServer::Session {
     const std::int32_t frequency = take_integer();
     const bool aggregates = take_integer() != 0;
     const std::string mask = take_text();
-    const auto [meter, layout] = open(name);
-    if (!layout || frequency < 0 || frequency > top_frequency(*layout)) return answer(pmlib_refusal);
-    const std::vector<Line> lines = lines_in_mask(mask, *layout);
+    const auto [meter, schema] = open(name);
+    if (!schema || frequency < 0 || frequency > top_frequency(*schema)) return answer(pmlib_refusal);
+    const std::vector<Line> lines = lines_in_mask(mask, *schema);
     if (std::all_of(lines.begin(), lines.end(), [](const Line& line) { return line.name.empty(); }))
       return answer(pmlib_refusal);
     {
@@ -241,7 +245,7 @@ class PmlibServer::Session {
       server_.counters_[*counter_id_] = {meter, peer_.address.text(), numbers_of(lines)};
     }
     const Store* const store = meter->history().store();
-    Counter counter(*meter, {lines, stride_for(frequency, *layout), aggregates},
+    Counter counter(*meter, {lines, stride_for(frequency, *schema), aggregates},
                     store != nullptr ? store->folder() : server_.settings_.spool_folder);
     answer(0);
     for (Op op = Op::create_counter; op != Op::finalize;) {

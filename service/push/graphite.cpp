@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <iterator>
 
 #include <fmt/format.h>
@@ -20,28 +21,28 @@ class GraphiteSink final : public Sink {
 
   [[nodiscard]] std::string_view kind() const override { return "graphite"; }
 
-  [[nodiscard]] std::vector<std::string> name_series(const std::string& meter, const Layout& layout) const override {
-    std::vector<std::string> paths = distinct_names(layout, graphite_name);
+  [[nodiscard]] std::vector<std::string> name_series(const std::string& meter,
+                                                     const std::vector<Line>& lines) const override {
+    std::vector<std::string> paths = distinct_names(lines, graphite_name);
     paths.emplace_back("SUM");
     for (std::string& path : paths) path = fmt::format("servers.{}.{}.{}", host_, graphite_name(meter), path);
     return paths;
   }
 
-  void append(const std::vector<std::string>& series, const Block& block, Time /*end*/,
+  void append(const std::vector<std::string>& series, const MeterSums& sums, const Span& interval,
               std::string& out) const override {
-    const auto slot = std::chrono::floor<std::chrono::seconds>(block.span.from).time_since_epoch().count();
-    const auto add = [&](const std::string& path, double watts) {
-      if (!std::isnan(watts)) fmt::format_to(std::back_inserter(out), "{} {:.9g} {}\n", path, watts, slot);
+    const auto slot = std::chrono::floor<std::chrono::seconds>(interval.from).time_since_epoch().count();
+    const double enough = least_coverage * static_cast<double>(interval.length().count());
+    const auto add = [&](const std::string& path, const EnergySum& sum) {
+      if (sum.counted() >= enough)
+        fmt::format_to(std::back_inserter(out), "{} {:.9g} {}\n", path, sum.mean_watts(), slot);
     };
-    double sum = 0;
-    for (std::size_t line = 0; line < block.lines.size(); ++line) {
-      const bool is_whole =
-          block.lines[line].seconds >= least_coverage * seconds_between(block.span.from, block.span.to);
-      const double watts = is_whole ? block.lines[line].mean_watts() : std::nan("");
-      add(series[line], watts);
-      sum += watts;
-    }
-    add(series.back(), sum);
+    for (std::size_t line = 0; line < sums.lines.size(); ++line) add(series[line], sums.lines[line]);
+    // A line with no values does not blank the total, but one with a hole would make it too low.
+    const auto has_hole = [&](const LineSum& line) {
+      return line.counted() > 0 && line.counted() + line.absent < enough;
+    };
+    if (std::none_of(sums.lines.begin(), sums.lines.end(), has_hole)) add(series.back(), sums.total);
   }
 
   /// The protocol has no answer, but a server closes its end only once it has read to ours.

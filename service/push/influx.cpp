@@ -21,30 +21,30 @@ std::string influx_tag(std::string_view name) {
 
 class InfluxSink final : public Sink {
  public:
-  InfluxSink(HttpUrl url, const std::string& token, const std::string& host, bool has_means)
-      : url_(std::move(url)),
-        authorization_(token.empty() ? "" : "Token " + token),
-        host_(influx_tag(host)),
-        has_means_(has_means) {}
+  InfluxSink(HttpUrl url, const std::string& token, const std::string& host)
+      : url_(std::move(url)), authorization_(token.empty() ? "" : "Token " + token), host_(influx_tag(host)) {}
 
   [[nodiscard]] std::string_view kind() const override { return "influx"; }
 
-  [[nodiscard]] std::vector<std::string> name_series(const std::string& meter, const Layout& layout) const override {
-    std::vector<std::string> keys = distinct_names(layout, influx_tag);
+  [[nodiscard]] std::vector<std::string> name_series(const std::string& meter,
+                                                     const std::vector<Line>& lines) const override {
+    std::vector<std::string> keys = distinct_names(lines, influx_tag);
     for (std::string& key : keys)
       key = fmt::format("powermeter,host={},line={},meter={}", host_, key, influx_tag(meter));
     return keys;
   }
 
-  void append(const std::vector<std::string>& series, const Block& block, Time end, std::string& out) const override {
+  void append(const std::vector<std::string>& series, const MeterSums& sums, const Span& interval,
+              std::string& out) const override {
     const auto to = std::back_inserter(out);
-    for (std::size_t line = 0; line < block.lines.size(); ++line) {
-      const LineSum& sum = block.lines[line];
-      if (sum.seconds == 0) continue;
-      fmt::format_to(to, "{} watts={:.9g},joules={:.9g}", series[line], sum.mean_watts(), sum.joules);
-      if (has_means_)
-        fmt::format_to(to, ",coverage={:.6g}", sum.seconds / seconds_between(block.span.from, block.span.to));
-      fmt::format_to(to, " {}000\n", end.time_since_epoch().count());
+    const double micros = interval.is_empty() ? sums.micros : static_cast<double>(interval.length().count());
+    for (std::size_t line = 0; line < sums.lines.size(); ++line) {
+      const LineSum& sum = sums.lines[line];
+      if (sum.counted() == 0) continue;
+      fmt::format_to(to, "{} watts={:.9g},joules={:.9g}", series[line], sum.mean_watts(), sum.joules());
+      if (!interval.is_empty()) fmt::format_to(to, ",coverage={:.9g}", sum.measured / micros);
+      if (sum.estimated > 0) fmt::format_to(to, ",estimated={:.9g}", sum.estimated / micros);
+      fmt::format_to(to, " {}000\n", sums.span.to.time_since_epoch().count());
     }
   }
 
@@ -64,13 +64,13 @@ class InfluxSink final : public Sink {
   HttpUrl url_;
   std::string authorization_;
   std::string host_;
-  bool has_means_;
+
   std::optional<HttpClient> client_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> make_influx_sink(HttpUrl url, const std::string& token, const std::string& host, bool has_means) {
+std::unique_ptr<Sink> make_influx_sink(HttpUrl url, const std::string& token, const std::string& host) {
   const Target target = Target::parse(url.target);
   if (target.path.empty() || url.target.find(' ') != std::string::npos) {
     throw InputError(fmt::format("--influx needs the address for writing, such as {}/write?db=power", url.origin()));
@@ -78,7 +78,7 @@ std::unique_ptr<Sink> make_influx_sink(HttpUrl url, const std::string& token, co
   const auto precision = target.query.find("precision");
   if (precision != target.query.end() && precision->second != "ns" && precision->second != "n")
     throw InputError("--influx: times are in nanoseconds, so leave the precision out");
-  return std::make_unique<InfluxSink>(std::move(url), token, host, has_means);
+  return std::make_unique<InfluxSink>(std::move(url), token, host);
 }
 
 }  // namespace powermeter::service

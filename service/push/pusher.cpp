@@ -1,6 +1,8 @@
 #include "service/push/pusher.hpp"
 
+#include <algorithm>
 #include <set>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -16,8 +18,6 @@ using namespace std::chrono_literals;
 constexpr std::size_t batch_bytes = std::size_t{1} << 20U;
 constexpr Nanos between_pushes = 1s;
 constexpr Nanos slowest_retry = 8s;
-// More than any value stands for, so that the first one's interval is known.
-constexpr auto lead_in = 3min;
 
 std::optional<Time> saved_position(const std::string& path) {
   const auto micros = parse_integer<std::uint64_t>(path.empty() ? "" : first_line_of(path));
@@ -27,14 +27,14 @@ std::optional<Time> saved_position(const std::string& path) {
 
 }  // namespace
 
-std::vector<std::string> distinct_names(const Layout& layout, std::string (*clean)(std::string_view)) {
+std::vector<std::string> distinct_names(const std::vector<Line>& lines, std::string (*clean)(std::string_view)) {
   std::vector<std::string> names;
-  for (const Line& line : layout.setup.distinct_lines()) names.push_back(clean(line.name));
+  for (const Line& line : lines) names.push_back(clean(line.name));
   for (bool has_renamed = true; std::exchange(has_renamed, false);) {
     const std::multiset<std::string> taken(names.begin(), names.end());
     for (std::size_t line = 0; line < names.size(); ++line) {
       if (taken.count(names[line]) == 1) continue;
-      names[line] += fmt::format("_{}", layout.line(line).number);
+      names[line] += fmt::format("_{}", lines[line].number);
       has_renamed = true;
     }
   }
@@ -42,16 +42,14 @@ std::vector<std::string> distinct_names(const Layout& layout, std::string (*clea
 }
 
 Pusher::Pusher(std::unique_ptr<Sink> sink, std::chrono::microseconds every, Meters& meters, EventSink messages)
-    : sink_(std::move(sink)), messages_(std::move(messages)) {
+    : sink_(std::move(sink)), every_(every), messages_(std::move(messages)) {
   for (const ServedMeter& meter : meters) {
     const Store* const store = meter.history().store();
     const std::string path = store != nullptr ? fmt::format("{}/{}.position", store->folder(), kind()) : "";
     const std::optional<Time> saved = saved_position(path);
     const Time from = std::min(saved.value_or(Time::max()), meter.now());
     if (!path.empty()) write_state(path, std::to_string(from.time_since_epoch().count()));
-    feeds_.push_back(
-        {meter, path, from, from, false, Cursor(meter.history(), from - lead_in), IntervalSums(every, from)});
-    feeds_.back().is_new = !saved;
+    feeds_.push_back({meter, path, from, from, false, !saved});
     health_.caught_up = meter.now();
   }
 }
@@ -89,7 +87,7 @@ void Pusher::run() {
     const bool has_more = gather();
     for (Feed& feed : feeds_) {
       // With a store, the next run completes the open interval.
-      if (is_last && !has_more && feed.state_path.empty()) feed.sums.emit_all(emitter(feed));
+      if (is_last && !has_more && feed.state_path.empty()) flush(feed);
     }
     bool is_delivered = false;
     if (is_last || boot_time() >= next_try) {
@@ -127,25 +125,60 @@ bool Pusher::gather() {
 
 /// Returns whether there were rows.
 bool Pusher::gather(Feed& feed) {
-  if (feed.rest.rows() == 0 && !take_piece(feed)) return false;
-  const IntervalSums::Emit emit = emitter(feed);
-  for (; feed.rest.rows() > 0 && unsent_.size() < batch_bytes; feed.rest = after_rows(feed.rest, 1))
-    feed.sums.add(feed.layout, first_rows(feed.rest, 1), emit);
+  if (feed.slices == nullptr || feed.added == feed.slices->size()) {
+    if (!feed.reader) begin_reading(feed, lines_in(feed.meter.history(), {feed.gathered, Time::max()}));
+    feed.slices = feed.reader ? feed.reader->next() : nullptr;
+    feed.added = 0;
+    if (feed.slices == nullptr) return false;
+    const Cursor::Stretch& rows = feed.reader->rows();
+    if (rows.batch.times.back() <= feed.from) return true;
+    std::vector<Line> lines = feed.reader->lines();
+    add_new_columns(lines, rows.schema->lines());
+    if (lines.size() > feed.reader->lines().size()) {
+      begin_reading(feed, std::move(lines));
+      return true;
+    }
+    note_loss(feed, rows);
+  }
+  add_slices(feed, batch_bytes);
   return true;
 }
 
-bool Pusher::take_piece(Feed& feed) {
-  const std::optional<Cursor::Piece> piece = feed.cursor.next();
-  if (!piece) return false;
-  const Time begin = piece->batch.times.front() - (feed.expects_rows ? 0us : piece->layout->period);
-  if (std::exchange(feed.is_new, false) && begin > feed.gathered && !feed.state_path.empty()) {
+void Pusher::begin_reading(Feed& feed, std::vector<Line> lines) {
+  if (lines.empty()) return;
+  feed.from = feed.gathered;
+  feed.series = sink_->name_series(feed.meter.name(), lines);
+  feed.sums.emplace(lines.size(), every_,
+                    every_ > 0us ? IntervalSums::Edges::on_multiples : IntervalSums::Edges::on_rows);
+  feed.slices = nullptr;
+  feed.reader.emplace(feed.meter.history(), feed.from, std::move(lines), true);
+}
+
+void Pusher::add_slices(Feed& feed, std::size_t most_bytes) {
+  const IntervalSums::Emit emit = emitter(feed);
+  while (feed.slices != nullptr && feed.added < feed.slices->size() && unsent_.size() < most_bytes)
+    feed.sums.value().add((*feed.slices)[feed.added++], {feed.from, Time::max()}, emit);
+}
+
+void Pusher::flush(Feed& feed) {
+  if (!feed.reader) return;
+  feed.slices = &feed.reader->flush();
+  feed.added = 0;
+  add_slices(feed, std::numeric_limits<std::size_t>::max());
+  feed.sums.value().flush(emitter(feed));
+}
+
+void Pusher::note_loss(Feed& feed, const Cursor::Stretch& rows) {
+  const Time begin = rows.batch.times.front() - (feed.expects_rows ? 0us : rows.schema->period());
+  if (feed.is_new && begin > feed.gathered && !feed.state_path.empty()) {
     // Or the next run would take the meter's start-up for a loss.
     feed.delivered = feed.gathered = begin;
     write_state(feed.state_path, std::to_string(begin.time_since_epoch().count()));
   }
-  const Time lost_from = std::max(piece->lost_after.value_or(Time::max()), feed.gathered);
+  feed.is_new = false;
+  const Time lost_from = std::max(rows.lost_after.value_or(Time::max()), feed.gathered);
   const Time lost_to =
-      std::min(begin, feed.expects_rows ? Time::max() : feed.meter.health().resumed_after.value_or(Time{}));
+      std::min(begin, feed.expects_rows ? Time::max() : feed.meter.history().resumed_after().value_or(Time{}));
   feed.expects_rows = true;
   if (lost_from < lost_to) {
     tell(fmt::format("warning: {:.1f} s of {} were gone before they could be sent; --store and --keep hold them longer",
@@ -153,19 +186,13 @@ bool Pusher::take_piece(Feed& feed) {
     const std::lock_guard lock(mutex_);
     health_.skipped_seconds += seconds_between(lost_from, lost_to);
   }
-  if (std::exchange(feed.layout, piece->layout) != piece->layout) {
-    std::vector<std::string> series = sink_->name_series(feed.meter.name(), *piece->layout);
-    if (series != feed.series) feed.sums.emit_all(emitter(feed));
-    feed.series = std::move(series);
-  }
-  feed.rest = piece->batch;
-  return true;
 }
 
 IntervalSums::Emit Pusher::emitter(Feed& feed) {
-  return [this, &feed](const Block& block) {
-    feed.gathered = std::min(block.span.to, feed.sums.last_row());
-    sink_->append(feed.series, block, feed.gathered, unsent_);
+  return [this, &feed](const MeterSums& sums) {
+    feed.gathered = sums.span.to;
+    const Time end = every_ > 0us ? next_multiple(sums.span.from, every_) : Time{};
+    sink_->append(feed.series, sums, {end - every_, end}, unsent_);
   };
 }
 

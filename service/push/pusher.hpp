@@ -1,7 +1,8 @@
 #pragma once
 
+#include "analysis/energy/interval_sums.hpp"
 #include "service/history/cursor.hpp"
-#include "service/push/interval_sums.hpp"
+#include "service/history/history_slices.hpp"
 #include "service/push/sink.hpp"
 #include "service/served_meter.hpp"
 
@@ -36,24 +37,29 @@ class Pusher {
     Time gathered;
     Time delivered;
     bool expects_rows = false;  // From `gathered` on, so that a later beginning is a loss.
-    Cursor cursor;
-    IntervalSums sums;
-    LayoutPtr layout{};
+    bool is_new = false;        // No earlier run has fed this sink.
+    std::optional<HistorySlices> reader{};
+    std::optional<IntervalSums> sums{};
+    Time from{};  // What the reader gives before this has been gathered.
     std::vector<std::string> series{};
-    Batch rest{};         // Of the cursor's last piece.
-    bool is_new = false;  // No earlier run has fed this sink.
+    const Slices* slices = nullptr;  // The reader's last, of which so many have been added:
+    std::size_t added = 0;
   };
 
   void run();
   bool gather();
   bool gather(Feed& feed);
-  bool take_piece(Feed& feed);
+  void begin_reading(Feed& feed, std::vector<Line> lines);
+  void note_loss(Feed& feed, const Cursor::Stretch& rows);
+  void add_slices(Feed& feed, std::size_t most_bytes);
+  void flush(Feed& feed);
   IntervalSums::Emit emitter(Feed& feed);
   bool deliver();
   void report(const std::string& failure);
   void tell(const std::string& message) const;
 
   std::unique_ptr<Sink> sink_;
+  Micros every_;
   EventSink messages_;
   std::list<Feed> feeds_;
   std::string unsent_;

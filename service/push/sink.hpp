@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "analysis/energy/sums.hpp"
 #include "drivers/transport/tcp.hpp"
-#include "service/history/integrator.hpp"
 #include "service/http/url.hpp"
 
 namespace powermeter::service {
@@ -23,9 +23,11 @@ class Sink {
   [[nodiscard]] virtual std::string_view kind() const = 0;
 
   /// What `append` needs to know of each line, escaped once and for all.
-  [[nodiscard]] virtual std::vector<std::string> name_series(const std::string& meter, const Layout& layout) const = 0;
-  /// `end` is that of the interval or, if it was cut short, of its last row.
-  virtual void append(const std::vector<std::string>& series, const Block& block, Time end, std::string& out) const = 0;
+  [[nodiscard]] virtual std::vector<std::string> name_series(const std::string& meter,
+                                                             const std::vector<Line>& lines) const = 0;
+  /// `sums` are of one `interval`, or of one row if that is empty.
+  virtual void append(const std::vector<std::string>& series, const MeterSums& sums, const Span& interval,
+                      std::string& out) const = 0;
 
   /// Returns once the server has it all. Throws `Error`, or `Interrupted` after `stop`.
   virtual void deliver(std::string_view text, const Flag& stop) = 0;
@@ -33,11 +35,11 @@ class Sink {
 
 std::unique_ptr<Sink> make_graphite_sink(TcpAddress address, const std::string& host);
 
-/// `token` may be empty. With `has_means`, points also say how much of their interval they cover.
-std::unique_ptr<Sink> make_influx_sink(HttpUrl url, const std::string& token, const std::string& host, bool has_means);
+/// `token` may be empty.
+std::unique_ptr<Sink> make_influx_sink(HttpUrl url, const std::string& token, const std::string& host);
 
 /// Each name as `clean` gives it, with its line's number added while that is another's too.
-std::vector<std::string> distinct_names(const Layout& layout, std::string (*clean)(std::string_view));
+std::vector<std::string> distinct_names(const std::vector<Line>& lines, std::string (*clean)(std::string_view));
 
 /// One step of a path: other characters than letters, digits, - and _ become _.
 std::string graphite_name(std::string_view name);

@@ -4,17 +4,15 @@
 #include <cmath>
 #include <utility>
 
-#include "drivers/core/input.hpp"
-
 namespace powermeter::scorep {
 
-void Series::add(const service::Piece& piece) {
-  const Span part{std::max(piece.from, open_.to), std::min(piece.to, run_.to)};
-  if (std::isnan(piece.watts) || part.from >= part.to) return;
+void Series::add(const Slice& slice, double watts) {
+  const Span part = overlap_of(slice.span, run_);
+  if (std::isnan(watts) || part.is_empty()) return;
   skip_to(part.from);
   open_.to = part.to;
-  joules_ += piece.watts * seconds_between(part.from, part.to);
-  if (open_.to - open_.from >= every_) end_interval();
+  sum_.add(watts, static_cast<double>(part.length().count()));
+  if (open_.length() >= every_ && slice.rows > 0) end_interval();
 }
 
 std::vector<Series::Sample> Series::finish() {
@@ -24,7 +22,8 @@ std::vector<Series::Sample> Series::finish() {
 }
 
 void Series::end_interval() {
-  if (open_.from < open_.to) keep(open_.to, std::exchange(joules_, 0) / seconds_between(open_.from, open_.to));
+  if (open_.from < open_.to) keep(open_.to, sum_.mean_watts());
+  sum_ = {};
   open_.from = open_.to;
 }
 

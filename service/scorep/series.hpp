@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "service/client/piece_reader.hpp"
+#include "analysis/energy/sums.hpp"
 
 namespace powermeter::scorep {
 
@@ -16,10 +16,11 @@ class Series {
   };
 
   /// Values are averaged until they cover `every`.
-  Series(const Span& run, std::chrono::microseconds every) : run_(run), every_(every), open_{run.from, run.from} {}
+  Series(const Span& run, Micros every) : run_(run), every_(every), open_{run.from, run.from} {}
 
-  void add(const service::Piece& piece);
-  [[nodiscard]] bool is_complete() const { return open_.to >= run_.to; }
+  /// The watts of a slice, or NaN. A sample ends only with a row.
+  void add(const Slice& slice, double watts);
+
   /// Empty if there was no value at all.
   std::vector<Sample> finish();
 
@@ -31,7 +32,7 @@ class Series {
   Span run_;
   std::chrono::microseconds every_;
   Span open_;
-  double joules_ = 0;
+  EnergySum sum_;
   std::vector<Sample> samples_;
 };
 

@@ -1,11 +1,10 @@
 #include "service/scorep/watched_meter.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
-
-#include "analysis/energy/rule.hpp"
-#include "drivers/core/input.hpp"
 
 namespace powermeter::scorep {
 
@@ -67,26 +66,38 @@ void WatchedMeter::read(const std::vector<Counter*>& chosen, Nanos patience, std
   const Flag never;
   service::DaemonClient daemon(address_, never, patience);
   const service::WindowFacts facts = daemon.facts(run_, lines);
-  for (const std::string& warning : facts.warnings) tell(warning);
+  for (const Warning& warning : facts.warnings) tell(warning.text);
   const auto finest = (run_.to - run_.from) / static_cast<std::int64_t>(most_samples);
   if (finest > std::max(every, facts.period)) {
     every = finest;
     tell(fmt::format("to fit in memory, the samples are means over {:.3g} s", to_seconds(every)));
   }
 
-  std::vector<Series> series(lines.empty() ? 1 : facts.lines.size(), Series(run_, every));
-  service::PieceReader reader = service::PieceReader::open(daemon, run_.from, lines, facts, lines.empty());
-  while (!std::all_of(series.begin(), series.end(), std::mem_fn(&Series::is_complete))) {
-    const std::span<const service::Piece> row = reader.next();
-    if (row.empty() || row.front().to > run_.to + reach_of(facts.period)) break;
-    for (std::size_t column = 0; column < row.size(); ++column) series[column].add(row[column]);
+  // A line that was renamed during the job has two columns, of which one has a value at a time.
+  std::vector<int> numbers;
+  std::vector<std::vector<std::size_t>> columns;
+  for (std::size_t column = 0; column < facts.lines.size(); ++column) {
+    if (numbers.empty() || (!lines.empty() && numbers.back() != facts.lines[column].number)) {
+      numbers.push_back(facts.lines[column].number);
+      columns.emplace_back();
+    }
+    columns.back().push_back(column);
+  }
+  std::vector<Series> series(numbers.size(), Series(run_, every));
+  TextSlices read_slices = daemon.slices(facts, lines);
+  while (const Slices* const slices = read_slices()) {
+    slices->for_each(run_, [&](const Slice& slice) {
+      for (std::size_t index = 0; index < series.size(); ++index) {
+        double watts = std::nan("");
+        for (const std::size_t column : columns[index]) add_known(watts, slice.watts[column]);
+        series[index].add(slice, watts);
+      }
+    });
   }
   for (std::size_t column = 0; column < series.size(); ++column) {
     const std::vector<Series::Sample> samples = series[column].finish();
     for (Counter* const counter : chosen) {
-      // A line that was renamed during the job has two columns, of which the first has the present name.
-      if (counter->samples.empty() && (lines.empty() || counter->line_number == facts.lines[column].number))
-        counter->samples = samples;
+      if (lines.empty() || counter->line_number == numbers[column]) counter->samples = samples;
     }
   }
 }

@@ -8,34 +8,40 @@
 #include <string>
 #include <vector>
 
+#include "analysis/energy/warning.hpp"
 #include "service/sections/trace.hpp"
 
 namespace powermeter::sections {
 
 struct Cost {
   double seconds = 0;
-  double joules = 0;    ///< NaN with no meter.
-  double coverage = 1;  ///< The share of `seconds` that the meter's values stand for.
+  double joules = 0;  ///< NaN with no meter.
+  double mean_watts = 0;
+  double coverage = 1;  ///< These two are shares of `seconds`, as in a `Tally`.
+  double estimated = 0;
+  bool has_holes = false;
   Work work{};
 
-  static Cost of(Nanos time, Nanos uncovered, double joules) {
-    const double coverage = uncovered > Nanos(0) ? std::max(1 - to_seconds(uncovered) / to_seconds(time), 0.0) : 1;
-    return {to_seconds(time), coverage > 0 ? joules : std::nan(""), coverage};
+  static Cost unknown(Nanos time) {
+    return {to_seconds(time), std::nan(""), std::nan(""), time > Nanos(0) ? 0.0 : 1.0, 0, true};
   }
 
   /// With that of another meter, over the same time.
   void add_meter(const Cost& other) {
+    const bool is_first = seconds == 0 && joules == 0;
     seconds = std::max(seconds, other.seconds);
     joules += other.joules;
     coverage = std::min(coverage, other.coverage);
+    estimated = std::max(estimated, other.estimated);
+    has_holes = has_holes || other.has_holes;
+    // Nothing tells whether the holes of several meters coincide.
+    mean_watts = is_first ? other.mean_watts : has_holes ? std::nan("") : joules / seconds;
     work += other.work;
   }
 
-  /// NaN unless all is covered, since the joules may be of several meters with different holes.
-  [[nodiscard]] double mean_watts() const { return coverage == 1 ? joules / seconds : std::nan(""); }
   /// NaN unless there is such work, and all its energy is known.
   [[nodiscard]] double per_joule(double amount) const {
-    return amount > 0 && joules > 0 && coverage == 1 ? amount / joules : std::nan("");
+    return amount > 0 && joules > 0 && !has_holes ? amount / joules : std::nan("");
   }
 };
 
@@ -73,7 +79,7 @@ struct JobCosts {
   Cost total;
   Cost outside;
   SectionCosts sections;
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 }  // namespace powermeter::sections

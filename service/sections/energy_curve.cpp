@@ -9,8 +9,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/energy/rule.hpp"
-#include "drivers/core/input.hpp"
+#include "analysis/energy/figures.hpp"
 #include "drivers/recording/event_format.hpp"
 #include "drivers/recording/run_folder.hpp"
 #include "drivers/transport/directory.hpp"
@@ -19,80 +18,29 @@ namespace powermeter::sections {
 namespace {
 
 using namespace std::chrono_literals;
-using run_folder::PowerRecord;
 using service::DaemonClient;
-using service::Piece;
 
-/// One meter's watts, as `run` is writing them.
-class PowerFile {
- public:
-  explicit PowerFile(const std::string& path) : path_(path), file_(open_input(path)) {
-    if (size() == 0) throw Error("`powermeter run` could not write " + path);
-    period_ = time_of(0).time_since_epoch();
-  }
-
-  [[nodiscard]] std::chrono::microseconds period() const { return period_; }
-
-  /// Waits for the window's rows, as long as they are to be expected, and goes to the row before it.
-  void seek(const Span& window) {
-    const Nanos deadline =
-        std::min<Nanos>(window.to.time_since_epoch(), boot_time()) + 3 * period_ + DaemonClient::patience_in_a_job;
-    while ((size() < 2 || time_of(size() - 1) < window.to) && boot_time() < deadline) std::this_thread::sleep_for(20ms);
-    next_ = 1;
-    for (std::uint64_t high = size(); next_ + 1 < high;) {
-      const std::uint64_t middle = (next_ + high) / 2;
-      (time_of(middle) <= window.from ? next_ : high) = middle;
-    }
-  }
-
-  std::optional<Piece> next() {
-    if (used_ == records_.size()) {
-      records_ = read(next_, 4096);
-      next_ += records_.size();
-      used_ = 0;
-      if (records_.empty()) return std::nullopt;
-    }
-    const PowerRecord& record = records_[used_++];
-    const Time time{std::chrono::microseconds(record.microseconds)};
-    return Piece{stands_from(std::exchange(previous_, time), time, period_), time, record.watts};
-  }
-
- private:
-  [[nodiscard]] std::uint64_t size() const { return file_size(file_.get()) / sizeof(PowerRecord); }
-
-  [[nodiscard]] std::vector<PowerRecord> read(std::uint64_t first, std::size_t count) const {
-    const std::string bytes = read_at(file_.get(), first * sizeof(PowerRecord), count * sizeof(PowerRecord), path_);
-    std::vector<PowerRecord> records(bytes.size() / sizeof(PowerRecord));
-    std::copy_n(bytes.data(), records.size() * sizeof(PowerRecord), reinterpret_cast<char*>(records.data()));
-    return records;
-  }
-
-  [[nodiscard]] Time time_of(std::uint64_t record) const {
-    return Time(std::chrono::microseconds(read(record, 1).at(0).microseconds));
-  }
-
-  std::string path_;
-  UniqueFd file_;
-  std::chrono::microseconds period_{};
-  std::uint64_t next_ = 1;
-  std::vector<PowerRecord> records_;
-  std::size_t used_ = 0;
-  Time previous_{-std::chrono::years(1)};
-};
+/// Waits for the rows up to `end`, as long as they are to be expected.
+void await_rows(const std::string& path, Time end, Micros period) {
+  const Nanos deadline =
+      std::min<Nanos>(end.time_since_epoch(), boot_time()) + 3 * period + DaemonClient::patience_in_a_job;
+  const UniqueFd file = open_input(path);
+  while (time_of_last_row(file.get(), path) < end && boot_time() < deadline) std::this_thread::sleep_for(20ms);
+}
 
 EnergyCurve open_run(const std::string& folder, const Span& window, Nanos from) {
-  std::vector<EnergyCurve::NextPiece> meters;
-  Nanos period{};
+  EnergyCurve curve(from);
   for (const std::filesystem::path& path : list_directory(folder)) {
-    if (path.extension() != run_folder::power_suffix) continue;
-    const auto file = std::make_shared<PowerFile>(path);
-    file->seek(window);
-    period = std::max<Nanos>(period, file->period());
-    meters.emplace_back([file] { return file->next(); });
+    const std::string name = path.stem();
+    const std::vector<std::string_view> parts = split(name, '.');
+    if (path.extension() != run_folder::rows_suffix || parts.size() != 3) continue;
+    const auto lines = static_cast<std::size_t>(std::clamp(parse_number(parts[1]).value_or(1), 1.0, 256.0));
+    const Micros period = to_micros(std::clamp(parse_number(parts[2]).value_or(1) / 1e6, 1e-6, 1e6));
+    await_rows(path, window.to, period);
+    curve.add_meter(read_slices(path, lines, period, window.from), lines);
+    curve.period = std::max<Nanos>(curve.period, period);
   }
-  if (meters.empty()) throw Error("the `powermeter run` around it has ended, or is on another machine");
-  EnergyCurve curve(std::move(meters), from);
-  curve.period = period;
+  if (curve.period == 0ns) throw Error("the `powermeter run` around it has ended, or is on another machine");
   return curve;
 }
 
@@ -100,7 +48,6 @@ EnergyCurve open_daemon(const MeterChoice& meter, const Span& window, Nanos from
   struct Download {
     Flag never;
     std::optional<DaemonClient> daemon;
-    std::optional<service::PieceReader> reader;
   };
   const auto download = std::make_shared<Download>();
   const service::MeterAddress address = service::MeterAddress::parse(meter.daemon);
@@ -108,26 +55,24 @@ EnergyCurve open_daemon(const MeterChoice& meter, const Span& window, Nanos from
   DaemonClient& daemon =
       download->daemon.emplace(address, download->never, DaemonClient::patience_in_a_job + info.delay);
   const service::WindowFacts facts = daemon.facts(window, meter.lines);
-  download->reader = service::PieceReader::open(daemon, window.from, meter.lines, facts, true);
 
-  const auto next = [download]() -> std::optional<Piece> {
-    const std::span<const Piece> row = download->reader.value().next();
-    return row.empty() ? std::nullopt : std::optional(row.front());
-  };
-  EnergyCurve curve({next}, from);
+  EnergyCurve curve(from);
+  curve.add_meter([download, read = daemon.slices(facts, meter.lines)]() mutable { return read(); },
+                  facts.lines.size());
   curve.period = facts.period;
   curve.warnings = facts.warnings;
   for (const Line& line : facts.lines) curve.lines.push_back(line.name);
   curve.has_little_room = !info.has_store;
   if (!info.has_store && info.rows && info.rows->from > window.from + 1s)
-    curve.warnings.emplace_back("the daemon keeps only its last minutes; start it with --store");
+    curve.warnings.push_back({"no_store", "the daemon keeps only its last minutes; start it with --store"});
   return curve;
 }
 
 }  // namespace
 
-EnergyCurve::EnergyCurve(std::vector<NextPiece> meters, Nanos from) {
-  for (NextPiece& next : meters) meters_.push_back({std::move(next), from, from});
+void EnergyCurve::add_meter(std::function<const Slices*()> read, std::size_t line_count) {
+  meters_.push_back({SliceCursor(std::move(read)), line_count, sum_count_, time_});
+  sum_count_ += line_count + 2;
 }
 
 EnergyCurve EnergyCurve::open(const MeterChoice& meter, Nanos from, Nanos to) {
@@ -135,25 +80,63 @@ EnergyCurve EnergyCurve::open(const MeterChoice& meter, Nanos from, Nanos to) {
   return meter.daemon.empty() ? open_run(meter.run_folder, window, from) : open_daemon(meter, window, from);
 }
 
-EnergyCurve::Point EnergyCurve::at(Nanos time) {
-  Point sum;
+const EnergyCurve::Point& EnergyCurve::at(Nanos time) {
+  std::shared_ptr<Sums> flawed;
   for (Meter& meter : meters_) {
-    while (time > meter.to && !meter.has_ended) {
-      const std::optional<Piece> piece = meter.next();
-      meter.has_ended = !piece;
-      if (!piece || std::isnan(piece->watts) || piece->to.time_since_epoch() <= meter.to) continue;
-      const Nanos from = std::max<Nanos>(piece->from.time_since_epoch(), meter.to);
-      meter.before = {meter.before.joules + meter.watts * to_seconds(meter.to - meter.from),
-                      meter.before.uncovered + (from - meter.to)};
-      meter.from = from;
-      meter.to = piece->to.time_since_epoch();
-      meter.watts = piece->watts;
+    if (time <= meter.plain_until) {
+      point_.joules += meter.watts * to_seconds(time - time_);
+    } else {
+      advance(meter, time, flawed);
     }
-    const Nanos nearest = std::clamp(time, meter.from, meter.to);
-    sum.joules += meter.before.joules + meter.watts * to_seconds(nearest - meter.from);
-    sum.uncovered += meter.before.uncovered + (time - nearest);
   }
-  return sum;
+  if (flawed) point_.flawed = std::move(flawed);
+  time_ = time;
+  return point_;
+}
+
+void EnergyCurve::advance(Meter& meter, Nanos until, std::shared_ptr<Sums>& flawed) {
+  for (Nanos from = time_; from < until;) {
+    std::optional<Slice> slice = meter.slices.peek();
+    for (; slice && slice->span.to.time_since_epoch() <= from; slice = meter.slices.peek()) meter.slices.pop();
+    const bool is_beyond_rows = !slice || slice->span.from.time_since_epoch() > from;
+    const Nanos end = !slice ? until : (is_beyond_rows ? slice->span.from : slice->span.to).time_since_epoch();
+    const double seconds = to_seconds(std::min(end, until) - from);
+    from = end;
+    meter.watts = is_beyond_rows ? std::nan("") : slice->total_watts();
+    if (!std::isnan(meter.watts)) point_.joules += meter.watts * seconds;
+    if (!is_beyond_rows && slice->covers.empty()) {
+      meter.plain_until = end;
+      continue;
+    }
+    if (!flawed) flawed = point_.flawed ? std::make_shared<Sums>(*point_.flawed) : std::make_shared<Sums>(sum_count_);
+    EnergySum* const sums = &(*flawed)[meter.first_sum];
+    sums[meter.lines + 1].add(0, 1e6 * seconds);
+    if (is_beyond_rows) continue;
+    for (std::size_t line = 0; line < meter.lines; ++line) sums[line].add(0, 1e6 * seconds, slice->cover(line));
+    sums[meter.lines].add(0, 1e6 * seconds, slice->total_cover());
+  }
+}
+
+Cost EnergyCurve::cost_of(Nanos time, double joules, const Sums& flawed) const {
+  Cost cost{to_seconds(time), joules, joules / to_seconds(time)};
+  if (flawed.empty() || time == 0ns) return cost;
+  double counted_seconds = 0;
+  for (const Meter& meter : meters_) {
+    MeterSums sums(meter.lines);
+    sums.micros = 1e6 * cost.seconds;
+    const EnergySum plain{.measured = sums.micros - flawed[meter.first_sum + meter.lines + 1].measured};
+    for (std::size_t line = 0; line <= meter.lines; ++line)
+      (line < meter.lines ? sums.lines[line] : sums.total) += EnergySum(plain) += flawed[meter.first_sum + line];
+    const MeterFigures figures = figures_of(sums, cost.seconds);
+    cost.coverage = std::min(cost.coverage, figures.sum.coverage);
+    cost.estimated = std::max(cost.estimated, figures.sum.estimated);
+    for (const Tally& line : figures.lines)
+      cost.has_holes = cost.has_holes || line.has_holes() || figures.sum.in_holes > 0;
+    counted_seconds = std::max(counted_seconds, figures.sum.counted_seconds);
+  }
+  if (counted_seconds == 0) cost.joules = std::nan("");
+  cost.mean_watts = cost.joules / counted_seconds;
+  return cost;
 }
 
 void publish_markers(const MeterChoice& meter, std::span<const Event> markers) {

@@ -38,8 +38,8 @@ Group group_of(const Trace& trace, const std::string& own_host, const std::set<s
 
 class Settlement {
  public:
-  Settlement(const std::vector<Trace>& traces, std::vector<std::string> warnings) : traces_(traces) {
-    job_.warnings = std::move(warnings);
+  Settlement(const std::vector<Trace>& traces, const std::vector<std::string>& warnings) : traces_(traces) {
+    for (const std::string& warning : warnings) warn("rank_missing", warning);
   }
 
   JobCosts run() {
@@ -52,7 +52,7 @@ class Settlement {
         if (index_of_.emplace(name, job_.names.size()).second) job_.names.push_back(name);
       }
       for (const std::string& warning : trace.warnings)
-        warn(warning, traces_.size() > 1 ? fmt::format("rank {}: ", trace.rank) : "");
+        warn("process_note", warning, traces_.size() > 1 ? fmt::format("rank {}: ", trace.rank) : "");
       Group group = group_of(trace, traces_.front().host, hosts);
       const auto [place, is_new] =
           group_by_key.try_emplace({group.daemon_key, group.meter.lines + group.meter.run_folder}, groups.size());
@@ -67,22 +67,22 @@ class Settlement {
 
  private:
   /// Of many ranks or meters that have the same to say, the first is heard.
-  void warn(const std::string& text, const std::string& prefix = {}) {
+  void warn(const std::string& code, const std::string& text, const std::string& prefix = {}) {
     constexpr std::size_t most_warnings = 50;
     if (!told_.insert(text).second || told_.size() > most_warnings + 1) return;
-    job_.warnings.push_back(told_.size() <= most_warnings ? prefix + text : "there are more warnings");
+    job_.warnings.push_back({code, told_.size() <= most_warnings ? prefix + text : "there are more warnings"});
   }
 
   Ledger account_for(const Group& group) {
     if (group.meter.daemon.empty() && group.meter.run_folder.empty()) {
-      warn(fmt::format("rank {} has no meter, so its joules are not known, nor are the job's",
-                       group.traces.front()->rank));
+      warn("no_meter", fmt::format("rank {} has no meter, so its joules are not known, nor are the job's",
+                                   group.traces.front()->rank));
       return share_energy(group.traces, index_of_, nullptr);
     }
     try {
       return measure(group);
     } catch (const Error& error) {
-      warn(fmt::format("the joules of {} are not known: {}", group.name, error.what()));
+      warn("no_meter", fmt::format("the joules of {} are not known: {}", group.name, error.what()));
       return share_energy(group.traces, index_of_, nullptr);
     }
   }
@@ -104,26 +104,30 @@ class Settlement {
         throw Error(fmt::format("other ranks have its line '{}' too, and it would count twice", printable(line)));
     }
     Ledger ledger = share_energy(group.traces, index_of_, &curve);
-    for (const std::string& warning : curve.warnings) warn(group.name + ": " + warning);
+    for (const Warning& warning : curve.warnings) warn(warning.code, group.name + ": " + warning.text);
     if (curve.warnings.empty() && ledger.meter.total.coverage < 1)
-      warn(group.name + ": values cover only part of the time, and the joules of the rest are not counted");
+      warn("short_coverage",
+           group.name +
+               (ledger.meter.total.has_holes
+                    ? ": values cover only part of the time, and the joules of the rest are not counted"
+                    : ": some values are missing. Where the gap is short, its energy is estimated from the next one"));
     try {
       publish_markers(group.meter, ledger.markers);
     } catch (const Error& error) {
-      warn(std::string("`report` and `plot` will lack these sections: ") + error.what());
+      warn("markers_left_out", std::string("`report` and `plot` will lack these sections: ") + error.what());
     }
     if (!ledger.unmarked.empty()) {
-      warn(
-          fmt::format("`run`, `report` and `plot` leave out '{}'{}, being past the limit of 20,000 stretches, or of "
-                      "1,000 for a daemon with no --store",
-                      printable(job_.names[ledger.unmarked[0]]),
-                      ledger.unmarked.size() > 1 ? fmt::format(" and {} more", ledger.unmarked.size() - 1) : ""));
+      warn("markers_left_out",
+           fmt::format("`run`, `report` and `plot` leave out '{}'{}, being past the limit of 20,000 stretches, or of "
+                       "1,000 for a daemon with no --store",
+                       printable(job_.names[ledger.unmarked[0]]),
+                       ledger.unmarked.size() > 1 ? fmt::format(" and {} more", ledger.unmarked.size() - 1) : ""));
     }
     return ledger;
   }
 
   void add(const Group& group, Ledger ledger) {
-    for (const std::string& warning : ledger.warnings) warn(warning);
+    for (const std::string& warning : ledger.warnings) warn("section", warning);
     for (ProcessCosts& process : ledger.processes) {
       process.meter = job_.meters.size();
       job_.processes.push_back(std::move(process));
@@ -150,8 +154,8 @@ class Settlement {
 
 }  // namespace
 
-JobCosts settle_job(const std::vector<Trace>& traces, std::vector<std::string> warnings) {
-  return Settlement(traces, std::move(warnings)).run();
+JobCosts settle_job(const std::vector<Trace>& traces, const std::vector<std::string>& warnings) {
+  return Settlement(traces, warnings).run();
 }
 
 }  // namespace powermeter::sections

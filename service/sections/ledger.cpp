@@ -1,6 +1,7 @@
 #include "service/sections/ledger.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <queue>
 #include <set>
@@ -8,7 +9,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/input.hpp"
+#include "analysis/energy/sums.hpp"
 #include "drivers/core/text.hpp"
 
 namespace powermeter::sections {
@@ -20,17 +21,19 @@ constexpr int fewest_periods = 10;
 /// Sums since the meter's first process began.
 struct Reading {
   Nanos time{};
-  Nanos uncovered{};
-  double joules = 0;
+  EnergyCurve::Point energy{};
   double joules_of_one = 0;  ///< What a thread gets that is in a section all the time.
 };
 
 /// Adds up the time in which it has been entered more often than left.
-struct Gauge {
+struct OpenTime {
   std::size_t depth = 0;
   std::uint64_t spans = 0;
   Reading since;
-  Reading sum;
+  Nanos time{};
+  double joules = 0;
+  double joules_of_one = 0;
+  EnergyCurve::Sums flawed;
 
   void enter(const Reading& now) {
     if (depth++ == 0) since = now;
@@ -40,29 +43,30 @@ struct Gauge {
   bool leave(const Reading& now) {
     if (--depth > 0) return false;
     ++spans;
-    sum = {sum.time + (now.time - since.time), sum.uncovered + (now.uncovered - since.uncovered),
-           sum.joules + (now.joules - since.joules), sum.joules_of_one + (now.joules_of_one - since.joules_of_one)};
+    time += now.time - since.time;
+    joules += now.energy.joules - since.energy.joules;
+    joules_of_one += now.joules_of_one - since.joules_of_one;
+    if (now.energy.flawed == since.energy.flawed) return true;
+    flawed.resize(now.energy.flawed->size());
+    for (std::size_t at = 0; at < flawed.size(); ++at)
+      flawed[at] += (*now.energy.flawed)[at] - (since.energy.flawed ? (*since.energy.flawed)[at] : EnergySum{});
     return true;
   }
 };
 
-Cost cost_of(const Reading& sum, double joules) {
-  return Cost::of(sum.time, sum.uncovered, joules);
-}
-
 /// One section in one thread, in one process, or on the whole meter.
-struct Tally {
+struct SectionScope {
   std::size_t name = 0;
-  Tally* wider = nullptr;
-  Gauge inclusive{};
-  Gauge exclusive{};
+  SectionScope* wider = nullptr;
+  OpenTime inclusive{};
+  OpenTime exclusive{};
   std::uint64_t calls = 0;
   double inclusive_joules = 0;  ///< The shares of its threads.
   double exclusive_joules = 0;
   SectionWork work{};
 };
 
-using Tallies = std::unordered_map<std::size_t, Tally>;
+using ScopesByName = std::unordered_map<std::size_t, SectionScope>;
 
 struct ThreadState {
   const Trace* trace;
@@ -70,8 +74,8 @@ struct ThreadState {
   std::size_t number;
   EdgeReader reader;
   std::optional<Edge> next{};
-  Tallies tallies{};  ///< By the process's own numbers for its sections.
-  std::vector<Tally*> open{};
+  ScopesByName tallies{};  ///< By the process's own numbers for its sections.
+  std::vector<SectionScope*> open{};
 };
 
 /// Keeps the spans of sections up to a number in all, and drops those sections that have the most.
@@ -129,7 +133,7 @@ class Sweep {
       for (std::size_t thread = 0; thread < trace.threads.size(); ++thread)
         queue_next(threads_.emplace_back(ThreadState{&trace, process, thread, {trace, thread}}));
     }
-    Gauge whole;
+    OpenTime whole;
     whole.enter(now_);
     while (!due_.empty()) {
       const auto [time, thread] = due_.top();
@@ -139,7 +143,7 @@ class Sweep {
     }
     advance(end);
     whole.leave(now_);
-    return settle(whole.sum);
+    return settle(whole);
   }
 
  private:
@@ -152,19 +156,20 @@ class Sweep {
 
   void advance(Nanos time) {
     if (time <= now_.time) return;
-    const EnergyCurve::Point point =
-        curve_ != nullptr ? curve_->at(time) : EnergyCurve::Point{0, now_.uncovered + (time - now_.time)};
-    const double share = busy_.depth > 0 ? (point.joules - now_.joules) / static_cast<double>(busy_.depth) : 0;
-    now_ = {time, point.uncovered, point.joules, now_.joules_of_one + share};
+    const double joules_before = now_.energy.joules;
+    now_.time = time;
+    if (curve_ != nullptr) now_.energy = curve_->at(time);
+    if (busy_.depth > 0) now_.joules_of_one += (now_.energy.joules - joules_before) / static_cast<double>(busy_.depth);
     has_overlap_ = has_overlap_ || busy_.depth > 1;
   }
 
-  Tally& tally_for(ThreadState& thread, std::uint32_t section) {
-    Tally& own = thread.tallies[section];
+  SectionScope& tally_for(ThreadState& thread, std::uint32_t section) {
+    SectionScope& own = thread.tallies[section];
     if (own.wider != nullptr) return own;
     own.name = index_of_.at(thread.trace->sections.at(section));
-    Tally& of_meter = meter_tallies_.try_emplace(own.name, Tally{own.name}).first->second;
-    own.wider = &process_tallies_[thread.process].try_emplace(own.name, Tally{own.name, &of_meter}).first->second;
+    SectionScope& of_meter = meter_tallies_.try_emplace(own.name, SectionScope{own.name}).first->second;
+    own.wider =
+        &process_tallies_[thread.process].try_emplace(own.name, SectionScope{own.name, &of_meter}).first->second;
     return own;
   }
 
@@ -176,52 +181,56 @@ class Sweep {
       }
       return;
     }
-    Tally& tally = tally_for(thread, thread.next->section);
+    SectionScope& tally = tally_for(thread, thread.next->section);
     thread.next->is_start ? start(thread, tally) : stop(thread, tally);
     queue_next(thread);
   }
 
-  void start(ThreadState& thread, Tally& tally) {
+  void start(ThreadState& thread, SectionScope& tally) {
     thread.open.empty() ? busy_.enter(now_) : leave_innermost(*thread.open.back());
     thread.open.push_back(&tally);
-    for (Tally* scope = &tally; scope != nullptr; scope = scope->wider) {
+    for (SectionScope* scope = &tally; scope != nullptr; scope = scope->wider) {
       ++scope->calls;
       scope->inclusive.enter(now_);
       scope->exclusive.enter(now_);
     }
   }
 
-  void stop(ThreadState& thread, Tally& tally) {
+  void stop(ThreadState& thread, SectionScope& tally) {
     const auto found = std::find(thread.open.rbegin(), thread.open.rend(), &tally);
     if (found == thread.open.rend()) throw Error(thread.trace->file + " is damaged");
     leave_innermost(*thread.open.back());
     thread.open.erase(found.base() - 1);
-    for (Tally* scope = &tally; scope != nullptr; scope = scope->wider) {
+    for (SectionScope* scope = &tally; scope != nullptr; scope = scope->wider) {
       if (scope->inclusive.leave(now_) && scope->wider == nullptr)
         spans_.add(scope->name, {to_time(scope->inclusive.since.time), to_time(now_.time)});
     }
     if (thread.open.empty()) busy_.leave(now_);
-    for (Tally* scope = thread.open.empty() ? nullptr : thread.open.back(); scope != nullptr; scope = scope->wider)
+    for (SectionScope* scope = thread.open.empty() ? nullptr : thread.open.back(); scope != nullptr;
+         scope = scope->wider)
       scope->exclusive.enter(now_);
   }
 
-  void leave_innermost(Tally& tally) const {
-    for (Tally* scope = &tally; scope != nullptr; scope = scope->wider) scope->exclusive.leave(now_);
+  void leave_innermost(SectionScope& tally) const {
+    for (SectionScope* scope = &tally; scope != nullptr; scope = scope->wider) scope->exclusive.leave(now_);
   }
 
-  [[nodiscard]] SectionCosts costs_of(const Tallies& tallies) const {
+  [[nodiscard]] Cost cost_of(const OpenTime& open, double joules) const {
+    return curve_ != nullptr ? curve_->cost_of(open.time, joules, open.flawed) : Cost::unknown(open.time);
+  }
+
+  [[nodiscard]] SectionCosts costs_of(const ScopesByName& tallies) const {
     SectionCosts costs;
     for (const auto& [key, tally] : tallies) {
-      const Gauge& inclusive = tally.inclusive;
+      const OpenTime& inclusive = tally.inclusive;
       // On the whole meter a section has all the energy of its time, as `report` would give it.
       SectionCost& cost = costs[tally.name] = {
-          tally.calls, cost_of(inclusive.sum, tally.wider == nullptr ? inclusive.sum.joules : tally.inclusive_joules),
-          cost_of(tally.exclusive.sum, tally.exclusive_joules)};
+          tally.calls, cost_of(inclusive, tally.wider == nullptr ? inclusive.joules : tally.inclusive_joules),
+          cost_of(tally.exclusive, tally.exclusive_joules)};
       cost.inclusive.work = tally.work.inclusive;
       cost.exclusive.work = tally.work.exclusive;
-      cost.is_too_short =
-          curve_ != nullptr && inclusive.spans > 0 &&
-          inclusive.sum.time / static_cast<std::int64_t>(inclusive.spans) < fewest_periods * curve_->period;
+      cost.is_too_short = curve_ != nullptr && inclusive.spans > 0 &&
+                          inclusive.time / static_cast<std::int64_t>(inclusive.spans) < fewest_periods * curve_->period;
     }
     return costs;
   }
@@ -230,9 +239,9 @@ class Sweep {
     const std::map<std::uint32_t, SectionWork>& declared = thread.trace->threads[thread.number].work;
     for (auto& [section, tally] : thread.tallies) {
       const auto work = declared.find(static_cast<std::uint32_t>(section));
-      for (Tally* scope = &tally; scope != nullptr; scope = scope->wider) {
-        scope->inclusive_joules += tally.inclusive.sum.joules_of_one;
-        scope->exclusive_joules += tally.exclusive.sum.joules_of_one;
+      for (SectionScope* scope = &tally; scope != nullptr; scope = scope->wider) {
+        scope->inclusive_joules += tally.inclusive.joules_of_one;
+        scope->exclusive_joules += tally.exclusive.joules_of_one;
         if (work == declared.end()) continue;
         scope->work.inclusive += work->second.inclusive;
         scope->work.exclusive += work->second.exclusive;
@@ -240,7 +249,7 @@ class Sweep {
     }
   }
 
-  Ledger settle(const Reading& whole) {
+  Ledger settle(const OpenTime& whole) {
     Ledger ledger;
     for (const Trace* const trace : traces_) ledger.processes.push_back({trace->rank, trace->host});
     for (ThreadState& thread : threads_) {
@@ -249,10 +258,12 @@ class Sweep {
     }
     for (std::size_t process = 0; process < traces_.size(); ++process)
       ledger.processes[process].sections = costs_of(process_tallies_[process]);
-    const Reading outside{whole.time - busy_.sum.time, whole.uncovered - busy_.sum.uncovered};
+    OpenTime outside = whole;
+    outside.time -= busy_.time;
+    for (std::size_t at = 0; at < busy_.flawed.size(); ++at) outside.flawed[at] = outside.flawed[at] - busy_.flawed[at];
     ledger.meter = {{},
                     cost_of(whole, whole.joules),
-                    cost_of(outside, whole.joules - busy_.sum.joules),
+                    cost_of(outside, whole.joules - busy_.joules),
                     curve_ != nullptr ? to_seconds(curve_->period) : std::nan(""),
                     has_overlap_,
                     costs_of(meter_tallies_)};
@@ -272,11 +283,11 @@ class Sweep {
   const std::map<std::string, std::size_t>& index_of_;
   EnergyCurve* curve_;
   std::deque<ThreadState> threads_;
-  std::vector<Tallies> process_tallies_;
-  Tallies meter_tallies_;
+  std::vector<ScopesByName> process_tallies_;
+  ScopesByName meter_tallies_;
   std::priority_queue<Due, std::vector<Due>, std::greater<>> due_;
   Reading now_;
-  Gauge busy_;  // Its depth is the number of threads that are in a section.
+  OpenTime busy_;  // Its depth is the number of threads that are in a section.
   bool has_overlap_ = false;
   SpanKeeper spans_;
   std::set<std::size_t> unstopped_;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include <fmt/core.h>
 #include <powermeter/sections.h>
@@ -59,7 +60,7 @@ class TextReport {
         add_table(fmt::format("{}, thread {}", rank, thread), rows_of(process.threads[thread]));
     }
     add_notes(level);
-    for (const std::string& warning : job_.warnings) text_ += "powermeter: warning: " + warning + '\n';
+    for (const Warning& warning : job_.warnings) text_ += "powermeter: warning: " + warning.text + '\n';
     return text_;
   }
 
@@ -68,7 +69,7 @@ class TextReport {
     const Cost& total = job_.total;
     text_ = fmt::format("\nSections on {}\n  {} J in {} s, {} W mean\n",
                         job_.meters.size() == 1 ? job_.meters.front().name : count_of(job_.meters.size(), "meter"),
-                        format_amount(total.joules), format_amount(total.seconds), format_amount(total.mean_watts()));
+                        format_amount(total.joules), format_amount(total.seconds), format_amount(total.mean_watts));
     if (job_.meters.size() == 1) return;
     std::vector<TextRow> rows{{"Meter", "Seconds", "Joules"}};
     for (const MeterCosts& meter : job_.meters)
@@ -78,7 +79,7 @@ class TextReport {
 
   void add_cells(const Cost& cost, TextRow& row) const {
     row.insert(row.end(), {fine_amount(cost.seconds), fine_amount(cost.joules), percent(cost.joules, job_.total.joules),
-                           format_amount(cost.mean_watts())});
+                           format_amount(cost.mean_watts)});
   }
 
   std::vector<TextRow> rows_of(const SectionCosts& sections) {
@@ -86,7 +87,7 @@ class TextReport {
         {"Section", "Calls", "Seconds", "Joules", "Share", "Mean W", "Excl. s", "Excl. J", "Share", "Mean W"}};
     if (has_work_) rows.front().emplace_back("For a joule");
     for (const auto& [name, cost] : sections) {
-      const bool is_uncovered = cost.inclusive.coverage < 1 && cost.inclusive.coverage > 0;
+      const bool is_uncovered = cost.inclusive.has_holes && !std::isnan(cost.inclusive.joules);
       has_short_ = has_short_ || cost.is_too_short;
       has_uncovered_ = has_uncovered_ || is_uncovered;
       TextRow& row = rows.emplace_back(TextRow{

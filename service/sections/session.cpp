@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
@@ -110,10 +111,10 @@ const JobCosts* Session::finish(bool waits_for_ranks) {
     ranks_.hand_in(own);
     return nullptr;
   }
-  std::vector<std::string> warnings =
+  const std::vector<std::string> warnings =
       ranks_.collect(traces, waits_for_ranks && ranks_.obstacle().empty() ? patience_for_ranks() : Nanos(0));
   std::sort(traces.begin() + 1, traces.end(), [](const Trace& a, const Trace& b) { return a.rank < b.rank; });
-  const JobCosts& costs = costs_.emplace(settle_job(traces, std::move(warnings)));
+  const JobCosts& costs = costs_.emplace(settle_job(traces, warnings));
   ranks_.clear_away(traces);
   return &costs;
 }
@@ -125,10 +126,11 @@ PowermeterEnergy Session::between(Nanos from, Nanos to) {
   Trace clocks = head_;
   if (!clocks.meter.daemon.empty()) pair_clocks(clocks.meter, clocks.clock, false);
   EnergyCurve curve = EnergyCurve::open(clocks.meter, on_meter_clock(clocks, from), on_meter_clock(clocks, to));
-  for (const std::string& warning : curve.warnings) service::tell_user("warning: " + warning);
+  for (const Warning& warning : curve.warnings) service::tell_user("warning: " + warning.text);
   const EnergyCurve::Point point = curve.at(on_meter_clock(clocks, to));
-  const Cost cost = Cost::of(on_meter_clock(clocks, to) - on_meter_clock(clocks, from), point.uncovered, point.joules);
-  return {to_seconds(to - from), cost.joules, cost.mean_watts(), cost.coverage};
+  const Cost cost = curve.cost_of(on_meter_clock(clocks, to) - on_meter_clock(clocks, from), point.joules,
+                                  point.flawed ? *point.flawed : EnergyCurve::Sums());
+  return {to_seconds(to - from), cost.joules, cost.has_holes ? std::nan("") : cost.mean_watts, cost.coverage};
 }
 
 }  // namespace powermeter::sections

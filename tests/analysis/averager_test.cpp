@@ -1,4 +1,4 @@
-#include "analysis/averager.hpp"
+#include "analysis/energy/averager.hpp"
 
 #include <algorithm>
 #include <cmath>

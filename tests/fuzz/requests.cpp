@@ -39,7 +39,7 @@ void try_requests(std::string_view input) {
     ensure(!pieced || (pieced->body == whole->body && pieced->target == whole->target));
     Target::parse(whole->target);
     for (const Event& marker : parse_markers(whole->body, {})) {
-      const Event stored = Note::of(marker).event;
+      const Event stored = StoredEvent::of(marker).event;
       ensure(stored.message == marker.message && stored.time == marker.time && stored.edge == marker.edge);
     }
   }

@@ -1,7 +1,8 @@
 // A log of the store, its events and its index, as a power cut may leave them. A NUL and an E separate the three.
 
 #include "service/history/cursor.hpp"
-#include "service/history/summary.hpp"
+#include "service/history/history_slices.hpp"
+#include "service/history/window_sums.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/files.hpp"
 
@@ -21,17 +22,17 @@ void try_store(std::string_view input) {
   if (!extent) return;
 
   Time last{};
-  for (Cursor cursor(history, last); const std::optional<Cursor::Piece> piece = cursor.next();) {
+  for (Cursor cursor(history, last); const std::optional<Cursor::Stretch> piece = cursor.next();) {
     for (const Time time : piece->batch.times) ensure(std::exchange(last, time) < time);
     std::string stream;
-    piece->layout->append_json_rows(first_rows(piece->batch, 1), stream);
+    piece->schema->append_json_rows(first_rows(piece->batch, 1), stream);
     Rows again;
-    ensure(piece->layout->parse_row(std::string_view(stream).substr(1, stream.size() - 3), again));
+    ensure(piece->schema->parse_row(std::string_view(stream).substr(1, stream.size() - 3), again));
   }
   const Span window{extent->from - std::chrono::seconds(5), extent->to};
-  const std::vector<Line> lines = merge_columns(history.layouts(window));
+  const std::vector<Line> lines = merge_columns(history.schemas(window));
   ensure(sum_window(history, window, lines).lines.size() == lines.size());
-  history.for_each_note(window, [](const Note& note) { ensure(note.json.ends_with('\n')); });
+  history.for_each_note(window, [](const StoredEvent& note) { ensure(note.json.ends_with('\n')); });
 }
 
 }  // namespace powermeter::fuzz

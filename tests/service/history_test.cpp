@@ -7,12 +7,13 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/input.hpp"
+#include "analysis/energy/interval_sums.hpp"
 #include "drivers/transport/directory.hpp"
 #include "firmware_sim/random.hpp"
 #include "service/history/cursor.hpp"
-#include "service/history/summary.hpp"
-#include "service/push/interval_sums.hpp"
+#include "service/history/energy_counters.hpp"
+#include "service/history/history_slices.hpp"
+#include "service/history/window_sums.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/wire.hpp"
@@ -56,19 +57,19 @@ class Past {
         rows.times.push_back(after_epoch(seconds));
         std::vector<double>& row = table.rows.emplace_back(1, seconds);
         if (is_rough && random_.below(400) == 0) missing_rows_ = 1 + random_.below(40);
-        for (std::size_t line = 0; line < layout->width(); ++line) {
+        for (std::size_t line = 0; line < schema->width(); ++line) {
           const bool is_missing = line == 1 && missing_rows_ > 0 && missing_rows_-- > 0;
           rows.values.push_back(row.emplace_back(is_missing ? NAN : static_cast<double>(random_.below(800)) / 8 - 5));
         }
       }
-      history().add(layout, rows.view(layout->width()));
+      history().add(schema, rows.view(schema->width()));
     }
   }
 
   History& history() { return history_.value(); }
 
   Block sum(double from, double to) {
-    return sum_window(history(), {after_epoch(from), after_epoch(to)}, layout->setup.lines);
+    return sum_window(history(), {after_epoch(from), after_epoch(to)}, schema->columns);
   }
 
   std::vector<std::string> logs() {
@@ -94,7 +95,7 @@ class Past {
   }
 
   TempDir dir;
-  service::LayoutPtr layout = service::Layout::of(setup_of("lmg450", 3));
+  service::SchemaPtr schema = service::Layout::of(setup_of("lmg450", 3));
   Table table;
   double seconds = 0;
   std::string messages;
@@ -114,7 +115,7 @@ struct Reading {
 
 Reading read_on(Cursor& cursor) {
   Reading reading;
-  while (const std::optional<Cursor::Piece> piece = cursor.next()) {
+  while (const std::optional<Cursor::Stretch> piece = cursor.next()) {
     reading.rows += piece->batch.rows();
     if (piece->lost_after) reading.losses.push_back(*piece->lost_after);
   }
@@ -164,7 +165,7 @@ TEST_CASE("history: counters and pushed intervals hold every joule once") {
     };
     service::IntervalSums sums(every, {});
     Cursor cursor(past.history(), {});
-    while (const std::optional<Cursor::Piece> piece = cursor.next()) sums.add(piece->layout, piece->batch, add);
+    while (const std::optional<Cursor::Stretch> piece = cursor.next()) sums.add(piece->schema, piece->batch, add);
     sums.emit_all(add);
     CHECK(pushed == near(truth));
   }
@@ -188,7 +189,7 @@ TEST_CASE("history: an outline keeps the energy and the peak") {
   for (const std::vector<double>& row : past.table.rows) peak = std::max(peak, row[1] + row[2] + row[3]);
   for (const std::size_t points : {3U, 500U}) {
     const std::vector<Block> pieces =
-        outline_window(past.history(), {after_epoch(0), after_epoch(past.seconds)}, past.layout->setup.lines, points);
+        outline_window(past.history(), {after_epoch(0), after_epoch(past.seconds)}, past.schema->columns, points);
     CHECK(pieces.size() <= points + 1);
     CHECK(pieces.size() >= points * 2 / 3);
     Block all = pieces.front();
@@ -276,14 +277,14 @@ TEST_CASE("store: no event is lost to a burst or hidden by a disk that fails") {
   Past past(true);
   const auto add_markers = [&](int count) {
     for (int marker = 0; marker < count; ++marker) {
-      past.history().add(
-          service::Note::of({.type = Event::Type::marker, .time = after_epoch(1), .message = std::to_string(marker)}));
+      past.history().add(service::StoredEvent::of(
+          {.type = Event::Type::marker, .time = after_epoch(1), .message = std::to_string(marker)}));
     }
     return past.history().store_notes();
   };
   const auto count_notes = [&] {
     int notes = 0;
-    past.history().for_each_note({{}, Time::max()}, [&](const service::Note& /*note*/) { ++notes; });
+    past.history().for_each_note({{}, Time::max()}, [&](const service::StoredEvent& /*note*/) { ++notes; });
     return notes;
   };
   // With no log yet, there is nowhere to write them.
@@ -357,11 +358,11 @@ TEST_CASE("store: a window across a change of lines has both by name") {
   past.add(50, false);
   const double changed = past.seconds;
   const Table before = std::exchange(past.table, {});
-  const service::LayoutPtr three = std::exchange(past.layout, service::Layout::of(setup_of("lmg450", 1)));
+  const service::SchemaPtr three = std::exchange(past.schema, service::Layout::of(setup_of("lmg450", 1)));
   past.reopen();
   past.add(50, false);
   const Span all{after_epoch(0), after_epoch(past.seconds)};
-  const std::vector<Line> lines = service::merge_columns(past.history().layouts(all));
+  const std::vector<Line> lines = service::merge_columns(past.history().schemas(all));
   REQUIRE(lines.size() == 3);
   const Block sum = sum_window(past.history(), all, lines);
   CHECK(Past::joules_of(sum) == near(joules_between(before, 0, changed) + joules_between(past.table, 0, 1e6)));
@@ -370,7 +371,7 @@ TEST_CASE("store: a window across a change of lines has both by name") {
 
   // A line that is new has no value for the pause before it.
   const double resumed = past.seconds += 0.6;
-  past.layout = three;
+  past.schema = three;
   past.add(300, false);
   for (int round = 0; round < 2; ++round, past.reopen()) {
     const Block later = sum_window(past.history(), {after_epoch(changed), after_epoch(past.seconds)}, lines);

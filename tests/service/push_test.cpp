@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <map>
 
-#include "drivers/core/input.hpp"
 #include "service/push/pusher.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/child.hpp"
@@ -25,8 +24,8 @@ class KeepingSink final : public service::Sink {
 
   [[nodiscard]] std::string_view kind() const override { return "kept"; }
   [[nodiscard]] std::vector<std::string> name_series(const std::string& /*meter*/,
-                                                     const service::Layout& layout) const override {
-    return distinct_names(layout, service::graphite_name);
+                                                     const service::Layout& schema) const override {
+    return distinct_names(schema, service::graphite_name);
   }
   void append(const std::vector<std::string>& series, const service::Block& block, Time end,
               std::string& out) const override {

@@ -1,5 +1,3 @@
-find_package(nlohmann_json 3.10 REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/(shim|virtual_clock).cpp$")
 add_library(test_support STATIC ${sources})

@@ -3,30 +3,31 @@
 #include <functional>
 #include <string>
 
-#include "analysis/energy/figures.hpp"
 #include "drivers/recording/event_format.hpp"
 #include "drivers/recording/event_reader.hpp"
 
 namespace powermeter::service {
 
 /// An event of a served meter, with its line of JSON.
-struct Note : LoggedEvent {
+struct StoredEvent : LoggedEvent {
   std::string json;
 
-  static Note of(const Event& event);
+  static StoredEvent of(const Event& event);
   /// So many readings were at an end of their converter's range.
-  static Note of_clipping(const Span& span, std::uint64_t readings);
+  static StoredEvent of_clipping(const Span& span, std::uint64_t readings);
   /// Rows that were read, and served live, but that the store could not take.
-  static Note of_unstored(const Span& span, std::uint64_t rows, const std::string& reason);
+  static StoredEvent of_unstored(const Span& span, std::uint64_t rows, const std::string& reason);
+
+  void add_to(Totals& totals) const;
 
   [[nodiscard]] bool is_loss() const { return powermeter::is_loss(event); }
   [[nodiscard]] bool is_of_unstored_rows() const;
   [[nodiscard]] bool touches(const Span& window) const;
 };
 
-using NoteSink = std::function<void(const Note&)>;
+using StoredEventSink = std::function<void(const StoredEvent&)>;
 
 /// Those of an events file, but for its `start` and `summary`, and lines that are damaged.
-void read_notes(const std::string& path, const NoteSink& visit);
+void read_stored_events(const std::string& path, const StoredEventSink& visit);
 
 }  // namespace powermeter::service

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "analysis/energy/energy_rule.hpp"
+#include "analysis/energy/interval_sums.hpp"
+#include "analysis/energy/sums.hpp"
+#include "drivers/core/rows.hpp"
+#include "drivers/core/schema.hpp"
+
+namespace powermeter {
+
+/// Thins a stream to one mean for each interval, and keeps what gives the same joules and coverage from the means.
+/// Its batches are laid out as `CsvOptions::means` says.
+class Averager {
+ public:
+  /// With `uses_counts`, the means are of counts rather than values. An interval is as
+  /// `IntervalSums::Edges::from_start` says. `window` is for stored rows, of which the means cover only that.
+  Averager(const Schema& schema, Micros interval, bool uses_counts, std::optional<Span> window = {});
+
+  /// The means that these rows complete. Valid until the next call.
+  Batch add(const Batch& batch);
+
+  /// For a display: the same for the rows that the energy rule would still hold.
+  Batch hurry();
+
+  /// The means of what is left, the last over a shorter interval, unless that lies beyond `duration`.
+  Batch finish(std::optional<Micros> duration = {});
+
+ private:
+  Batch add(const Slices& slices);
+  void keep(const MeterSums& sums);
+
+  std::vector<std::size_t> order_;  // The columns, those of watts first.
+  std::size_t watts_columns_;
+  bool uses_counts_;
+  Span window_;
+  EnergyRule rule_;
+  IntervalSums sums_;
+  std::optional<Time> began_;
+  Cells<double> counts_;
+  Rows means_;
+};
+
+}  // namespace powermeter

@@ -1,0 +1,78 @@
+#include "analysis/energy/figures_json.hpp"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "drivers/core/text.hpp"
+
+namespace powermeter {
+namespace {
+
+void add_tally(Json& json, const Tally& tally, bool has_idle) {
+  add_energy(json, tally);
+  json["peak_watts"] = json_number(tally.peak_watts);
+  if (!has_idle) return;
+  json["net_joules"] = json_number(tally.net_joules);
+  json["idle_watts"] = json_number(tally.idle_watts);
+}
+
+}  // namespace
+
+std::string format_figure(double value, int digits) {
+  return std::isfinite(value) ? fmt::format("{:.{}g}", value + 0.0, digits) : "";
+}
+
+Json json_number(double value, int digits) {
+  const std::optional<double> rounded = parse_number(format_figure(value, digits));
+  return rounded ? Json(*rounded) : Json();
+}
+
+std::string json_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void add_energy(Json& json, const Tally& tally) {
+  json["joules"] = json_number(tally.joules);
+  json["mean_watts"] = json_number(tally.mean_watts);
+  json["coverage"] = json_number(tally.coverage);
+  json["estimated"] = json_number(tally.estimated);
+}
+
+Json json_percentiles(const std::optional<Percentiles>& percentiles) {
+  Json list = Json::array();
+  for (const double watts : percentiles.value_or(Percentiles{}))
+    list.push_back(percentiles ? json_number(watts) : Json());
+  return list;
+}
+
+void add_figures(Json& json, const Figures& figures, std::span<const MeterNames> meters, bool has_idle) {
+  json["seconds"] = json_number(figures.seconds);
+  add_tally(json, figures.total, has_idle);
+  json["energy_delay_product"] = json_number(figures.energy_delay());
+  const std::vector<std::string> names = full_line_names(meters);
+  auto name = names.begin();
+  for (std::size_t index = 0; const MeterFigures& meter : figures.meters) {
+    if (meters.size() > 1)
+      add_tally(json["meters"].emplace_back(Json{{"name", meters[index++].meter}}), meter.sum, has_idle);
+    for (const Tally& tally : meter.lines) {
+      Json& line = json["lines"].emplace_back(Json{{"name", *name++}});
+      add_tally(line, tally, has_idle);
+      line["least_watts"] = json_number(tally.least_watts);
+      line["samples"] = tally.samples;
+      line["missing"] = tally.missing;
+      line["percentiles"] = json_percentiles(tally.percentiles);
+    }
+  }
+}
+
+void add_warnings(Json& json, std::span<const Warning> warnings) {
+  json["warnings"] = Json::array();
+  json["warning_codes"] = Json::array();
+  for (const Warning& warning : warnings) {
+    json["warnings"].push_back(warning.text);
+    json["warning_codes"].push_back(warning.code);
+  }
+}
+
+}  // namespace powermeter

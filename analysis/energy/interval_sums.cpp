@@ -1,0 +1,33 @@
+#include "analysis/energy/interval_sums.hpp"
+
+#include <algorithm>
+
+namespace powermeter {
+
+void IntervalSums::add(const Slice& slice, const Span& window, const Emit& emit) {
+  Span rest = overlap_of(slice.span, window);
+  if (rest.is_empty()) return;
+  if (slice.is_hole && edges_ == Edges::on_multiples) {
+    if (rest.to >= end_) flush(emit);
+  } else if (slice.is_hole) {
+    flush(emit);
+    open_.add(slice, rest);
+    flush(emit);
+  } else {
+    for (; !rest.is_empty(); rest.from = edges_ == Edges::on_rows ? rest.to : end_) {
+      if (open_.micros == 0)
+        end_ = edges_ == Edges::on_multiples ? next_multiple(rest.from, length_) : rest.from + length_;
+      open_.add(slice, {rest.from, edges_ == Edges::on_rows ? rest.to : std::min(rest.to, end_)});
+      if (rest.to >= end_ && (edges_ != Edges::on_rows || slice.rows > 0)) flush(emit);
+    }
+  }
+}
+
+void IntervalSums::flush(const Emit& emit) {
+  if (open_.micros == 0) return;
+  emit(open_);
+  static_cast<TotalSums&>(open_) = {};
+  std::fill(open_.lines.begin(), open_.lines.end(), LineSum{});
+}
+
+}  // namespace powermeter

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "analysis/energy/slices.hpp"
+#include "drivers/recording/log_reader.hpp"
+
+namespace powermeter {
+
+/// Appends the slices of rows that say what time they stand for, as means and folded rows do. They follow `after`.
+/// `columns` has each line's place among the log's lines, or `no_column`. Throws `InputError`, naming the row by its
+/// time.
+void add_stated_rows(const Batch& batch, const StatedColumns& stated, std::span<const std::size_t> columns, Time after,
+                     Slices& out);
+
+}  // namespace powermeter
