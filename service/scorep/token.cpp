@@ -14,12 +14,12 @@ namespace {
 std::vector<std::string> expand_lines(std::string_view lines) {
   const std::vector<std::string_view> ends = split(lines, '-');
   if (lines.find_first_not_of("0123456789- ") != std::string_view::npos) return {std::string(lines)};
-  const int first = parse_integer<std::uint8_t>(ends.front()).value_or(256);
-  const int last = parse_integer<std::uint8_t>(ends.back()).value_or(-1);
-  if (ends.size() > 2 || first > last)
+  const auto first = parse_integer<std::uint8_t>(ends.front());
+  const auto last = parse_integer<std::uint8_t>(ends.back());
+  if (!first || !last || ends.size() > 2 || *first > *last)
     throw InputError("LINES is SUM, a number, a rising range within 0-255, or a name");
   std::vector<std::string> numbers;
-  for (int number = first; number <= last; ++number) numbers.push_back(std::to_string(number));
+  for (int number = *first; number <= *last; ++number) numbers.push_back(std::to_string(number));
   return numbers;
 }
 
