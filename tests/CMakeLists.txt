@@ -68,14 +68,12 @@ if(NOT sanitized)
 endif()
 
 add_executable(soak soak.cpp)
-target_link_libraries(soak PRIVATE test_support)
+target_link_libraries(soak PRIVATE test_support virtual_clock)
 powermeter_use_precompiled(soak)
-add_test(NAME "soak: 14 faults" COMMAND soak faults 14)
-add_test(NAME "soak: 6 kills" COMMAND soak kills 6)
+add_test(NAME "soak: 14 faults" COMMAND soak --virtual faults 14)
+add_test(NAME "soak: 6 kills" COMMAND soak --virtual kills 6)
 add_test(NAME "soak: a day replayed" COMMAND soak days 1)
 set_tests_properties("soak: 6 kills" "soak: a day replayed" PROPERTIES LABELS plain)
-# It waits the longest, so it starts first.
-set_tests_properties("soak: 14 faults" PROPERTIES COST 100)
 
 add_test(NAME "packaging: the package and its consumers" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${PROJECT_BINARY_DIR})
 set_tests_properties("packaging: the package and its consumers" PROPERTIES LABELS plain RUN_SERIAL ON)

@@ -15,7 +15,7 @@ struct ClockChoice final : doctest::IReporter {
 
   void test_case_start(const doctest::TestCaseData& test) override {
     if (std::string_view(test.m_name).ends_with("in real time")) return;
-    ::setpriority(PRIO_PROCESS, 0, 10);  // Only tests in real time mind a delay.
+    ::setpriority(PRIO_PROCESS, 0, 3);  // Only tests in real time mind a delay.
     if (*test.m_test_suite != '\0') powermeter::test::start_virtual_clock();
   }
   void test_case_end(const doctest::CurrentTestCaseStats& /*stats*/) override {

@@ -1,4 +1,4 @@
-// Long trials of the built program: soak [faults|kills|days] N [SEED]
+// Long trials of the built program: soak [--virtual] faults|kills|days N [SEED]
 
 #include <fcntl.h>
 
@@ -13,6 +13,7 @@
 #include "drivers/transport/host_clock.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/simulated_meter.hpp"
+#include "tests/support/virtual_clock.hpp"
 #include "tests/support/wire.hpp"
 
 namespace powermeter::test {
@@ -204,12 +205,16 @@ void soak_days(int days) {
 
 int main(int argc, char** argv) try {
   using namespace powermeter::test;
-  const Arguments arguments(argv + 1, argv + argc);
+  const bool is_virtual = argc > 1 && std::string_view(argv[1]) == "--virtual";
+  if (is_virtual) start_virtual_clock();
+  const Arguments arguments(argv + (is_virtual ? 2 : 1), argv + argc);
   const std::string trial = arguments.size() >= 2 ? arguments[0] : "";
-  require(trial == "faults" || trial == "kills" || trial == "days", "usage: soak faults|kills|days N [SEED]");
+  require(trial == "faults" || trial == "kills" || trial == "days",
+          "usage: soak [--virtual] faults|kills|days N [SEED]");
   const int count = std::stoi(arguments[1]);
   powermeter::sim::Random random(arguments.size() > 2 ? std::stoull(arguments[2]) : 1);
   trial == "faults" ? soak_faults(count, random) : trial == "kills" ? soak_kills(count, random) : soak_days(count);
+  stop_virtual_clock();
   return 0;
 } catch (const std::exception& error) {
   static_cast<void>(std::fprintf(stderr, "soak: %s\n", error.what()));
