@@ -1,13 +1,15 @@
 #include "bench/made_store.hpp"
 
+#include "drivers/recording/description.hpp"
 #include "firmware_sim/random.hpp"
 #include "service/history/history.hpp"
+#include "service/history/index.hpp"
 #include "tests/support/wire.hpp"
 
 namespace powermeter::bench {
 
 void make_store(const std::string& folder, Time from, std::chrono::microseconds length) {
-  const service::SchemaPtr schema = service::Layout::of(test::setup_of("ardupower", 16));
+  const auto schema = std::make_shared<Schema>(schema_of(test::setup_of("ardupower", 16), 1.0 / 480));
   const EventSink fail = [](const Event& event) { throw std::runtime_error(event.message); };
   service::History history(std::make_unique<service::Store>(folder, "bench", service::SegmentLimits{}, fail), 0);
   sim::Random random(1);
@@ -19,6 +21,8 @@ void make_store(const std::string& folder, Time from, std::chrono::microseconds 
     history.add(schema, rows.view(schema->width()));
   }
   history.close();
+  while (extend_an_index(history)) {
+  }
 }
 
 }  // namespace powermeter::bench

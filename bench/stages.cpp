@@ -12,6 +12,7 @@
 #include "drivers/core/pipeline.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/csv_formatter.hpp"
+#include "drivers/recording/description.hpp"
 #include "tests/support/model_bench.hpp"
 #include "tests/support/wire.hpp"
 
@@ -114,7 +115,7 @@ void format_rows(benchmark::State& state, const std::string& wire, const Setup& 
   feed(pipeline, as_bytes(wire).first(1000 * frame_bytes + 1));
   Rows rows;
   pipeline.take(rows);
-  CsvFormatter formatter(setup, {});
+  CsvFormatter formatter(schema_of(setup, 0), {});
   measure(state, [&] {
     for (std::size_t done = 0; done < frames; done += rows.size()) {
       benchmark::DoNotOptimize(formatter.format(rows.view(setup.lines.size())).data());
@@ -125,7 +126,7 @@ void format_rows(benchmark::State& state, const std::string& wire, const Setup& 
 void whole_path(benchmark::State& state, const std::string& wire, const Setup& setup, bool with_text) {
   const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
   Pipeline pipeline(setup, *driver, {}, setup.device->pacing == Pacing::by_stamps ? 0 : 1.0 / 480);
-  CsvFormatter formatter(setup, {});
+  CsvFormatter formatter(schema_of(setup, 0), {});
   Rows rows;
   measure(state, [&] {
     for_each_read(wire, [&](Bytes piece) {

@@ -1,7 +1,7 @@
 #include "analysis/energy/account.hpp"
 
+#include "analysis/energy/energy_rule.hpp"
 #include "analysis/energy/sections.hpp"
-#include "drivers/core/input.hpp"
 #include "drivers/core/rows.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/checks.hpp"
@@ -11,32 +11,31 @@ namespace powermeter::test {
 namespace {
 
 Time moment(double seconds) {
-  return Time(std::chrono::microseconds(std::llround(seconds * 1e6)));
+  return Time(to_micros(seconds));
 }
 
 /// Of a table with two lines, added in batches of `batch_rows`.
 MeterFigures account_for(const Table& table, const std::vector<Span>& spans, std::size_t batch_rows = 1000) {
-  EnergyAccount account({0, 1}, 0);
-  for (const Span& span : spans) {
-    account.begin_span(0, span.from);
-    account.end_span(0, span.to);
-  }
+  EnergyRule rule({.lines = 2});
+  EnergyAccount account(2);
+  account.add_spans(0, spans);
   Rows rows;
   for (const std::vector<double>& row : table.rows) {
     rows.times.push_back(moment(row[0]));
     rows.values.insert(rows.values.end(), {row[1], row[2]});
     if (rows.size() < batch_rows && &row != &table.rows.back()) continue;
-    account.add(rows.view(2));
+    account.add(rule.add(rows.view(2), std::array<std::size_t, 2>{0, 1}));
     rows.clear();
   }
-  REQUIRE(account.finish());
+  account.add(rule.flush());
   return account.take(0, total_seconds(spans));
 }
 
 Table irregular_table(sim::Random& random) {
   Table table;
-  const double period = std::array{0.004, 0.05, 0.4, 2.0}[random.below(4)];
+  double period = 0;
   for (double time = 0; table.rows.size() < 200;) {
+    if (period == 0 || random.below(50) == 0) period = std::array{0.004, 0.05, 0.4, 2.0}[random.below(4)];
     time += random.below(30) == 0 ? random.between(0.5, 20) : period * random.between(0.9, 1.1);
     const bool is_missing = random.below(10) == 0 || (table.rows.size() > 60 && table.rows.size() < 90);
     table.rows.push_back(
@@ -59,12 +58,13 @@ TEST_CASE("energy: a value stands for the interval before it and edges cut in pr
   CHECK(whole.lines[0].joules == 100);
   CHECK(whole.lines[1].joules == 1 + 2 * 3 + 4);
   CHECK(whole.lines[1].missing == 1);
-  CHECK(whole.lines[1].coverage == 1);
+  CHECK(whole.lines[1].coverage == 0.75);
+  CHECK(whole.lines[1].estimated == 0.25);
 
   const MeterFigures cut = account_for(table, {{moment(1.5), moment(3.25)}});
   CHECK(cut.lines[0].joules == 0.5 * 20 + 30 + 0.25 * 40);
   CHECK(cut.lines[0].mean_watts == near(50 / 1.75));
-  CHECK(cut.lines[0].peak_watts() == 40);
+  CHECK(cut.lines[0].peak_watts == 40);
 }
 
 TEST_CASE("energy: a hole is longer than both a second and three periods") {
@@ -86,15 +86,24 @@ TEST_CASE("energy: any rows in any batches and spans give what the rule says") {
     sim::Random random(seed);
     const Table table = irregular_table(random);
     std::vector<Span> spans;
-    double expected = 0;
+
     for (Time from = moment(-3); spans.size() < 1 + seed % 4; from = spans.back().to) {
       const auto stride = [&] { return moment(random.between(0, table.rows.back()[0] / 3)).time_since_epoch(); };
       from += stride();
       spans.push_back({from, from + stride()});
-      expected += joules_between(table, seconds_between({}, from), seconds_between({}, spans.back().to));
     }
     const MeterFigures figures = account_for(table, spans, 1 + random.below(50));
-    CHECK(std::fabs(figures.lines[0].joules + figures.lines[1].joules - expected) < 1e-6);
+    for (std::size_t line = 0; line < 2; ++line) {
+      RuleSums left{figures.lines[line].joules, figures.lines[line].coverage * total_seconds(spans),
+                    figures.lines[line].estimated * total_seconds(spans)};
+      for (const Span& span : spans) {
+        const RuleSums sums =
+            sums_between(table, 1 + line, seconds_between({}, span.from), seconds_between({}, span.to));
+        left = {left.joules - sums.joules, left.measured_seconds - sums.measured_seconds,
+                left.estimated_seconds - sums.estimated_seconds};
+      }
+      CHECK(std::fabs(left.joules) + std::fabs(left.measured_seconds) + std::fabs(left.estimated_seconds) < 1e-6);
+    }
   }
 }
 

@@ -16,13 +16,13 @@ struct Watched {
 
 /// Twenty seconds of three lines. The first is healthy, and the others read `count_at` each hundredth of a second.
 Watched watch(const std::function<int(int)>& count_at) {
-  const Setup setup = setup_of("ardupower", 3);
-  SignalWatch watch(setup);
+  const Schema schema = schema_of("ardupower", 3);
+  SignalWatch watch(schema);
   Watched result;
   Rows rows;
   for (int tick = 0; tick < 2000; ++tick) {
     rows.times.emplace_back(std::chrono::milliseconds(10 * tick));
-    for (const Line& line : setup.lines) {
+    for (const Line& line : schema.columns) {
       rows.counts.push_back(static_cast<std::uint16_t>(line.number == 0 ? 400 + tick % 2 : count_at(tick)));
       rows.values.push_back(line.calibration->watts(rows.counts.back()));
     }

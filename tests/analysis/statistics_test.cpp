@@ -1,8 +1,8 @@
 #include "analysis/energy/statistics.hpp"
 
 #include "analysis/energy/account.hpp"
+#include "analysis/energy/energy_rule.hpp"
 #include "analysis/results/results.hpp"
-#include "drivers/core/input.hpp"
 #include "drivers/core/rows.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/checks.hpp"
@@ -38,13 +38,11 @@ class NoisyMachine {
       rows.times.push_back(now_ += std::chrono::milliseconds(50));
       rows.values.push_back(50 + extra_watts + noise_);
     }
-    account_.add(rows.view(1));
+    account_.add(rule_.add(rows.view(1), std::array<std::size_t, 1>{0}));
     return {span, take(0, span)};
   }
 
-  [[nodiscard]] Span next_span(double seconds) const {
-    return {now_, now_ + std::chrono::microseconds(std::llround(seconds * 1e6))};
-  }
+  [[nodiscard]] Span next_span(double seconds) const { return {now_, now_ + to_micros(seconds)}; }
 
   void watch(std::size_t window, const Span& span) {
     account_.begin_span(window, span.from);
@@ -53,13 +51,12 @@ class NoisyMachine {
 
   Figures take(std::size_t window, const Span& span) {
     const double seconds = seconds_between(span.from, span.to);
-    Figures figures{seconds, {account_.take(window, seconds)}, {}};
-    add_up(figures);
-    return figures;
+    return Figures::of({account_.take(window, seconds)}, seconds);
   }
 
   sim::Random random_;
-  EnergyAccount account_{{0}, 0};
+  EnergyRule rule_{{.lines = 1}};
+  EnergyAccount account_{1};
   Time now_{};
   double noise_ = 0;
 };

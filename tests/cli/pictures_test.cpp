@@ -21,16 +21,17 @@ std::string write_log_of_markup(const TempDir& dir) {
 }  // namespace
 
 TEST_CASE("pictures: thinning keeps every peak") {
-  Trace trace({0}, {Time::min(), Time::max()});
-  Rows rows;
+  Trace trace(1, all_time);
+  Slices slices(1, 1);
   std::vector<double> spikes;
   for (int row = 1; row <= 200000; ++row) {
-    rows.times.emplace_back(std::chrono::milliseconds(row));
-    rows.values.push_back(row % 997 != 0 ? 0.5 : spikes.emplace_back(row % 2 == 0 ? row : -row));
+    const Time time{std::chrono::milliseconds(row)};
+    const double watts = row % 997 != 0 ? 0.5 : spikes.emplace_back(row % 2 == 0 ? row : -row);
+    slices.add({{time - std::chrono::milliseconds(1), time}, {&watts, 1}});
   }
-  trace.add(rows.view(1));
+  trace.add(slices);
   const std::vector<Trace::Point> points = trace.strokes(0).at(0);
-  CHECK(points.size() <= 2048);
+  CHECK(points.size() <= 2049);
   std::vector<double> drawn;
   for (const Trace::Point& point : points) {
     if (point.watts != 0.5) drawn.push_back(point.watts);

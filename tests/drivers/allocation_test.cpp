@@ -10,6 +10,7 @@
 #include "drivers/core/pipeline.hpp"
 #include "drivers/core/row_queue.hpp"
 #include "drivers/recording/csv_log.hpp"
+#include "drivers/recording/description.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/simulated_meter.hpp"
 #include "tests/support/wire.hpp"
@@ -47,7 +48,7 @@ TEST_CASE("allocation: none from bytes to the file in steady state" * doctest::t
     const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
     Pipeline pipeline(setup, *driver, {});
     RowQueue queue;
-    CsvLog log(setup, {.sum = true}, {.path = "/dev/null"});
+    CsvLog log(powermeter::schema_of(setup, 0.05), {.sum = true}, {.path = "/dev/null"});
     log.open(nullptr);
     Rows produced;
     Rows consumed;

@@ -46,15 +46,15 @@ TEST_CASE("csv: a float loses no digit") {
 }
 
 TEST_CASE("csv: every count of every line is written as its watts") {
-  const Setup setup = setup_of("ardupower", 4);
-  CsvFormatter formatter(setup, {.sum = true});
+  const Schema schema = schema_of("ardupower", 4);
+  CsvFormatter formatter(schema, {.sum = true});
   CHECK(formatter.header() == "time,line0_W,line1_W,line2_W,line3_W,sum_W\n");
   const std::array times{Time(microseconds(1700000000000007))};
   for (std::uint16_t count = 0; count < 1024; ++count) {
     const std::array counts{count, count, count, count};
     std::vector<double> watts;
     std::string expected = "1700000000.000007";
-    for (const Line& line : setup.lines)
+    for (const Line& line : schema.columns)
       expected.append(",").append(with_printf(watts.emplace_back(line.calibration->watts(count))));
     expected.append(",").append(with_printf(watts[0] + watts[1] + watts[2] + watts[3])).append("\n");
     REQUIRE(formatter.format({4, times, counts, watts}) == expected);
@@ -62,7 +62,7 @@ TEST_CASE("csv: every count of every line is written as its watts") {
 }
 
 TEST_CASE("csv: a missing value is an empty cell and empties the sum") {
-  CsvFormatter formatter(setup_of("lmg450", 2), {.sum = true});
+  CsvFormatter formatter(schema_of("lmg450", 2), {.sum = true});
   const std::array times{Time(microseconds(0)), Time(microseconds(999999)), Time(microseconds(1000000))};
   const std::array<double, 6> watts{230.1F, 0.25, std::nan(""), -3, 1e-5F, 0};
   CHECK(formatter.format({2, times, {}, watts}) ==
@@ -70,10 +70,10 @@ TEST_CASE("csv: a missing value is an empty cell and empties the sum") {
 }
 
 TEST_CASE("csv: names are quoted and cannot be formulas") {
-  Setup setup = setup_of("ardupower", 5);
+  Schema schema = schema_of("ardupower", 5);
   const std::array names{"cpu, \"left\"", "=HYPERLINK(1)", "+12V", "-2+cmd|x", "@sum"};
-  for (Line& line : setup.lines) line.name = names.at(static_cast<std::size_t>(line.number));
-  CHECK(CsvFormatter(setup, {.raw = true}).header() ==
+  for (Line& line : schema.columns) line.name = names.at(static_cast<std::size_t>(line.number));
+  CHECK(CsvFormatter(schema, {.raw = true}).header() ==
         "time,\"cpu, \"\"left\"\"_raw\",'=HYPERLINK(1)_raw,+12V_raw,'-2+cmd|x_raw,'@sum_raw\n");
 }
 

@@ -13,7 +13,7 @@ using namespace std::chrono_literals;
 
 /// Logs the rows `first` to `end` of a one-line meter, ten at a time. Row n is at n seconds and reads n W.
 void write_rows(const LogOptions& options, int first, int end) {
-  CsvLog log(setup_of("lmg450", 1), {}, options);
+  CsvLog log(schema_of("lmg450", 1), {}, options);
   log.open(nullptr);
   log.write_header();
   Rows rows;

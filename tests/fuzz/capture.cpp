@@ -13,12 +13,12 @@ void try_capture(std::string_view input) {
   std::uint64_t frames_lost = 0;
   const OpenStream stream = open_stream({.port = fmt::format("/proc/self/fd/{}", file.get()),
                                          .on_event = [&](const Event& event) { frames_lost += event.frames_lost; }});
-  CsvFormatter formatter(stream.setup, {.raw = !stream.setup.has_values(), .sum = stream.setup.has_watts()});
+  CsvFormatter formatter(stream.schema, {.raw = !stream.schema.has_values, .sum = stream.schema.has_watts()});
   std::uint64_t frames = 0;
   Time last = Time::min();
   for (Rows rows; stream.source->read(rows); frames += rows.size()) {
     for (const Time time : rows.times) ensure(std::exchange(last, time) < time);
-    ensure(formatter.format(rows.view(stream.setup.lines.size())).ends_with('\n'));
+    ensure(formatter.format(rows.view(stream.schema.width())).ends_with('\n'));
   }
   ensure(stream.source->totals().frames == frames && stream.source->totals().frames_lost == frames_lost);
 }

@@ -24,7 +24,7 @@ void try_checks(std::string_view input) {
   checker.add(logs);
   const check::CheckReport report = checker.finish();
   for (const check::Subject& subject : report.verdict.subjects) {
-    ensure(subject.coverage >= 0 && subject.coverage <= 1 && std::isfinite(subject.waste_joules));
+    ensure(subject.total.coverage >= 0 && subject.total.coverage <= 1 && std::isfinite(subject.waste_joules));
     for (const check::Finding& finding : subject.findings) {
       ensure(finding.severity >= 0 && finding.severity <= 1 && std::isfinite(finding.joules));
       ensure(subject.span.from <= finding.span.from && finding.span.from < finding.span.to &&

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/logs/text_slices.hpp"
 #include "service/scorep/series.hpp"
 #include "service/scorep/token.hpp"
 #include "service/sections/ledger.hpp"
@@ -16,10 +17,11 @@ void read_samples(std::string_view text) {
     text.remove_prefix(piece.size());
     return std::string(piece);
   };
-  service::PieceReader reader(read, 2, std::chrono::milliseconds(50));
+  TextSlices reader(read, 2, std::chrono::milliseconds(50), true);
   const Span run{Time(std::chrono::seconds(100)), Time(std::chrono::seconds(110))};
   scorep::Series series(run, std::chrono::milliseconds(70));
-  for (std::span<const service::Piece> row; !(row = reader.next()).empty();) series.add(row.back());
+  while (const Slices* const slices = reader())
+    slices->for_each(run, [&](const Slice& slice) { series.add(slice, slice.total_watts()); });
   Time last{};
   const std::vector<scorep::Series::Sample> samples = series.finish();
   for (const scorep::Series::Sample& sample : samples) ensure(std::exchange(last, sample.time) < sample.time);

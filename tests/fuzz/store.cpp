@@ -2,6 +2,7 @@
 
 #include "service/history/cursor.hpp"
 #include "service/history/history_slices.hpp"
+#include "service/history/index.hpp"
 #include "service/history/window_sums.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/files.hpp"
@@ -24,13 +25,15 @@ void try_store(std::string_view input) {
   Time last{};
   for (Cursor cursor(history, last); const std::optional<Cursor::Stretch> piece = cursor.next();) {
     for (const Time time : piece->batch.times) ensure(std::exchange(last, time) < time);
-    std::string stream;
-    piece->schema->append_json_rows(first_rows(piece->batch, 1), stream);
+    CsvFormatter formatter(*piece->schema, {});
+    std::string_view text = formatter.format(first_rows(piece->batch, 1));
     Rows again;
-    ensure(piece->schema->parse_row(std::string_view(stream).substr(1, stream.size() - 3), again));
+    ensure(RowParser(piece->schema->width()).take(text, Time::min(), again));
   }
   const Span window{extent->from - std::chrono::seconds(5), extent->to};
   const std::vector<Line> lines = merge_columns(history.schemas(window));
+  while (extend_an_index(history)) {
+  }
   ensure(sum_window(history, window, lines).lines.size() == lines.size());
   history.for_each_note(window, [](const StoredEvent& note) { ensure(note.json.ends_with('\n')); });
 }

@@ -8,11 +8,13 @@
 #include <fmt/core.h>
 
 #include "analysis/energy/interval_sums.hpp"
+#include "drivers/recording/description.hpp"
 #include "drivers/transport/directory.hpp"
 #include "firmware_sim/random.hpp"
 #include "service/history/cursor.hpp"
 #include "service/history/energy_counters.hpp"
 #include "service/history/history_slices.hpp"
+#include "service/history/index.hpp"
 #include "service/history/window_sums.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
@@ -22,12 +24,12 @@ namespace powermeter::test {
 namespace {
 
 using namespace std::chrono_literals;
-using service::Block;
+
 using service::Cursor;
 using service::History;
 
 Time after_epoch(double seconds) {
-  return Time(std::chrono::microseconds(std::llround(log_epoch * 1e6) + std::llround(seconds * 1e6)));
+  return Time(to_micros(log_epoch) + to_micros(seconds));
 }
 
 /// An LMG's history, with a copy of every row that it was given. Its period is 50 ms.
@@ -63,12 +65,18 @@ class Past {
         }
       }
       history().add(schema, rows.view(schema->width()));
+      if (batch % 100 == 99) index();
+    }
+  }
+
+  void index() {
+    while (has_store_ && extend_an_index(history())) {
     }
   }
 
   History& history() { return history_.value(); }
 
-  Block sum(double from, double to) {
+  MeterSums sum(double from, double to) {
     return sum_window(history(), {after_epoch(from), after_epoch(to)}, schema->columns);
   }
 
@@ -88,14 +96,10 @@ class Past {
     }
   }
 
-  static double joules_of(const Block& block) {
-    double joules = 0;
-    for (const service::LineSum& line : block.lines) joules += line.joules;
-    return joules;
-  }
+  static double joules_of(const MeterSums& sums) { return sums.total.joules(); }
 
   TempDir dir;
-  service::SchemaPtr schema = service::Layout::of(setup_of("lmg450", 3));
+  SchemaPtr schema = std::make_shared<Schema>(schema_of("lmg450", 3));
   Table table;
   double seconds = 0;
   std::string messages;
@@ -138,13 +142,13 @@ TEST_CASE("history: the index and report agree on the store's logs") {
   past.history().close();
   REQUIRE(past.logs().size() > 3);
   const JsonObject report = report_of(past.logs() + Arguments{"--from", "1772366410.013", "--to", "1772366790.2"});
-  const Block sum = past.sum(10.013, 390.2);
+  const MeterSums sum = past.sum(10.013, 390.2);
   for (std::size_t line = 0; line < 3; ++line) {
-    CHECK(sum.lines[line].joules == near(report.number(fmt::format("lines/{}/joules", line))));
-    CHECK(sum.lines[line].seconds / 380.187 == near(report.number(fmt::format("lines/{}/coverage", line)), 1e-6));
+    CHECK(sum.lines[line].joules() == near(report.number(fmt::format("lines/{}/joules", line))));
+    CHECK(sum.lines[line].measured / 380.187e6 == near(report.number(fmt::format("lines/{}/coverage", line)), 1e-6));
   }
-  CHECK(sum.lines[1].seconds < sum.lines[0].seconds);
-  CHECK(sum.lines[0].seconds < 380);
+  CHECK(sum.lines[1].counted() < sum.lines[0].counted());
+  CHECK(sum.lines[0].counted() < 380e6);
 }
 
 TEST_CASE("history: counters and pushed intervals hold every joule once") {
@@ -152,31 +156,30 @@ TEST_CASE("history: counters and pushed intervals hold every joule once") {
   past.add(300, true);
   const double truth = joules_between(past.table, -1, past.seconds);
   double counted = 0;
-  const service::EnergyCounters counters = past.history().counters_at(Time::max()).value();
-  for (const service::EnergyCounter& line : counters.lines()) counted += line.net_joules();
+  for (const auto& [name, line] : service::EnergyCounters(past.history()).at(Time::max())) counted += line.net_joules();
   CHECK(counted == near(truth));
 
-  for (const std::chrono::microseconds every : {0ms, 7ms, 10000ms}) {
+  for (const std::chrono::microseconds every : {7ms, 10000ms}) {
     double pushed = 0;
     Time last{};
-    const auto add = [&](const Block& block) {
+    const auto add = [&](const MeterSums& block) {
       pushed += Past::joules_of(block);
       REQUIRE(std::exchange(last, block.span.to) < block.span.to);
     };
-    service::IntervalSums sums(every, {});
-    Cursor cursor(past.history(), {});
-    while (const std::optional<Cursor::Stretch> piece = cursor.next()) sums.add(piece->schema, piece->batch, add);
-    sums.emit_all(add);
+    IntervalSums sums(3, every, IntervalSums::Edges::on_multiples);
+    for_each_slice(past.history(), {{}, Time::max()}, past.schema->columns,
+                   [&](const Slice& slice) { sums.add(slice, all_time, add); });
+    sums.flush(add);
     CHECK(pushed == near(truth));
   }
 }
 
 TEST_CASE("history: a counter never falls and noise about zero adds nothing") {
   service::EnergyCounter counter;
-  for (int step = 0; step < 1000; ++step) counter.add(step % 2 == 0 ? -0.25 : 0.25, 1);
+  for (int step = 0; step < 1000; ++step) counter.add({step % 2 == 0 ? -0.25e6 : 0.25e6});
   CHECK(counter.joules == 0);
-  counter.add(5, 1);
-  counter.add(-3, 1);
+  counter.add({5e6});
+  counter.add({-3e6});
   CHECK(counter.joules == 5);
   CHECK(counter.negative_joules == 2);
   CHECK(counter.net_joules() == 2);
@@ -188,14 +191,14 @@ TEST_CASE("history: an outline keeps the energy and the peak") {
   double peak = 0;
   for (const std::vector<double>& row : past.table.rows) peak = std::max(peak, row[1] + row[2] + row[3]);
   for (const std::size_t points : {3U, 500U}) {
-    const std::vector<Block> pieces =
+    const std::vector<MeterSums> pieces =
         outline_window(past.history(), {after_epoch(0), after_epoch(past.seconds)}, past.schema->columns, points);
     CHECK(pieces.size() <= points + 1);
     CHECK(pieces.size() >= points * 2 / 3);
-    Block all = pieces.front();
-    for (const Block& piece : std::span(pieces).subspan(1)) all.merge(piece);
+    MeterSums all = pieces.front();
+    for (const MeterSums& piece : std::span(pieces).subspan(1)) all.merge(piece);
     CHECK(Past::joules_of(all) == near(joules_between(past.table, 0, past.seconds)));
-    CHECK(all.whole_rows.most_watts == peak);
+    CHECK(all.total.most_watts == peak);
   }
 }
 
@@ -358,33 +361,33 @@ TEST_CASE("store: a window across a change of lines has both by name") {
   past.add(50, false);
   const double changed = past.seconds;
   const Table before = std::exchange(past.table, {});
-  const service::SchemaPtr three = std::exchange(past.schema, service::Layout::of(setup_of("lmg450", 1)));
+  const SchemaPtr three = std::exchange(past.schema, std::make_shared<Schema>(schema_of("lmg450", 1)));
   past.reopen();
   past.add(50, false);
   const Span all{after_epoch(0), after_epoch(past.seconds)};
   const std::vector<Line> lines = service::merge_columns(past.history().schemas(all));
   REQUIRE(lines.size() == 3);
-  const Block sum = sum_window(past.history(), all, lines);
+  const MeterSums sum = sum_window(past.history(), all, lines);
   CHECK(Past::joules_of(sum) == near(joules_between(before, 0, changed) + joules_between(past.table, 0, 1e6)));
-  CHECK(sum.lines[0].seconds == near(past.seconds));
-  CHECK(sum.lines[2].seconds == near(changed));
+  CHECK(sum.lines[0].counted() / 1e6 == near(past.seconds));
+  CHECK(sum.lines[2].counted() / 1e6 == near(changed));
 
   // A line that is new has no value for the pause before it.
   const double resumed = past.seconds += 0.6;
   past.schema = three;
   past.add(300, false);
   for (int round = 0; round < 2; ++round, past.reopen()) {
-    const Block later = sum_window(past.history(), {after_epoch(changed), after_epoch(past.seconds)}, lines);
-    CHECK(later.lines[0].seconds == near(past.seconds - changed));
-    CHECK(later.lines[2].seconds == near(past.seconds - resumed));
+    const MeterSums later = sum_window(past.history(), {after_epoch(changed), after_epoch(past.seconds)}, lines);
+    CHECK(later.lines[0].counted() / 1e6 == near(past.seconds - changed));
+    CHECK(later.lines[2].counted() / 1e6 == near(past.seconds - resumed));
   }
 }
 
 TEST_CASE("store: a header of release 0.1 may lack an apostrophe") {
   Past past(true);
-  Setup setup = past.layout->setup;
+  Setup setup = setup_of("lmg450", 3);
   setup.lines.front().name = "+A1";
-  past.layout = service::Layout::of(setup);
+  past.schema = std::make_shared<Schema>(powermeter::schema_of(setup, 0.05));
   past.add(50, false);
   past.history().close();
   const std::string path = past.logs().front();

@@ -15,12 +15,14 @@ const std::map<std::string, std::size_t> section_places{{"a", 0}, {"b", 1}, {"c"
 
 /// Each value stands for 10 ms. A NaN is a hole.
 sections::EnergyCurve curve_of(const std::vector<double>& watts) {
-  const auto next = [watts, row = std::size_t{0}]() mutable -> std::optional<service::Piece> {
-    if (row == watts.size()) return std::nullopt;
-    const Time from(milliseconds(10 * row));
-    return service::Piece{from, from + milliseconds(10), watts[row++]};
-  };
-  sections::EnergyCurve curve({next}, {});
+  Slices slices(1, 1);
+  for (Time from; const double value : watts) {
+    const Cover cover = std::isnan(value) ? Cover{} : fully_measured;
+    slices.add({{from, from + milliseconds(10)}, {&value, 1}, {&cover, 1}});
+    from += milliseconds(10);
+  }
+  sections::EnergyCurve curve({});
+  curve.add_meter([slices, is_read = false]() mutable { return std::exchange(is_read, true) ? nullptr : &slices; }, 1);
   curve.period = milliseconds(10);
   return curve;
 }
@@ -123,7 +125,7 @@ TEST_CASE("ledger: a hole lowers coverage and withholds the work for a joule") {
   CHECK_FALSE(costs.at(0).is_too_short);
   CHECK(costs.at(1).inclusive.coverage == near(0.75));
   CHECK(costs.at(1).inclusive.joules == near(15));
-  CHECK(std::isnan(costs.at(1).inclusive.mean_watts()));
+  CHECK(costs.at(1).inclusive.mean_watts == near(100));
   CHECK(std::isnan(costs.at(1).inclusive.per_joule(50)));
   CHECK(std::isnan(costs.at(2).inclusive.joules));
   CHECK(costs.at(2).is_too_short);

@@ -24,13 +24,13 @@ class KeepingSink final : public service::Sink {
 
   [[nodiscard]] std::string_view kind() const override { return "kept"; }
   [[nodiscard]] std::vector<std::string> name_series(const std::string& /*meter*/,
-                                                     const service::Layout& schema) const override {
-    return distinct_names(schema, service::graphite_name);
+                                                     const std::vector<Line>& lines) const override {
+    return service::distinct_names(lines, service::graphite_name);
   }
-  void append(const std::vector<std::string>& series, const service::Block& block, Time end,
+  void append(const std::vector<std::string>& series, const MeterSums& sums, const Span& interval,
               std::string& out) const override {
     for (std::size_t line = 0; line < series.size(); ++line)
-      delivered_.joules[{series[line], end}] = block.lines[line].joules;
+      delivered_.joules[{series[line], (interval.is_empty() ? sums.span : interval).to}] = sums.lines[line].joules();
     out.append(1000, '.');
   }
   void deliver(std::string_view text, const Flag& /*stop*/) override {
@@ -56,7 +56,8 @@ struct PushedMeter {
     Rows rows;
     while (rows.size() < count) rows.times.push_back(time += 50ms);
     rows.values.assign(count * lines, 10);
-    meters.front().history().add(service::Layout::of(setup_of("lmg450", lines)), rows.view(lines));
+    meters.front().history().add(
+        schemas.emplace(lines, std::make_shared<Schema>(schema_of("lmg450", lines))).first->second, rows.view(lines));
   }
 
   double push_joules() {
@@ -70,6 +71,7 @@ struct PushedMeter {
 
   const EventSink ignore = [](const Event& /*message*/) {};
   Delivered delivered;
+  std::map<std::size_t, SchemaPtr> schemas;
   service::Meters meters;
   std::optional<service::Pusher> pusher;
   Time time;

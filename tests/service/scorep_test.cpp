@@ -134,12 +134,9 @@ TEST_SUITE_END();
 TEST_CASE("scorep: a series is cut to the run and shows its holes") {
   const auto at = [](int millis) { return Time(std::chrono::milliseconds(millis)); };
   scorep::Series series({at(100), at(5000)}, std::chrono::milliseconds(150));
-  for (const service::Piece& piece : std::vector<service::Piece>{{at(0), at(50), 1},
-                                                                 {at(50), at(150), 4},
-                                                                 {at(150), at(250), 7},
-                                                                 {at(250), at(350), 9},
-                                                                 {at(3000), at(3100), 2}})
-    series.add(piece);
+  for (const auto& [from, to, watts] :
+       {std::tuple{0, 50, 1.0}, {50, 150, 4.0}, {150, 250, 7.0}, {250, 350, 9.0}, {3000, 3100, 2.0}})
+    series.add({{at(from), at(to)}, {}}, watts);
   std::string samples;
   for (const scorep::Series::Sample& sample : series.finish())
     samples += fmt::format("{}:{:.6g} ", sample.time.time_since_epoch().count() / 1000, sample.watts);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <stdexcept>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -32,21 +34,40 @@ JsonObject report_of(const Arguments& arguments, const ChildOptions& options) {
   return JsonObject::parse(outcome.out);
 }
 
-double joules_between(const Table& log, double from, double to) {
-  std::vector<double> intervals;
-  for (std::size_t row = 1; row < log.rows.size(); ++row) intervals.push_back(log.rows[row][0] - log.rows[row - 1][0]);
-  std::sort(intervals.begin(), intervals.end());
-  const double period = intervals.at((intervals.size() - 1) / 2);
-  double joules = 0;
-  for (std::size_t column = 1; column < log.rows[0].size(); ++column) {
-    double previous = -1e18;
-    for (const std::vector<double>& row : log.rows) {
-      if (std::isnan(row[column])) continue;
-      const double begin = row[0] - previous > std::max(1.0, 3 * period) ? row[0] - period : previous;
-      joules += row[column] * std::max(std::min(row[0], to) - std::max(begin, from), 0.0);
-      previous = row[0];
-    }
+RuleSums sums_between(const Table& log, std::size_t column, double from, double to) {
+  const auto micros = [&](std::size_t row) { return std::round(log.rows[row][0] * 1e6); };
+  const auto seconds_within = [&](double begin, double end) {
+    return std::max(std::min(end, std::round(to * 1e6)) - std::max(begin, std::round(from * 1e6)), 0.0) / 1e6;
+  };
+  RuleSums sums;
+  std::optional<std::size_t> previous;
+  for (std::size_t row = 0; row < log.rows.size(); ++row) {
+    if (std::isnan(log.rows[row][column])) continue;
+    const double time = micros(row);
+    const double since = previous ? micros(*previous) : -1e18;
+    const bool follows_value = std::exchange(previous, row) == row - 1;
+    if (seconds_within(since, time) == 0) continue;
+
+    std::vector<double> intervals;
+    for (std::size_t other = row > 5 ? row - 4 : 1; other <= row + 4 && other < log.rows.size(); ++other)
+      intervals.push_back(micros(other) - micros(other - 1));
+    std::sort(intervals.begin(), intervals.end());
+    const double period = intervals.at((intervals.size() - 1) / 2);
+    const double measured_from =
+        follows_value && time - since <= 1.75 * period ? since : std::max(since, time - period);
+    const double measured = seconds_within(measured_from, time);
+    const double estimated = time - since > std::max(1e6, 3 * period) ? 0 : seconds_within(since, measured_from);
+    sums.joules += log.rows[row][column] * (measured + estimated);
+    sums.measured_seconds += measured;
+    sums.estimated_seconds += estimated;
   }
+  return sums;
+}
+
+double joules_between(const Table& log, double from, double to) {
+  double joules = 0;
+  for (std::size_t column = 1; column < log.rows[0].size(); ++column)
+    joules += sums_between(log, column, from, to).joules;
   return joules;
 }
 

@@ -20,7 +20,17 @@ std::string marker_event(double seconds, std::string_view label, std::string_vie
 /// The JSON of `report` with these arguments. Throws if it fails.
 JsonObject report_of(const Arguments& arguments, const ChildOptions& options = {});
 
-/// The joules of all lines between two Unix times, by the energy rule. It shares nothing with the program's account.
+/// What the energy rule gives between two Unix times. It shares nothing with the program's.
+struct RuleSums {
+  double joules = 0;
+  double measured_seconds = 0;
+  double estimated_seconds = 0;
+};
+
+/// Column 0 is the time.
+RuleSums sums_between(const Table& log, std::size_t column, double from, double to);
+
+/// Of all lines.
 double joules_between(const Table& log, double from, double to);
 
 }  // namespace powermeter::test

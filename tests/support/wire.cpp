@@ -7,6 +7,7 @@
 
 #include "drivers/core/lines.hpp"
 #include "drivers/meters/devices.hpp"
+#include "drivers/recording/description.hpp"
 #include "firmware_sim/random.hpp"
 
 namespace powermeter::test {
@@ -80,6 +81,10 @@ Setup setup_of(std::string_view device, std::size_t lines) {
   for (const DeviceOption& option : setup.device->options)
     setup.request.options.emplace(option.name, option.default_value);
   return setup;
+}
+
+Schema schema_of(std::string_view device, std::size_t lines) {
+  return powermeter::schema_of(setup_of(device, lines), 0.05);
 }
 
 }  // namespace powermeter::test

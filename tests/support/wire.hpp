@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "drivers/core/schema.hpp"
 #include "drivers/core/setup.hpp"
 #include "firmware_sim/random.hpp"
 
@@ -29,5 +30,8 @@ std::string ardupower_table(std::size_t lines);
 
 /// The first `lines` lines of a meter, calibrated if it needs that.
 Setup setup_of(std::string_view device, std::size_t lines);
+
+/// The same, at 20 rows a second.
+Schema schema_of(std::string_view device, std::size_t lines);
 
 }  // namespace powermeter::test
