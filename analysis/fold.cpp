@@ -88,18 +88,16 @@ class RowMerger {
     for (; !markers_.empty() && markers_.front().time <= slice.span.to; markers_ = markers_.subspan(1))
       stands_alone = stands_alone || markers_.front().edge != Event::Edge::none;
 
-    bool has_moved = false;
-    bool has_turned = false;
+    bool has_turned = open_.has_other_columns_than(slice);
+    bool has_moved = has_turned;
     for (std::size_t line = 0; line < bands_.size(); ++line) {
       Bands& bands = bands_[line];
       const double watts = slice.watts[line];
       const int before = bands.direction;
       bands.direction = bands.holds(watts) ? 0 : watts > bands.low ? 1 : -1;
-      // Where a line's values begin or end, so must a row, since its watts stand for all of its seconds.
-      has_turned = has_turned || (open_.micros > 0 && (open_.lines[line].absent > 0) == slice.cover(line).is_column);
-      has_moved = has_moved || has_turned;
       if (bands.direction == 0) continue;
       has_moved = true;
+      // Where a line's values begin or end, so must a row, since its watts stand for all of its seconds.
       has_turned = has_turned || before == -bands.direction || std::isnan(watts) || std::isnan(bands.low);
       bands.enter(watts);
     }

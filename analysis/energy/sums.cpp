@@ -49,6 +49,13 @@ void MeterSums::add(const Slice& slice, const Span& window) {
   }
 }
 
+bool MeterSums::has_other_columns_than(const Slice& slice) const {
+  for (std::size_t line = 0; line < lines.size() && micros > 0; ++line) {
+    if ((lines[line].absent > 0) == slice.cover(line).is_column) return true;
+  }
+  return false;
+}
+
 void MeterSums::merge(const MeterSums& later) {
   span = {micros > 0 ? span.from : later.span.from, later.span.to};
   micros += later.micros;

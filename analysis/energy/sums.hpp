@@ -67,6 +67,9 @@ struct MeterSums : TotalSums {
   /// As far as it lies in `window`.
   void add(const Slice& slice, const Span& window = all_time);
 
+  /// Whether a line has been added or removed since the slices so far.
+  [[nodiscard]] bool has_other_columns_than(const Slice& slice) const;
+
   /// With later ones, of the same lines.
   void merge(const MeterSums& later);
 

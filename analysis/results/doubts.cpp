@@ -22,11 +22,11 @@ bool is_brief(const Figures& figures) {
   return figures.seconds < shortest_seconds || std::any_of(figures.meters.begin(), figures.meters.end(), is_sparse);
 }
 
-/// Lines with no values are told of apart.
+/// Of the lines that have holes.
 double least_coverage(const Figures& figures) {
   double least = 1 - figures.total.in_holes;
   for (const MeterFigures& meter : figures.meters) {
-    for (const Tally& line : meter.lines) least = line.counted_seconds > 0 ? std::min(least, line.coverage) : least;
+    for (const Tally& line : meter.lines) least = line.has_holes() ? std::min(least, line.coverage) : least;
   }
   return least;
 }
@@ -114,7 +114,8 @@ class QualityWarnings {
       const std::string lines = lines_where(mean, std::mem_fn(&Tally::has_holes));
       add("short_coverage",
           fmt::format("{} has a coverage of only {} on {}: time in a hole, or beyond the data, has no energy",
-                      name_runs(subject, count, runs.size()), format_coverage(worst) + (count > 1 ? " at worst" : ""),
+                      name_runs(subject, count, runs.size()),
+                      format_coverage(worst) + (count > 1 || lines.find(',') != std::string::npos ? " at worst" : ""),
                       lines.empty() ? "its total" : lines),
           true);
     }
@@ -125,7 +126,8 @@ class QualityWarnings {
       add("estimated",
           fmt::format("in {}, {}{} of {} is estimated: where values are missing, the next one stands for their time",
                       name_runs(subject, count, runs.size()),
-                      count > 1 || lines.find(',') != std::string::npos ? "up to " : "", format_share(worst), lines),
+                      count > 1 || lines.find(',') != std::string::npos || lines == "every line" ? "up to " : "",
+                      format_share(worst), lines),
           true);
     }
   }

@@ -224,8 +224,9 @@ void LogReader::read_unended_row(Rows& out) {
   const std::string_view line = trim(input_.unended_line());
   const std::size_t decimals = decimals_at_end(line);
   const bool is_resaved = last_line_.ends_with('\r') || header_.separator != ',' || line.ends_with('"');
-  const bool may_be_whole = is_resaved || line.ends_with('\x1A') || is_comment(line) ||
-                            (decimals > 0 && decimals >= decimals_at_end(trim(last_line_)));
+  // A line that is fully covered has nothing estimated, so no digit can be missing after that 0.
+  const bool may_be_whole = is_resaved || (stated_ && line.ends_with(",1,0")) || line.ends_with('\x1A') ||
+                            is_comment(line) || (decimals > 0 && decimals >= decimals_at_end(trim(last_line_)));
   ++row_;
   const auto note_dropped = [&](std::uint64_t row, std::string_view why, std::string_view text) {
     note(fmt::format("{}, row {}: the last row {}, and was dropped: {}", input_.name(), row, why, printable(text)),

@@ -78,7 +78,10 @@ void Counter::gather() {
 
 void Counter::add(const Slices& slices) {
   slices.for_each(all_time, [&](const Slice& slice) {
-    if (slice.rows > 0) period_ = slice.span.length();
+    // After a slice with no row may come only the rest of a row's interval, which then goes by its length too.
+    const bool is_row = slice.rows > 0 && follows_row_;
+    follows_row_ = slice.rows > 0;
+    if (is_row) period_ = slice.span.length();
     for (std::size_t line = 0; line < slice.watts.size(); ++line)
       has_had_value_[line] = has_had_value_[line] || slice.cover(line).is_own;
     for (; !sets_.empty() && sets_.front().to < slice.span.to; finish_set()) {
@@ -87,7 +90,7 @@ void Counter::add(const Slices& slices) {
       if (!has_frames_) decimator_.add(slice.watts, keep_);
     }
     if (!sets_.empty() && sets_.front().from < slice.span.to)
-      add_frames(slice.watts, overlap_of(slice.span, sets_.front()), slice.rows > 0);
+      add_frames(slice.watts, overlap_of(slice.span, sets_.front()), is_row);
     read_until_ = slice.span.to;
   });
 }

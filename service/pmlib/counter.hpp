@@ -83,6 +83,7 @@ class Counter {
   Time read_until_{};
   Micros period_{};
   std::vector<bool> has_had_value_;
+  bool follows_row_ = true;
   bool has_frames_ = false;
   bool has_hole_ = false;
   std::vector<std::uint64_t> offsets_{0};

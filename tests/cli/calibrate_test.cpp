@@ -32,9 +32,9 @@ struct UnknownBoard {
     load("constant:31");
     const Table means = Table::parse(
         system.run({"stream", "--device", "ardupower", meter.port(), "--every", "0.5s", "--count", "1"}).out);
-    REQUIRE(means.header == header);
-    for (std::size_t column = 1; column < means.rows.at(0).size(); ++column)
-      CHECK(std::abs(means.rows[0][column] / 31 - 1) < 0.005);
+    REQUIRE(means.header.starts_with(header + ",mean_seconds,"));
+    const auto lines = static_cast<std::size_t>(std::count(header.begin(), header.end(), ','));
+    for (std::size_t column = 1; column <= lines; ++column) CHECK(std::abs(means.rows.at(0)[column] / 31 - 1) < 0.005);
   }
 
   SimulatedMeter meter{"ardupower", {"--seed", "77", "--noise", "1.5", "--load", "constant:0"}};

@@ -24,7 +24,7 @@ struct TwoBoards {
   [[nodiscard]] double watts(const Arguments& source) const {
     const Outcome outcome = system.run(Arguments{"stream", "--lines", "0", "--every", "0.2s", "--count", "1"} + source);
     const Table table = Table::parse(outcome.out.empty() ? outcome.err : outcome.out);
-    REQUIRE_MESSAGE(table.header == "time,line0_W", outcome.err);
+    REQUIRE_MESSAGE(table.header.starts_with("time,line0_W,mean_seconds"), outcome.err);
     return table.rows.at(0)[1];
   }
 

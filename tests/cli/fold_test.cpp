@@ -39,10 +39,11 @@ TEST_CASE("fold: noise does not chatter and a spike stays") {
                    }));
   for (const Arguments& options : {Arguments{}, Arguments{"--band-watts", "20"}}) {
     const Table folded = Table::load(fold(dir, options + Arguments{log}));
-    CHECK(folded.header == "time,folded_seconds,folded_rows,a_W,flat_W");
+    CHECK(folded.header ==
+          "time,folded_seconds,folded_rows,a_W,flat_W,a_coverage,a_estimated,flat_coverage,flat_estimated");
     std::vector<double> rows;
     for (const std::vector<double>& row : folded.rows) rows.push_back(row[2]);
-    CHECK(rows == std::vector<double>{1, 498, 1, 500, 1000, 1000});
+    CHECK(rows == std::vector<double>{499, 1, 500, 1000, 1000});
   }
 }
 
@@ -53,7 +54,7 @@ TEST_CASE("fold: an outlier does not widen the bands") {
                              return std::to_string(now == 2500 ? 9000 : now <= 1000 ? 200 : now <= 2000 ? 250 : 350);
                            }));
   std::string text = slurp(fold(dir, {log}));
-  CHECK(Table::parse(text).rows.size() == 6);
+  CHECK(Table::parse(text).rows.size() == 5);
   text.pop_back();
   CHECK(report_of({dir.write("unended.csv", text)}).number("joules") == near(report_of({log}).number("joules")));
 }

@@ -54,7 +54,7 @@ TEST_CASE("report input: a log that was saved again gives the same joules") {
     const JsonObject json = report_of({dir.write("saved.csv", text)});
     CHECK(json.number("joules") == 8.75);
     CHECK(json.number("seconds") == 2);
-    CHECK(json.list("warnings").empty());
+    CHECK(json.list("warning_codes") == Arguments{"estimated"});
   }
 }
 

@@ -18,14 +18,15 @@ TEST_CASE("report: the figures of a log in every format") {
                            }));
   const Outcome outcome =
       run(program({"report", log, "--strict", "--json", dir / "j", "--csv", dir / "c", "--markdown", dir / "m"}));
-  CHECK(outcome.status == 0);
-  CHECK(outcome.err.empty());
+  CHECK(outcome.status == 3);
+  check_contains(outcome.err, "5.0% of =a|b is estimated");
   check_contains(outcome.out, "193.00 J");
 
   const JsonObject json = JsonObject::parse(slurp(dir / "j"));
   CHECK(json.number("seconds") == 20);
   CHECK(json.number("joules") == 153 + 40);
-  CHECK(json.number("coverage") == 1);
+  CHECK(json.number("coverage") == 0.95);
+  CHECK(json.number("estimated") == 0.05);
   CHECK(json.number("energy_delay_product") == 193 * 20);
   CHECK(json.list("lines", "name") == Arguments{"cpu", "=a|b"});
   CHECK(json.list("lines", "missing") == Arguments{"0", "1"});
@@ -34,9 +35,9 @@ TEST_CASE("report: the figures of a log in every format") {
   CHECK(report_of({log, "--from", "6s"}).number("peak_watts") == 14);
   CHECK(json.list("lines/0/percentiles") ==
         Arguments{"3.0", "4.0", "6.0", "7.0", "7.0", "8.0", "8.0", "8.0", "9.0", "10.0", "12.0"});
-  check_contains(slurp(dir / "c"), ",cpu_J,'=a|b_J\n");
-  check_contains(slurp(dir / "c"), ",1,,,20,193,,9.65,,1,0,,153,40\n");
-  check_contains(slurp(dir / "m"), "| =a\\|b | 40.000 | 2.000 | 2.000 |\n");
+  check_contains(slurp(dir / "c"), ",cpu_J,'=a|b_J,estimated\n");
+  check_contains(slurp(dir / "c"), ",1,,,20,193,,9.65,,0.95,0,,153,40,0.05\n");
+  check_contains(slurp(dir / "m"), "| =a\\|b | 40.000 | 2.000 | 2.000 |");
 }
 
 TEST_CASE("report: a hole of 60 s lowers coverage and is not billed") {
@@ -138,7 +139,7 @@ TEST_CASE("report: sections nest and repeat and may be left open") {
       run(program({"report", log, "--strict", "--events",
                    dir.write("late", marker_event(99, "late", "begin") + marker_event(101, "", "end"))}));
   CHECK(beyond.status == 3);
-  check_contains(beyond.err, "beyond the data, and that time is not billed: 'late'");
+  check_contains(beyond.err, "beyond the data, and that time has no energy: 'late'");
 }
 
 TEST_CASE("report: several meters have subtotals and --lines chooses") {

@@ -110,7 +110,7 @@ TEST_CASE("stream: the built-in simulator brings its calibration" * doctest::tes
       run(program({"stream", "--device", "ardupower", "sim", "--lines", "0-1", "--every", "0.2s", "--count", "3"}));
   const Table table = Table::parse(outcome.out);
   CHECK(outcome.status == 0);
-  CHECK(table.header == "time,line0_W,line1_W");
+  CHECK(table.header.starts_with("time,line0_W,line1_W,mean_seconds,"));
   REQUIRE(table.rows.size() == 3);
   CHECK(table.rows[2][0] - table.rows[0][0] == doctest::Approx(0.4));
   CHECK(table.rows[0][1] > 1);
@@ -137,7 +137,9 @@ TEST_CASE("stream: --every with --duration gives whole intervals of either count
   const Arguments stream =
       program({"stream", "--device", "ardupower", dir.write("wire.bin", wire), "--rate", "10", "--every", "1s",
                "--duration", "2s", "--calibration", dir.write("table.csv", "line,voltage,slope,offset\n0,2,1,0\n")});
-  CHECK(run(stream).out == "time,line0_W\n0.900000,9.000\n1.900000,29.000\n");
+  CHECK(run(stream).out ==
+        "time,line0_W,mean_seconds,line0_coverage,line0_estimated\n"
+        "0.900000,9.000,1.000000,1,0\n1.900000,29.000,1.000000,1,0\n");
   CHECK(run(stream + Arguments{"--raw", "--sum"}).out ==
         "time,line0_raw,sum_W\n0.900000,4.500,9.000\n1.900000,14.500,29.000\n");
 }

@@ -104,10 +104,10 @@ TEST_CASE("ardupower decoder: faults give no wrong row and cost no provable fram
   }
 }
 
-TEST_CASE("ardupower decoder: a burst of noise is one gap and invents next to no row") {
+TEST_CASE("ardupower decoder: a burst of noise is one gap and invents next to no row" * doctest::test_suite("plain")) {
   for (std::size_t lines = 1; lines <= 16; ++lines) {
     INFO(lines, " lines");
-    const std::size_t bursts = sweep(2000);
+    const std::size_t bursts = 2000;
     const Counts counts(lines, 777);
     std::string clean;
     for (int frame = 0; frame < 40; ++frame) clean += ardupower_frame(counts);

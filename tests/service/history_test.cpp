@@ -318,11 +318,15 @@ TEST_CASE("store: files that are not its own are left as they are") {
 TEST_CASE("store: logs from a clock that was ahead are set aside") {
   Past past(true);
   past.add(500, false);
-  const std::size_t logs = past.logs().size();
+  const std::vector<std::string> logs = past.logs();
   past.reopen(after_epoch(150));
   check_contains(past.messages, "the clock is behind the store");
   CHECK(past.logs().size() == 1);
-  CHECK(list_directory(past.dir / "ahead").size() == 3 * (logs - 1));
+  REQUIRE(logs.size() == 3);
+  for (const std::filesystem::path log : std::span(logs).subspan(1)) {
+    for (const char* const suffix : {"", ".events.jsonl"})
+      CHECK(std::filesystem::exists(past.dir / ("ahead/" + log.filename().string() + suffix)));
+  }
 }
 
 TEST_CASE("store: retention takes the oldest logs of all meters") {

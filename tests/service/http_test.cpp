@@ -58,8 +58,8 @@ TEST_CASE("http: samples and energy and the stream are the meter's own in real t
   CHECK(only.header == "time,sum_W");
   CHECK(joules_between(only, from + 0.1, to) == near(joules_between(all, from + 0.1, to), 1e-7));
   const Table means = daemon.get("samples?every=0.25s&" + window(from, to)).table();
-  CHECK(joules_between(means, means.rows[0][0], means.rows[3][0]) ==
-        near(joules_between(all, means.rows[0][0], means.rows[3][0]), 1e-4));
+  const auto [first, fourth] = std::pair(means.rows[0][0], means.rows[3][0]);
+  CHECK(sums_between(means, 1, first, fourth).joules == near(sums_between(all, 1, first, fourth).joules, 1e-4));
 
   const Answer stream = daemon.get(fmt::format("stream?from={:.6f}", from), {"--max-time", "1", "--no-buffer"});
   CHECK(stream.body.starts_with(R"({"type":"start")"));

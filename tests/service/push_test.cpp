@@ -98,7 +98,7 @@ TEST_CASE("push: a batch is bounded however many points a row makes") {
 TEST_CASE("push: a store that cannot be read is a failure and a lag") {
   const TempDir dir;
   PushedMeter meter(0ms, dir.path());
-  for (int batch = 0; batch < 10; ++batch) meter.add(1, 20);
+  for (int batch = 0; batch < 50; ++batch) meter.add(1, 20);
   const std::string log = meter.meters.front().history().store()->segments({}, Time::max()).at(1).log;
   std::filesystem::remove(log);
   std::filesystem::create_directory(log);

@@ -306,7 +306,8 @@ TEST_CASE("sections: ranks on several meters add up and one that is missing is n
     return json_of(ranks.front().wait());
   };
   const JsonObject whole = run_job({"0", "1-2", "1-2"}, "30s");
-  CHECK(whole.list("meters", "mean_watts") == Arguments{"25", "50"});
+  CHECK(whole.number("meters/0/mean_watts") == near(25));
+  CHECK(whole.number("meters/1/mean_watts") == near(50));
   CHECK(whole.number("joules") == near(whole.number("meters/0/joules") + whole.number("meters/1/joules")));
   CHECK(whole.number("sections/0/flops") == 300);
   CHECK(list_directory(shared.path()).empty());

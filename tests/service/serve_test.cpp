@@ -38,7 +38,7 @@ TEST_CASE("serve: meters that fail do not disturb another") {
   const JsonObject energy = fetch(daemon.url("/api/v1/meters/flaky/energy")).json();
   CHECK(energy.number("coverage") < 0.9);
   CHECK(energy.number("frames_lost") >= 20);
-  check_contains(energy.text("warnings/0"), "values cover only");
+  CHECK(energy.text("warning_codes/0") == "short_coverage");
 
   const Table log = daemon.get("samples").table();
   CHECK(daemon.process().stop(SIGTERM).status == 0);
@@ -95,7 +95,7 @@ TEST_CASE("serve: a folder that is removed is reported and made again") {
   RunningDaemon daemon(meter, {"--store", meter.dir() / "store"});
   std::filesystem::rename(meter.dir() / "store", meter.dir() / "moved");
   wait_until("a new log", [&] { return contains(daemon.process().err(), "storing again"); });
-  check_contains(daemon.process().err(), "was removed while it was being written");
+  check_contains(daemon.process().err(), "was moved while it was being written");
   CHECK(list_directory(meter.dir() / "store/m").size() == 4);
 }
 
@@ -147,9 +147,9 @@ TEST_CASE("serve: a store of format 1 opens whole") {
   const JsonObject energy = daemon.get("energy").json();
   CHECK(energy.list("lines", "name") == Arguments{"line0", "line1"});
   CHECK(energy.number("rows") == 43);
-  CHECK(energy.number("joules") == near(58.97922, 1e-6));
+  CHECK(energy.number("joules") == near(58.98002, 1e-6));
   const JsonObject report = report_of({daemon.url()});
-  CHECK(report.number("joules") == near(energy.number("joules"), 1e-4));
+  CHECK(report.number("joules") == near(58.98002, 1e-6));
   CHECK(report.list("sections", "name") == Arguments{"solve"});
   check_contains(energy.text("warnings/0"), "the meter is down");
   check_contains(report.text("warnings/0"), "is down, and its rows end at");
