@@ -264,7 +264,7 @@ TEST_CASE("routes: a dead channel and a restart with other names keep the mean" 
   const Expected expected{energy.number("joules"), 0, 300};
   CHECK(expected.joules > 300 * (to - from - 2));
   expected.check("/energy", energy);
-  check_contains(energy.text("warnings/0"), "no values on line2, c");
+  check_contains(energy.text("warnings/0"), "no values on c, line2");
   expected.check("report URL", report_of(Arguments{daemon->url()} + limits(from, to)));
   expected.check("the store's files", report_of(logs_in(dir / "store/m") + limits(from, to)));
 }

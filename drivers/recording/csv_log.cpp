@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "drivers/core/text.hpp"
+#include "drivers/transport/host_clock.hpp"
 
 namespace powermeter {
 namespace {

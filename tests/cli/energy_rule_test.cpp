@@ -11,8 +11,8 @@
 namespace powermeter::test {
 
 TEST_CASE("rule: time in which a meter was mute is estimated and not covered" * doctest::test_suite("live")) {
-  const SimulatedMeter meter("lmg450", {"--load", "square:10,100,2s", "--fault", "mute=0.9s@1.15s"});
-  CHECK(run(meter.run({"--strict", "--", "sleep", "2.5"})).status == 3);
+  const SimulatedMeter meter("ardupower", {"--load", "square:10,100,2s", "--fault", "mute=0.9s@1.15s"});
+  CHECK(run(meter.run({"--lines", "0", "--strict", "--", "sleep", "2.5"})).status == 3);
   CHECK(meter.results().number("coverage") == near(0.64, 0.04));
   CHECK(meter.results().number("estimated") == near(0.36, 0.07));
 }
@@ -20,7 +20,8 @@ TEST_CASE("rule: time in which a meter was mute is estimated and not covered" * 
 TEST_CASE("rule: means of a line that is mostly missing give the joules of its rows") {
   const TempDir dir;
   std::string wire;
-  for (int frame = 0; frame < 1800; ++frame) wire += lmg_frame(std::array{100.F, frame % 180 < 60 ? 70.F : 9.91e37F});
+  for (int frame = 0; frame < 1800; ++frame)
+    wire += lmg_frame(std::array{100.F, frame % 180 < 60 ? 70.F : 9.91e37F, 0.F, 0.F});
   const Arguments stream =
       program({"stream", "--device", "lmg450", dir.write("wire.bin", wire), "--lines", "0-1", "--rate", "20"});
   const JsonObject rows = report_of({dir.write("rows.csv", run(stream).out)});
@@ -75,7 +76,7 @@ TEST_CASE("rule: a plot shows the value that stands for the end of its window") 
   const TempDir dir;
   const std::string log =
       dir.write("log.csv", "time,a_W\n" + log_rows(0, 60, 10, [](double time) { return time == 40 ? "1000" : "10"; }));
-  check_contains(run(program({"plot", log, "--to", "25s", "-o", "-"})).out, ">1000</text>");
+  check_contains(run(program({"plot", log, "--to", "25s", "-o", "-"})).out, ">1000 W</text>");
 }
 
 TEST_CASE("rule: a job's times are moved by a step of the wall clock") {
