@@ -8,5 +8,5 @@ install(FILES check/default.rules DESTINATION ${CMAKE_INSTALL_DATADIR}/powermete
 
 powermeter_layer(energy SOURCES energy/*.cpp USES powermeter_core nlohmann_json::nlohmann_json Boost::headers)
 powermeter_layer(analysis UNITY
-  SOURCES *.cpp check/*.cpp live/*.cpp logs/*.cpp pictures/*.cpp results/*.cpp ${CMAKE_CURRENT_BINARY_DIR}/default_rules.cpp
+  SOURCES *.cpp calibrate/*.cpp check/*.cpp experiment/*.cpp logs/*.cpp pictures/*.cpp results/*.cpp ${CMAKE_CURRENT_BINARY_DIR}/default_rules.cpp
   USES powermeter_energy powermeter_drivers powermeter_configuration date::date-tz)

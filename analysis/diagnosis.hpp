@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/steady_reading.hpp"
+#include "analysis/calibrate/steady_reading.hpp"
 #include "drivers/configuration/configuration.hpp"
 
 // The checks of `doctor`.

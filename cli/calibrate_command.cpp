@@ -4,9 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "cli/calibration_session.hpp"
+#include "cli/calibration_guide.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
+#include "cli/source_options.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/core/text_decoder.hpp"
 
@@ -22,6 +23,15 @@ struct CalibrateArguments {
   bool force = false;
   std::chrono::microseconds duration = std::chrono::seconds(2);
 };
+
+SteadyReading read_meter(const Options& options) {
+  const ResolvedSource source(options);
+  OpenStream stream = open_stream(source.options(), {.open_remote = source.extras().open_remote});
+  show_status("measuring...");
+  SteadyReading reading = read_steady_until_signal(stream);
+  show_status({});
+  return reading;
+}
 
 void take_step(CalibrationSession& session, const CalibrateArguments& arguments) {
   if (arguments.loads.size() > 1)
@@ -54,7 +64,8 @@ int run_calibrate(const CalibrateArguments& arguments) {
   if (is_guided && ::isatty(STDIN_FILENO) == 0) {
     throw InputError("with no terminal to ask at, give --zero, --amperes, --watts, --voltage or --name");
   }
-  CalibrationSession session(arguments.meter, arguments.duration, arguments.force);
+  CalibrationSession session(arguments.meter, arguments.duration, arguments.force, read_meter);
+  for (const std::string& warning : session.warnings()) say("warning: " + warning);
   is_guided ? guide_calibration(session, !arguments.meter.flags.contains("lines")) : take_step(session, arguments);
   say(session.next_step());
   return success;

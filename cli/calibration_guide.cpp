@@ -1,10 +1,11 @@
+#include "cli/calibration_guide.hpp"
+
 #include <unistd.h>
 
 #include <array>
 
 #include <fmt/core.h>
 
-#include "cli/calibration_session.hpp"
 #include "cli/console.hpp"
 #include "drivers/core/csv_record.hpp"
 #include "drivers/core/lines.hpp"

@@ -23,7 +23,7 @@ void disarm_write_signals() {
   nothing.sa_handler = [](int /*signal*/) {};
   nothing.sa_flags = SA_RESTART;
   for (const int number : {SIGPIPE, SIGXFSZ}) {
-    if (!powermeter::cli::is_ignored(number)) ::sigaction(number, &nothing, nullptr);
+    if (!powermeter::is_signal_ignored(number)) ::sigaction(number, &nothing, nullptr);
   }
 }
 

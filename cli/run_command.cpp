@@ -6,12 +6,14 @@
 
 #include <fmt/core.h>
 
+#include "analysis/experiment/experiment.hpp"
 #include "analysis/results/tables.hpp"
 #include "cli/console.hpp"
-#include "cli/experiment.hpp"
 #include "cli/result_files.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
+#include "cli/stream_messages.hpp"
+#include "drivers/core/amounts.hpp"
 #include "drivers/core/text.hpp"
 
 namespace powermeter::cli {
@@ -68,6 +70,26 @@ std::string take_shared_lines(RunArguments& arguments) {
   return lines;
 }
 
+ExperimentObserver console_observer(bool names_runs) {
+  ExperimentObserver observer{[messages = EventMessages()](const Event& event) mutable {
+    if (const std::string message = messages.describe_unless_counted(event); !message.empty()) say(message);
+  }};
+  if (!can_show_status()) return observer;
+  observer.on_warmup = say;
+  observer.on_pause = [](double share, std::string_view label) {
+    share < 1 ? show_progress(share, label) : show_status({});
+  };
+  // The command shares the terminal, so the bar is not drawn over: each run leaves a line.
+  observer.on_run = [=](const Series& series, double share, double seconds_left) {
+    const Figures& figures = series.runs.back().figures;
+    const std::string label =
+        fmt::format("{} left  {} J in {} s  {}", format_elapsed(seconds_left), format_amount(figures.total.joules),
+                    format_amount(figures.seconds), names_runs ? printable(series.name, 20) : "");
+    print_to_stderr(std::string(trim(progress_bar(share, label))) + '\n');
+  };
+  return observer;
+}
+
 Experiment::Outcome measure_and_save(RunArguments& arguments) {
   const Plan plan = Plan::of(arguments.plan);
   const Schedule schedule = settle_schedule(arguments, plan.jobs.size());
@@ -94,7 +116,10 @@ Experiment::Outcome measure_and_save(RunArguments& arguments) {
   CommandRunner runner;
   LiveMeters meters(requests, lines);
   for (const std::string& warning : plan.warnings) say("warning: " + warning);
-  Experiment::Outcome outcome = Experiment(meters, runner, plan.jobs, schedule).run();
+  Experiment::Outcome outcome =
+      Experiment(meters, runner, plan.jobs, schedule, console_observer(plan.jobs.size() > 1)).run();
+  show_status({});
+  if (!outcome.failure.empty() && outcome.status == 0) outcome.status = run_failure;
   // While signals are still held back, so that a second Ctrl-C costs no result.
   try {
     if (!outcome.results.series.empty()) arguments.files.write(outcome.results, false);

@@ -4,21 +4,12 @@
 
 #include <optional>
 
-#include "analysis/steady_reading.hpp"
+#include "analysis/calibrate/steady_reading.hpp"
 #include "cli/command.hpp"
 #include "drivers/configuration/selection.hpp"
 #include "drivers/open_stream.hpp"
 
 namespace powermeter::cli {
-
-/// Which meter the user means, before the configuration is consulted.
-struct MeterArguments {
-  Settings flags;
-  std::string meter;
-  std::string config;
-
-  [[nodiscard]] bool name_a_meter() const { return flags.contains("port") || !meter.empty(); }
-};
 
 /// The options of every command that reads a meter.
 Command::Group source_options(MeterArguments& arguments);

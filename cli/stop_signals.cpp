@@ -7,12 +7,6 @@
 
 namespace powermeter::cli {
 
-bool is_ignored(int signal_number) {
-  struct sigaction action {};
-  ::sigaction(signal_number, nullptr, &action);
-  return action.sa_handler == SIG_IGN;
-}
-
 void exit_on_stop_signals() {
   struct sigaction action {};
   action.sa_handler = [](int /*signal*/) { ::_exit(0); };
@@ -25,7 +19,7 @@ StopSignals::StopSignals(std::function<void()> on_signal) {
   ::sigemptyset(&signals);
   ::sigaddset(&signals, SIGINT);
   ::sigaddset(&signals, SIGTERM);
-  if (!is_ignored(SIGHUP)) ::sigaddset(&signals, SIGHUP);
+  if (!is_signal_ignored(SIGHUP)) ::sigaddset(&signals, SIGHUP);
   ::pthread_sigmask(SIG_BLOCK, &signals, &blocked_before_);
   // From here on, a signal that we miss must not pass for success.
   const struct sigaction usual {};

@@ -8,8 +8,6 @@
 
 namespace powermeter::cli {
 
-bool is_ignored(int signal_number);
-
 /// Until there is something to clean up, SIGINT and SIGTERM end the program with status 0.
 void exit_on_stop_signals();
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <powermeter/error.hpp>
 
 #include "drivers/core/text.hpp"
 

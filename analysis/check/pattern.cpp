@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include <fmt/core.h>
+#include <powermeter/error.hpp>
 
 #include "analysis/check/plateaus.hpp"
 

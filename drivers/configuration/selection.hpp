@@ -24,4 +24,13 @@ std::vector<const Configuration::Section*> sections_for_port(const Configuration
 /// Records in a section how to find this port's meter again, whatever its number will be.
 void remember_port(Configuration& configuration, const std::string& meter, const std::string& port);
 
+/// Which meter the user means, before the configuration is consulted.
+struct MeterArguments {
+  Settings flags;
+  std::string meter;
+  std::string config;
+
+  [[nodiscard]] bool name_a_meter() const { return flags.contains("port") || !meter.empty(); }
+};
+
 }  // namespace powermeter

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <csignal>
 
 namespace powermeter {
 
@@ -47,6 +48,12 @@ Nanos Backoff::next_pause() {
 
 void Backoff::wait(const Flag& stop) {
   if (!stop.sleep(next_pause())) throw Interrupted{};
+}
+
+bool is_signal_ignored(int signal_number) {
+  struct sigaction action {};
+  ::sigaction(signal_number, nullptr, &action);
+  return action.sa_handler == SIG_IGN;
 }
 
 }  // namespace powermeter

@@ -57,4 +57,6 @@ class Backoff {
   Nanos next_;
 };
 
+bool is_signal_ignored(int signal_number);
+
 }  // namespace powermeter

@@ -1,4 +1,4 @@
-#include "analysis/sensor_fit.hpp"
+#include "analysis/calibrate/sensor_fit.hpp"
 
 #include <cmath>
 

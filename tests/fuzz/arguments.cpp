@@ -1,8 +1,8 @@
 // What is typed on the command line.
 
 #include "analysis/energy/line_choice.hpp"
+#include "analysis/experiment/run_plan.hpp"
 #include "analysis/logs/time_spec.hpp"
-#include "cli/run_plan.hpp"
 #include "cli/setters.hpp"
 #include "cli/sim_specs.hpp"
 #include "drivers/core/lines.hpp"

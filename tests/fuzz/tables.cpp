@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "analysis/calibration_work.hpp"
+#include "analysis/calibrate/calibration_work.hpp"
 #include "cli/sim_specs.hpp"
 #include "drivers/core/lines.hpp"
 #include "drivers/meters/devices.hpp"

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/sensor_fit.hpp"
-#include "analysis/steady_reading.hpp"
+#include "analysis/calibrate/sensor_fit.hpp"
+#include "analysis/calibrate/steady_reading.hpp"
 
 namespace powermeter {
 

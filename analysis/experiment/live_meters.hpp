@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "analysis/energy/sections.hpp"
-#include "analysis/live/meter_feed.hpp"
+#include "analysis/experiment/meter_feed.hpp"
 #include "analysis/results/results.hpp"
 #include "drivers/core/event_mailbox.hpp"
 #include "drivers/recording/event_reader.hpp"

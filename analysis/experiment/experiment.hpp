@@ -3,11 +3,10 @@
 #include <functional>
 #include <optional>
 
-#include "analysis/live/live_meters.hpp"
-#include "cli/command_runner.hpp"
-#include "cli/stream_messages.hpp"
+#include "analysis/experiment/command_runner.hpp"
+#include "analysis/experiment/live_meters.hpp"
 
-namespace powermeter::cli {
+namespace powermeter {
 
 inline constexpr std::uint64_t most_runs = 10000;
 
@@ -22,17 +21,28 @@ struct Schedule {
   bool is_single = true;
 };
 
+/// Is told how an experiment is getting on.
+struct ExperimentObserver {
+  std::function<void(const Event&)> on_event;
+  std::function<void(const std::string&)> on_warmup{};
+  /// With the share that is over. If it is set, pauses wake up to call it.
+  std::function<void(double, std::string_view)> on_pause{};
+  /// With the share of all runs that is over, and the seconds that the rest may take.
+  std::function<void(const Series&, double, double)> on_run{};
+};
+
 /// Takes the jobs through their schedule, on meters that stay open.
 class Experiment {
  public:
   struct Outcome {
     Results results;  ///< Of the runs that finished.
     int status = 0;
-    std::string failure;
+    std::string failure;  ///< With no `status`, it is our own and not the command's.
     bool was_interrupted_by_key = false;
   };
 
-  Experiment(LiveMeters& meters, CommandRunner& runner, std::vector<Job> jobs, const Schedule& schedule);
+  Experiment(LiveMeters& meters, CommandRunner& runner, std::vector<PlannedCommand> jobs, const Schedule& schedule,
+             ExperimentObserver observer);
 
   Outcome run();
 
@@ -45,31 +55,31 @@ class Experiment {
 
   void run_schedule();
   void measure_idle(std::chrono::microseconds duration);
-  void prepare(const Job& job);
-  void measure(Job& job);
-  void check_status(const Job& job, int status) const;
+  void prepare(const PlannedCommand& job);
+  void measure(PlannedCommand& job);
+  void check_status(const PlannedCommand& job, int status) const;
   [[nodiscard]] bool has_time_for_a_round(std::uint64_t rounds_done) const;
-  void show_run(const Job& job) const;
+  void report_run(const PlannedCommand& job) const;
 
-  int execute(const Words& command, const Job& job, const std::string& label, const std::string& prefix);
-  int run_unmeasured(const Words& command, const Job& job, const std::string& label);
+  int execute(const Words& command, const PlannedCommand& job, const std::string& label, const std::string& prefix);
+  int run_unmeasured(const Words& command, const PlannedCommand& job, const std::string& label);
   void wait_for_meters();
   void wait_for_data();
   void pause(Nanos duration, std::string_view label);
   void wait(const std::function<bool()>& is_over, Nanos between_checks);
   void wait_once(Nanos timeout);
-  void tell_news();
+  void report_events();
   void stop_if_signalled() const;
 
   LiveMeters& meters_;
   CommandRunner& runner_;
-  std::vector<Job> jobs_;
+  std::vector<PlannedCommand> jobs_;
   Schedule schedule_;
   Outcome outcome_;
-  EventMessages messages_;
+  ExperimentObserver observer_;
   std::uint64_t runs_done_ = 0;
   Nanos rounds_began_{};
   std::optional<Time> last_command_ended_;
 };
 
-}  // namespace powermeter::cli
+}  // namespace powermeter

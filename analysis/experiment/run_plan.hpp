@@ -5,7 +5,7 @@
 
 #include "analysis/results/results.hpp"
 
-namespace powermeter::cli {
+namespace powermeter {
 
 using Words = std::vector<std::string>;
 
@@ -19,7 +19,7 @@ struct PlanArguments {
 };
 
 /// One command, with one value for each parameter.
-struct Job {
+struct PlannedCommand {
   Series series;
   Words command;
   Words prepare;  ///< Empty for none.
@@ -27,11 +27,11 @@ struct Job {
 };
 
 struct Plan {
-  std::vector<Job> jobs;
+  std::vector<PlannedCommand> jobs;
   std::vector<std::string> warnings;
 
   /// Throws `InputError`.
   static Plan of(const PlanArguments& arguments);
 };
 
-}  // namespace powermeter::cli
+}  // namespace powermeter

@@ -6,7 +6,7 @@
 #include "analysis/energy/account.hpp"
 #include "analysis/energy/energy_rule.hpp"
 #include "analysis/energy/sections.hpp"
-#include "analysis/live/program_link.hpp"
+#include "analysis/experiment/program_link.hpp"
 #include "analysis/signal_watch.hpp"
 #include "drivers/open_stream.hpp"
 #include "drivers/recording/disk_sync.hpp"

@@ -1,4 +1,4 @@
-#include "analysis/live/live_meters.hpp"
+#include "analysis/experiment/live_meters.hpp"
 
 #include <algorithm>
 #include <utility>

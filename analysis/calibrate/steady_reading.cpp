@@ -1,4 +1,4 @@
-#include "analysis/steady_reading.hpp"
+#include "analysis/calibrate/steady_reading.hpp"
 
 #include <algorithm>
 #include <array>

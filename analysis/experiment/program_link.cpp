@@ -1,4 +1,4 @@
-#include "analysis/live/program_link.hpp"
+#include "analysis/experiment/program_link.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "cli/command_runner.hpp"
+#include "analysis/experiment/command_runner.hpp"
 
 #include <spawn.h>
 #include <sys/signalfd.h>
@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "cli/stop_signals.hpp"
 #include "drivers/core/text.hpp"
+#include "drivers/transport/wait.hpp"
 
-namespace powermeter::cli {
+namespace powermeter {
 namespace {
 
 std::vector<char*> c_strings(Words& words) {
@@ -30,7 +30,7 @@ CommandRunner::CommandRunner() {
   sigset_t signals{};
   ::sigemptyset(&signals);
   for (const int number : {SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2}) {
-    if (number != SIGHUP || !is_ignored(number)) ::sigaddset(&signals, number);
+    if (number != SIGHUP || !is_signal_ignored(number)) ::sigaddset(&signals, number);
   }
   ::pthread_sigmask(SIG_BLOCK, &signals, &blocked_before_);
   signals_ = UniqueFd(::signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
@@ -78,7 +78,7 @@ void CommandRunner::handle_signals() {
     const auto number = static_cast<int>(signal.ssi_signo);
     // A terminal's keys reach the whole process group. One that a background job ignores is not meant for it.
     const bool is_from_key = signal.ssi_code == SI_KERNEL && (number == SIGINT || number == SIGQUIT);
-    if (number == SIGCHLD || (is_from_key && is_ignored(number))) continue;
+    if (number == SIGCHLD || (is_from_key && is_signal_ignored(number))) continue;
     if (child_ > 0 && !is_from_key) ::kill(child_, number);
     if (stop_signal_ != 0 || number == SIGUSR1 || number == SIGUSR2) continue;
     stop_signal_ = number;
@@ -90,4 +90,4 @@ void CommandRunner::handle_signals() {
   }
 }
 
-}  // namespace powermeter::cli
+}  // namespace powermeter

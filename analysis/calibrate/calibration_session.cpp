@@ -1,11 +1,10 @@
-#include "cli/calibration_session.hpp"
+#include "analysis/calibrate/calibration_session.hpp"
 
 #include <cmath>
 #include <filesystem>
 
 #include <fmt/core.h>
 
-#include "cli/console.hpp"
 #include "drivers/core/lines.hpp"
 #include "drivers/core/port_name.hpp"
 #include "drivers/core/text.hpp"
@@ -13,7 +12,7 @@
 #include "drivers/recording/log_paths.hpp"
 #include "drivers/transport/usb_adapter.hpp"
 
-namespace powermeter::cli {
+namespace powermeter {
 namespace {
 
 namespace fs = std::filesystem;
@@ -60,8 +59,9 @@ std::string describe_pending(const LineDraft& draft) {
 }  // namespace
 
 CalibrationSession::CalibrationSession(const MeterArguments& arguments, std::chrono::microseconds duration,
-                                       bool is_forced)
+                                       bool is_forced, Reader read)
     : is_forced_(is_forced),
+      read_(std::move(read)),
       configuration_(Configuration::load(arguments.config, true)),
       selection_(select(arguments)),
       options_(options_of(selection_.settings)),
@@ -97,7 +97,7 @@ Selection CalibrationSession::select(const MeterArguments& arguments) const {
     throw InputError(
         fmt::format("--meter: a new name has letters, digits, - and _, such as {}", safe_meter_name(arguments.meter)));
   }
-  for (const std::string& warning : selection.warnings) say("warning: " + warning);
+
   return selection;
 }
 
@@ -152,11 +152,7 @@ void CalibrationSession::measure(std::vector<LineDraft>& drafts, KnownLoad load)
   Options options = options_;
   options.lines = format_line_list(numbers);
   options.calibration.clear();
-  const ResolvedSource source(options);
-  OpenStream stream = open_stream(source.options(), {.open_remote = source.extras().open_remote});
-  show_status("measuring...");
-  const SteadyReading reading = read_steady_until_signal(stream);
-  show_status({});
+  const SteadyReading reading = read_(options);
   for (std::size_t index = 0; index < drafts.size(); ++index) {
     naming_line(drafts[index].line, [&] { drafts[index].add_point(load, reading.lines[index]); });
   }
@@ -212,4 +208,4 @@ std::string CalibrationSession::next_step() const {
                          : fmt::format("--device {} {} --calibration {}", device_.name, options_.port, table_path_));
 }
 
-}  // namespace powermeter::cli
+}  // namespace powermeter

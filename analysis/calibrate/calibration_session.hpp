@@ -4,16 +4,21 @@
 #include <string>
 #include <vector>
 
-#include "analysis/calibration_work.hpp"
-#include "cli/source_options.hpp"
+#include "analysis/calibrate/calibration_work.hpp"
+#include "analysis/calibrate/steady_reading.hpp"
+#include "drivers/configuration/selection.hpp"
 
-namespace powermeter::cli {
+namespace powermeter {
 
 /// What both ways of calibrating share: the meter, its files, and its place in the configuration.
 class CalibrationSession {
  public:
+  using Reader = std::function<SteadyReading(const Options&)>;
+
   /// Checks that the results can be saved. Throws `InputError`.
-  CalibrationSession(const MeterArguments& arguments, std::chrono::microseconds duration, bool is_forced);
+  CalibrationSession(const MeterArguments& arguments, std::chrono::microseconds duration, bool is_forced, Reader read);
+
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return selection_.warnings; }
 
   [[nodiscard]] const Device& device() const { return device_; }
   [[nodiscard]] const LineDraft& draft(int line) { return work_.draft(line); }
@@ -37,6 +42,7 @@ class CalibrationSession {
   void update_configuration();
 
   bool is_forced_;
+  Reader read_;
   Configuration configuration_;
   Selection selection_;
   Options options_;
@@ -46,7 +52,4 @@ class CalibrationSession {
   CalibrationWork work_;
 };
 
-/// Asks its way through, at a terminal.
-void guide_calibration(CalibrationSession& session, bool asks_for_lines);
-
-}  // namespace powermeter::cli
+}  // namespace powermeter

@@ -1,4 +1,4 @@
-#include "cli/experiment.hpp"
+#include "analysis/experiment/experiment.hpp"
 
 #include <unistd.h>
 
@@ -8,22 +8,21 @@
 
 #include "analysis/results/doubts.hpp"
 #include "analysis/results/flaws.hpp"
-#include "cli/console.hpp"
-#include "drivers/core/amounts.hpp"
 #include "drivers/core/text.hpp"
 #include "drivers/recording/run_folder.hpp"
 
-namespace powermeter::cli {
+namespace powermeter {
 
 using namespace std::chrono_literals;
 
-Experiment::Experiment(LiveMeters& meters, CommandRunner& runner, std::vector<Job> jobs, const Schedule& schedule)
-    : meters_(meters), runner_(runner), jobs_(std::move(jobs)), schedule_(schedule) {}
+Experiment::Experiment(LiveMeters& meters, CommandRunner& runner, std::vector<PlannedCommand> jobs,
+                       const Schedule& schedule, ExperimentObserver observer)
+    : meters_(meters), runner_(runner), jobs_(std::move(jobs)), schedule_(schedule), observer_(std::move(observer)) {}
 
 Experiment::Outcome Experiment::run() {
   // Markers of the command reach us and any recorder around us, and those of other programs do not.
   const std::string channel = fmt::format("run-{}-{}", ::getpid(), boot_time().count());
-  for (Job& job : jobs_) {
+  for (PlannedCommand& job : jobs_) {
     job.environment.push_back(fmt::format("{}={},{}", marker_variable, fmt::join(marker_channels(), ","), channel));
     job.environment.push_back(fmt::format("{}={}", run_folder::variable, meters_.folder()));
   }
@@ -38,12 +37,11 @@ Experiment::Outcome Experiment::run() {
         {"stopped", fmt::format("{}, after {}", stop.reason, count_of(runs_done_, "finished run"))});
   } catch (const Error& error) {
     const auto* const launch = dynamic_cast<const LaunchFailure*>(&error);
-    outcome_.status = launch != nullptr ? launch->status : run_failure;
+    outcome_.status = launch != nullptr ? launch->status : 0;
     outcome_.failure = error.what();
   }
-  show_status({});
   if (const std::string failure = meters_.finish(); !failure.empty() && outcome_.failure.empty()) {
-    outcome_.status = run_failure;
+    outcome_.status = 0;
     outcome_.failure = failure;
   }
 
@@ -52,7 +50,7 @@ Experiment::Outcome Experiment::run() {
   results.daemons = meters_.daemon_clocks();
   results.has_runs = !schedule_.is_single;
   Span measured = results.idle ? results.idle->span : Span{Time::max(), Time::min()};
-  for (Job& job : jobs_) {
+  for (PlannedCommand& job : jobs_) {
     for (Measurement& run : job.series.runs) {
       run.frames_lost = meters_.frames_lost(run.span);
       measured = {std::min(measured.from, run.span.from), std::max(measured.to, run.span.to)};
@@ -72,16 +70,16 @@ void Experiment::run_schedule() {
   wait_for_meters();
   if (schedule_.idle) measure_idle(*schedule_.idle);
   for (std::uint64_t round = 1; round <= schedule_.warmups; ++round) {
-    for (const Job& job : jobs_) {
+    for (const PlannedCommand& job : jobs_) {
       prepare(job);
-      if (can_show_status())
-        say(fmt::format("warm-up {} of {}: {}", round, schedule_.warmups, printable(job.series.name)));
+      if (observer_.on_warmup)
+        observer_.on_warmup(fmt::format("warm-up {} of {}: {}", round, schedule_.warmups, printable(job.series.name)));
       check_status(job, run_unmeasured(job.command, job, "warm-up"));
     }
   }
   rounds_began_ = boot_time();
   for (std::uint64_t round = 0; round < schedule_.rounds || has_time_for_a_round(round); ++round) {
-    for (Job& job : jobs_) measure(job);
+    for (PlannedCommand& job : jobs_) measure(job);
   }
 }
 
@@ -93,7 +91,7 @@ void Experiment::measure_idle(std::chrono::microseconds duration) {
   outcome_.results.idle = meters_.take_baseline();
 }
 
-void Experiment::prepare(const Job& job) {
+void Experiment::prepare(const PlannedCommand& job) {
   stop_if_signalled();
   if (job.prepare.empty()) return;
   const int status = run_unmeasured(job.prepare, job, "prepare");
@@ -101,7 +99,7 @@ void Experiment::prepare(const Job& job) {
   if (status != 0) throw Error(fmt::format("--prepare failed with status {}", status));
 }
 
-void Experiment::measure(Job& job) {
+void Experiment::measure(PlannedCommand& job) {
   prepare(job);
   if (last_command_ended_) pause(schedule_.cooldown, "cooling down");
   wait_for_meters();
@@ -115,10 +113,10 @@ void Experiment::measure(Job& job) {
   wait_for_data();
   job.series.runs.emplace_back(meters_.take()).exit_status = status;
   ++runs_done_;
-  if (!schedule_.is_single) show_run(job);
+  if (!schedule_.is_single) report_run(job);
 }
 
-void Experiment::check_status(const Job& job, int status) const {
+void Experiment::check_status(const PlannedCommand& job, int status) const {
   stop_if_signalled();
   if (status == 0 || schedule_.ignores_failure) return;
   throw Stop{status, fmt::format("stopped, as '{}' failed with status {} (--ignore-failure goes on)",
@@ -131,23 +129,19 @@ bool Experiment::has_time_for_a_round(std::uint64_t rounds_done) const {
          spent + spent / static_cast<std::int64_t>(rounds_done) <= *schedule_.max_time;
 }
 
-/// The command shares the terminal, so the bar is not drawn over: each run leaves a line.
-void Experiment::show_run(const Job& job) const {
-  if (!can_show_status()) return;
+void Experiment::report_run(const PlannedCommand& job) const {
+  if (!observer_.on_run) return;
   const double spent = to_seconds(boot_time() - rounds_began_);
   const double share = std::min(static_cast<double>(runs_done_) / static_cast<double>(schedule_.rounds * jobs_.size()),
                                 schedule_.max_time ? spent / to_seconds(*schedule_.max_time) : 1);
-  const Figures& figures = job.series.runs.back().figures;
+
   const double pauses =
       share < 1 ? to_seconds(schedule_.cooldown) * static_cast<double>(runs_done_) * (1 / share - 1) : 0;
-  const std::string label =
-      fmt::format("{} left  {} J in {} s  {}", format_elapsed(std::max(spent / share - spent, pauses)),
-                  format_amount(figures.total.joules), format_amount(figures.seconds),
-                  jobs_.size() > 1 ? printable(job.series.name, 20) : "");
-  print_to_stderr(std::string(trim(progress_bar(share, label))) + '\n');
+  observer_.on_run(job.series, share, std::max(spent / share - spent, pauses));
 }
 
-int Experiment::execute(const Words& command, const Job& job, const std::string& label, const std::string& prefix) {
+int Experiment::execute(const Words& command, const PlannedCommand& job, const std::string& label,
+                        const std::string& prefix) {
   meters_.begin(label, prefix);
   try {
     runner_.start(command, job.environment);
@@ -162,7 +156,7 @@ int Experiment::execute(const Words& command, const Job& job, const std::string&
 }
 
 /// It is still a section of the log, which keeps its markers apart from those of the runs.
-int Experiment::run_unmeasured(const Words& command, const Job& job, const std::string& label) {
+int Experiment::run_unmeasured(const Words& command, const PlannedCommand& job, const std::string& label) {
   const int status = execute(command, job, label, label + ": ");
   meters_.take();
   return status;
@@ -178,23 +172,23 @@ void Experiment::wait_for_meters() {
 void Experiment::wait_for_data() {
   const Nanos began = boot_time();
   wait([&] { return meters_.is_complete() || (runner_.stop_signal() != 0 && boot_time() - began > 2s); }, 5ms);
-  tell_news();
+  report_events();
 }
 
 void Experiment::pause(Nanos duration, std::string_view label) {
   const Nanos began = boot_time();
   for (Nanos spent = 0ns; spent < duration && runner_.stop_signal() == 0; spent = boot_time() - began) {
-    show_progress(to_seconds(spent) / to_seconds(duration), label);
-    wait_once(can_show_status() ? std::min<Nanos>(duration - spent, 500ms) : duration - spent);
-    tell_news();
+    if (observer_.on_pause) observer_.on_pause(to_seconds(spent) / to_seconds(duration), label);
+    wait_once(observer_.on_pause ? std::min<Nanos>(duration - spent, 500ms) : duration - spent);
+    report_events();
   }
-  show_status({});
+  if (observer_.on_pause) observer_.on_pause(1, label);
   stop_if_signalled();
 }
 
 void Experiment::wait(const std::function<bool()>& is_over, Nanos between_checks) {
   // The end of a command is stamped before anything else is done.
-  for (runner_.handle_signals(); !is_over(); wait_once(between_checks)) tell_news();
+  for (runner_.handle_signals(); !is_over(); wait_once(between_checks)) report_events();
 }
 
 void Experiment::wait_once(Nanos timeout) {
@@ -204,14 +198,12 @@ void Experiment::wait_once(Nanos timeout) {
   runner_.handle_signals();
 }
 
-void Experiment::tell_news() {
-  for (const Event& event : meters_.handle_mail()) {
-    if (const std::string message = messages_.describe_unless_counted(event); !message.empty()) say(message);
-  }
+void Experiment::report_events() {
+  for (const Event& event : meters_.handle_mail()) observer_.on_event(event);
 }
 
 void Experiment::stop_if_signalled() const {
   if (runner_.stop_signal() != 0) throw Stop{128 + runner_.stop_signal(), "interrupted"};
 }
 
-}  // namespace powermeter::cli
+}  // namespace powermeter

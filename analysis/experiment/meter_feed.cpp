@@ -1,4 +1,4 @@
-#include "analysis/live/meter_feed.hpp"
+#include "analysis/experiment/meter_feed.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "analysis/calibration_work.hpp"
+#include "analysis/calibrate/calibration_work.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -7,10 +7,10 @@
 
 #include <powermeter/error.hpp>
 
-#include "cli/run_plan.hpp"
+#include "analysis/experiment/run_plan.hpp"
 #include "drivers/transport/file.hpp"
 
-namespace powermeter::cli {
+namespace powermeter {
 
 struct LaunchFailure : Error {
   LaunchFailure(const std::string& message, int exit_status) : Error(message, "launch_failed"), status(exit_status) {}
@@ -50,4 +50,4 @@ class CommandRunner {
   bool was_interrupted_by_key_ = false;
 };
 
-}  // namespace powermeter::cli
+}  // namespace powermeter

@@ -1,4 +1,4 @@
-#include "cli/run_plan.hpp"
+#include "analysis/experiment/run_plan.hpp"
 
 #include <algorithm>
 #include <map>
@@ -9,7 +9,7 @@
 
 #include "drivers/core/text.hpp"
 
-namespace powermeter::cli {
+namespace powermeter {
 namespace {
 
 constexpr std::size_t most_jobs = 1000;
@@ -87,8 +87,8 @@ std::vector<Parameters> combine_parameters(const Words& typed, std::size_t comma
   return combinations;
 }
 
-Job make_job(const PlanArguments& arguments, std::size_t index, const Parameters& parameters) {
-  Job job{{.name = {}, .parameters = parameters}, {}, {}, {}};
+PlannedCommand make_job(const PlanArguments& arguments, std::size_t index, const Parameters& parameters) {
+  PlannedCommand job{{.name = {}, .parameters = parameters}, {}, {}, {}};
   for (const std::string& word : arguments.words) job.command.push_back(fill_in(word, parameters, false));
   job.series.command =
       job.command.empty() ? fill_in(arguments.shell_commands[index], parameters, true) : shell_text(job.command);
@@ -139,4 +139,4 @@ Plan Plan::of(const PlanArguments& arguments) {
   return plan;
 }
 
-}  // namespace powermeter::cli
+}  // namespace powermeter
