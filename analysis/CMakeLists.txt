@@ -6,7 +6,8 @@ file(READ check/default.rules default_rules)
 configure_file(check/default_rules.cpp.in default_rules.cpp @ONLY)
 install(FILES check/default.rules DESTINATION ${CMAKE_INSTALL_DATADIR}/powermeter)
 
-powermeter_layer(energy SOURCES energy/*.cpp USES powermeter_core nlohmann_json::nlohmann_json Boost::headers)
+powermeter_layer(energy SOURCES energy/*.cpp USES powermeter_base nlohmann_json::nlohmann_json Boost::headers)
 powermeter_layer(analysis UNITY
-  SOURCES *.cpp calibrate/*.cpp check/*.cpp experiment/*.cpp logs/*.cpp pictures/*.cpp results/*.cpp ${CMAKE_CURRENT_BINARY_DIR}/default_rules.cpp
+  SOURCES calibrate/*.cpp check/*.cpp diagnose/*.cpp experiment/*.cpp logs/*.cpp render/*.cpp results/*.cpp
+          ${CMAKE_CURRENT_BINARY_DIR}/default_rules.cpp
   USES powermeter_energy powermeter_drivers powermeter_configuration date::date-tz)

@@ -11,9 +11,9 @@
 
 #include "bench/choose.hpp"
 #include "bench/made_store.hpp"
-#include "drivers/core/input.hpp"
-#include "drivers/transport/directory.hpp"
-#include "drivers/transport/host_clock.hpp"
+#include "drivers/base/directory.hpp"
+#include "drivers/base/host_clock.hpp"
+#include "drivers/stream/input.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/running_daemon.hpp"
 

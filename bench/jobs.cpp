@@ -7,7 +7,7 @@
 
 #include "bench/choose.hpp"
 #include "bench/made_store.hpp"
-#include "drivers/core/input.hpp"
+#include "drivers/stream/input.hpp"
 #include "tests/support/running_daemon.hpp"
 
 namespace powermeter::bench {

@@ -2,8 +2,8 @@
 
 #include "drivers/recording/description.hpp"
 #include "firmware_sim/random.hpp"
-#include "service/history/history.hpp"
-#include "service/history/index.hpp"
+#include "service/store/history.hpp"
+#include "service/store/index.hpp"
 #include "tests/support/wire.hpp"
 
 namespace powermeter::bench {

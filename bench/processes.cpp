@@ -10,10 +10,10 @@
 
 #include <fmt/core.h>
 
-#include "analysis/percentile.hpp"
+#include "analysis/results/percentile.hpp"
 #include "bench/choose.hpp"
 #include "bench/replay.hpp"
-#include "drivers/transport/host_clock.hpp"
+#include "drivers/base/host_clock.hpp"
 #include "tests/support/simulated_meter.hpp"
 #include "tests/support/wire.hpp"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "drivers/transport/host_clock.hpp"
+#include "drivers/base/host_clock.hpp"
 #include "tests/support/child.hpp"
 
 namespace powermeter::bench {

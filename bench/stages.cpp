@@ -9,10 +9,10 @@
 #include <fmt/core.h>
 
 #include "bench/printf_loop.hpp"
-#include "drivers/core/pipeline.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/csv_formatter.hpp"
 #include "drivers/recording/description.hpp"
+#include "drivers/stream/pipeline.hpp"
 #include "tests/support/model_bench.hpp"
 #include "tests/support/wire.hpp"
 

@@ -3,17 +3,17 @@
 
 #include <fmt/core.h>
 
-#include "analysis/pictures/sweep_plot.hpp"
-#include "analysis/probe.hpp"
+#include "analysis/diagnose/probe.hpp"
+#include "analysis/render/sweep_plot.hpp"
 #include "cli/bench_report.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
 #include "cli/stop_signals.hpp"
-#include "drivers/core/lines.hpp"
-#include "drivers/core/port_name.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/recording/log_paths.hpp"
 #include "drivers/timing/envelope.hpp"
+#include "drivers/transport/port_name.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/probe.hpp"
+#include "analysis/diagnose/probe.hpp"
 
 namespace powermeter::cli {
 

@@ -8,8 +8,8 @@
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/core/text_decoder.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/base/text_decoder.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -7,10 +7,10 @@
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
-#include "drivers/core/csv_record.hpp"
-#include "drivers/core/lines.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/core/text_decoder.hpp"
+#include "drivers/base/csv_record.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/base/text_decoder.hpp"
+#include "drivers/calibration/lines.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "analysis/results/verdict_formats.hpp"
+#include "analysis/render/verdict_formats.hpp"
 #include "cli/console.hpp"
 #include "cli/log_options.hpp"
 #include "cli/setters.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter::cli {
 namespace {

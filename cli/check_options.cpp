@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cli/setters.hpp"
-#include "drivers/core/port_name.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/transport/port_name.hpp"
 
 namespace powermeter::cli {
 namespace {

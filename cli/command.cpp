@@ -7,7 +7,7 @@
 #include <powermeter/error.hpp>
 
 #include "cli/console.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cli/console.hpp"
 #include "cli/source_options.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/meters/devices.hpp"
 
 namespace powermeter::cli {

@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/transport/wait.hpp"
+#include "drivers/base/wait.hpp"
 
 namespace powermeter::cli {
 namespace {

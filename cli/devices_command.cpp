@@ -5,11 +5,11 @@
 
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
-#include "drivers/core/quantities.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/strings.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/description.hpp"
-#include "drivers/transport/strings.hpp"
+#include "drivers/stream/quantities.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -4,11 +4,11 @@
 
 #include <fmt/core.h>
 
-#include "analysis/diagnosis.hpp"
+#include "analysis/diagnose/diagnosis.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
-#include "drivers/core/port_name.hpp"
+#include "drivers/transport/port_name.hpp"
 #include "drivers/transport/usb_adapter.hpp"
 
 namespace powermeter::cli {

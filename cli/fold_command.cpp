@@ -6,11 +6,11 @@
 
 #include <fmt/core.h>
 
-#include "analysis/fold.hpp"
+#include "analysis/logs/fold.hpp"
 #include "cli/console.hpp"
 #include "cli/log_options.hpp"
 #include "cli/setters.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/recording/output_file.hpp"
 
 namespace powermeter::cli {

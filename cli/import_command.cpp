@@ -7,9 +7,9 @@
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/configuration/pmlib_settings.hpp"
-#include "drivers/core/lines.hpp"
-#include "drivers/core/text.hpp"
 #include "drivers/recording/log_paths.hpp"
 
 namespace powermeter::cli {

@@ -5,8 +5,8 @@
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/configuration/port_survey.hpp"
-#include "drivers/core/text.hpp"
 #include "drivers/recording/description.hpp"
 #include "drivers/recording/log_paths.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
-#include "drivers/transport/host_clock.hpp"
+#include "drivers/base/host_clock.hpp"
 #include "service/client/remote_log.hpp"
 
 namespace powermeter::cli {

@@ -4,7 +4,7 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/meters/devices.hpp"
 
 namespace powermeter::cli {

@@ -4,8 +4,8 @@
 
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
-#include "drivers/core/input.hpp"
 #include "drivers/recording/marker_channel.hpp"
+#include "drivers/stream/input.hpp"
 #include "service/client/daemon_client.hpp"
 
 namespace powermeter::cli {

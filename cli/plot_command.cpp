@@ -4,11 +4,11 @@
 
 #include <powermeter/error.hpp>
 
-#include "analysis/pictures/power_plot.hpp"
+#include "analysis/render/power_plot.hpp"
 #include "cli/console.hpp"
 #include "cli/log_options.hpp"
 #include "cli/setters.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <powermeter/error.hpp>
 
-#include "analysis/pictures/html_report.hpp"
-#include "analysis/results/tables.hpp"
+#include "analysis/render/html_report.hpp"
+#include "analysis/render/tables.hpp"
 #include "cli/console.hpp"
 #include "cli/log_options.hpp"
 #include "cli/setters.hpp"

@@ -11,11 +11,11 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "analysis/results/formats.hpp"
-#include "analysis/results/tables.hpp"
+#include "analysis/render/result_formats.hpp"
+#include "analysis/render/tables.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 
 namespace powermeter::cli {
 namespace {

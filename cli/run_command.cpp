@@ -7,14 +7,14 @@
 #include <fmt/core.h>
 
 #include "analysis/experiment/experiment.hpp"
-#include "analysis/results/tables.hpp"
+#include "analysis/render/tables.hpp"
 #include "cli/console.hpp"
 #include "cli/result_files.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
 #include "cli/stream_messages.hpp"
-#include "drivers/core/amounts.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/amounts.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -12,12 +12,12 @@
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
 #include "cli/stop_signals.hpp"
-#include "drivers/core/port_name.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/core/text_decoder.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/base/text_decoder.hpp"
+#include "drivers/transport/port_name.hpp"
 #include "service/client/daemon_client.hpp"
-#include "service/daemon.hpp"
-#include "service/http/client.hpp"
+#include "service/daemon/daemon.hpp"
+#include "service/protocols/http/client.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/text.hpp"
-#include "drivers/transport/strings.hpp"
+#include "drivers/base/strings.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter::cli {
 

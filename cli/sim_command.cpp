@@ -10,7 +10,7 @@
 #include "cli/setters.hpp"
 #include "cli/sim_specs.hpp"
 #include "cli/stop_signals.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/recording/log_paths.hpp"
 #include "drivers/transport/terminal_port.hpp"
 #include "firmware_sim/truth.hpp"

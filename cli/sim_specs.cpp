@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 
 #include "cli/setters.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/core/text_table.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/base/text_table.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -11,9 +11,9 @@
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/stop_signals.hpp"
-#include "drivers/core/lines.hpp"
-#include "drivers/core/port_name.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/meters/devices.hpp"
+#include "drivers/transport/port_name.hpp"
 #include "firmware_sim/simulator.hpp"
 #include "service/client/remote_source.hpp"
 

@@ -4,7 +4,7 @@
 #include <functional>
 #include <thread>
 
-#include "drivers/transport/wait.hpp"
+#include "drivers/base/wait.hpp"
 
 namespace powermeter::cli {
 

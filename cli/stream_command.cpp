@@ -8,7 +8,7 @@
 #include "cli/source_options.hpp"
 #include "cli/stop_signals.hpp"
 #include "cli/stream_session.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/host_clock.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/recording/event_format.hpp"
-#include "drivers/transport/host_clock.hpp"
 
 namespace powermeter::cli {
 namespace {

@@ -5,13 +5,13 @@
 #include <mutex>
 #include <optional>
 
+#include "analysis/diagnose/signal_watch.hpp"
 #include "analysis/energy/averager.hpp"
-#include "analysis/signal_watch.hpp"
 #include "cli/stream_messages.hpp"
-#include "drivers/core/event_mailbox.hpp"
 #include "drivers/open_stream.hpp"
 #include "drivers/recording/disk_sync.hpp"
 #include "drivers/recording/recorder.hpp"
+#include "drivers/stream/event_mailbox.hpp"
 
 namespace powermeter::cli {
 

@@ -9,15 +9,15 @@
 
 #include <fmt/core.h>
 
-#include "analysis/pictures/live_view.hpp"
+#include "analysis/render/live_view.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
 #include "cli/stop_signals.hpp"
 #include "cli/stream_messages.hpp"
-#include "drivers/core/event_mailbox.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/transport/directory.hpp"
+#include "drivers/base/directory.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/stream/event_mailbox.hpp"
 
 namespace powermeter::cli {
 namespace {

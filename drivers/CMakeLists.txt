@@ -3,15 +3,16 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET GLOBAL libzstd)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(icu REQUIRED IMPORTED_TARGET GLOBAL icu-uc icu-i18n)
 
-powermeter_layer(transport SOURCES transport/*.cpp USES fmt::fmt PkgConfig::serialport Threads::Threads)
-powermeter_layer(core SOURCES core/*.cpp timing/*.cpp USES powermeter_transport PkgConfig::icu)
+powermeter_layer(base SOURCES base/*.cpp USES fmt::fmt PkgConfig::icu Threads::Threads)
+powermeter_layer(transport SOURCES transport/*.cpp USES powermeter_base PkgConfig::serialport)
+powermeter_layer(stream SOURCES stream/*.cpp timing/*.cpp calibration/*.cpp USES powermeter_transport)
 
 powermeter_layer(decoders SOURCES meters/*/decoder.cpp)
 target_compile_options(powermeter_decoders PRIVATE -fno-exceptions -fno-rtti)
 
-powermeter_layer(meters SOURCES meters/*.cpp meters/*/driver.cpp USES powermeter_core powermeter_decoders)
+powermeter_layer(meters SOURCES meters/*.cpp meters/*/driver.cpp USES powermeter_stream powermeter_decoders)
 powermeter_layer(recording SOURCES recording/*.cpp
-  USES powermeter_core nlohmann_json::nlohmann_json PkgConfig::zstd ZLIB::ZLIB)
+  USES powermeter_stream nlohmann_json::nlohmann_json PkgConfig::zstd ZLIB::ZLIB)
 powermeter_layer(drivers SOURCES *.cpp EXCEPT meter.cpp USES powermeter_meters powermeter_recording)
 
 if(POWERMETER_PROGRAM)

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/lines.hpp"
-#include "drivers/core/quantities.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/meters/devices.hpp"
+#include "drivers/stream/quantities.hpp"
 #include "drivers/transport/terminal_port.hpp"
 
 namespace powermeter {

@@ -2,8 +2,8 @@
 
 #include <powermeter/meter.hpp>
 
-#include "drivers/core/setup.hpp"
 #include "drivers/recording/description.hpp"
+#include "drivers/stream/setup.hpp"
 
 // From options to a `Setup`. Everything throws `InputError`.
 

@@ -6,14 +6,14 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/live_source.hpp"
-#include "drivers/core/port_name.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/make_setup.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/capture.hpp"
 #include "drivers/recording/file_source.hpp"
+#include "drivers/stream/live_source.hpp"
 #include "drivers/timing/envelope.hpp"
+#include "drivers/transport/port_name.hpp"
 
 namespace powermeter {
 namespace {

@@ -6,12 +6,12 @@
 
 #include <powermeter/meter.hpp>
 
-#include "drivers/core/input.hpp"
-#include "drivers/core/schema.hpp"
-#include "drivers/core/setup.hpp"
-#include "drivers/core/source.hpp"
 #include "drivers/meters/lmg/driver.hpp"
 #include "drivers/recording/input_stream.hpp"
+#include "drivers/stream/input.hpp"
+#include "drivers/stream/schema.hpp"
+#include "drivers/stream/setup.hpp"
+#include "drivers/stream/source.hpp"
 
 namespace powermeter {
 

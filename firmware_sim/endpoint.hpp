@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 #include "drivers/transport/tcp.hpp"
 
 namespace powermeter::sim {

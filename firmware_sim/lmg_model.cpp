@@ -8,7 +8,7 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 #include "firmware_sim/cycle_mean.hpp"
 
 namespace powermeter::sim {

@@ -8,7 +8,7 @@
 #include <fmt/format.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/transport/strings.hpp"
+#include "drivers/base/strings.hpp"
 #include "firmware_sim/ardupower2_model.hpp"
 #include "firmware_sim/ardupower_model.hpp"
 #include "firmware_sim/lmg_model.hpp"

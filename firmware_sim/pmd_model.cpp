@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 
 namespace powermeter::sim {
 namespace {

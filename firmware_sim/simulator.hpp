@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "drivers/transport/wait.hpp"
+#include "drivers/base/wait.hpp"
 #include "firmware_sim/delay_line.hpp"
 #include "firmware_sim/endpoint.hpp"
 #include "firmware_sim/model.hpp"

@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "drivers/transport/file.hpp"
-#include "drivers/transport/host_clock.hpp"
+#include "drivers/base/file.hpp"
+#include "drivers/base/host_clock.hpp"
 #include "firmware_sim/model.hpp"
 
 // What the simulator knows and a reader has to find out.

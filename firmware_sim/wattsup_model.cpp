@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 #include "firmware_sim/cycle_mean.hpp"
 
 namespace powermeter::sim {

@@ -21,11 +21,11 @@ target_compile_options(virtual_clock PRIVATE -O2 -fno-sanitize=all)
 target_link_options(virtual_clock PRIVATE -fno-sanitize=all LINKER:--as-needed)
 target_link_libraries(virtual_clock PRIVATE ${CMAKE_DL_LIBS})
 
-add_executable(scorep_host service/scorep_host.cpp)
+add_executable(scorep_host bindings/scorep_host.cpp)
 target_link_libraries(scorep_host PRIVATE ${CMAKE_DL_LIBS})
 # It declares the plugin's types by itself, as Score-P does.
 target_compile_options(scorep_host PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
-add_executable(sections_script service/sections_script.cpp)
+add_executable(sections_script bindings/sections_script.cpp)
 target_link_libraries(sections_script PRIVATE powermeter::sections Threads::Threads)
 
 # The example is cut from the page, so that the page cannot go stale.

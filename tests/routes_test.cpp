@@ -10,10 +10,10 @@
 
 #include <fmt/format.h>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/directory.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/recording/description.hpp"
-#include "drivers/transport/directory.hpp"
-#include "service/history/history.hpp"
+#include "service/store/history.hpp"
 #include "tests/service/pmlib_client.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"

@@ -10,7 +10,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/transport/host_clock.hpp"
+#include "drivers/base/host_clock.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/simulated_meter.hpp"
 #include "tests/support/virtual_clock.hpp"

@@ -5,11 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/lines.hpp"
-#include "drivers/core/port_name.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/log_paths.hpp"
+#include "drivers/transport/port_name.hpp"
 #include "drivers/transport/usb_adapter.hpp"
 
 namespace powermeter {

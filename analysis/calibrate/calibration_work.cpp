@@ -6,9 +6,9 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/lines.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/core/text_table.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/base/text_table.hpp"
+#include "drivers/calibration/lines.hpp"
 
 namespace powermeter {
 namespace {

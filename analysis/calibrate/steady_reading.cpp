@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "drivers/core/overrange.hpp"
+#include "drivers/codec/overrange.hpp"
 
 namespace powermeter {
 namespace {

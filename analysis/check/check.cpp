@@ -9,9 +9,9 @@
 #include <fmt/format.h>
 
 #include "analysis/check/inspection.hpp"
-#include "analysis/results/doubts.hpp"
-#include "drivers/core/amounts.hpp"
-#include "drivers/core/text.hpp"
+#include "analysis/results/quality_warnings.hpp"
+#include "drivers/base/amounts.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter::check {
 namespace {

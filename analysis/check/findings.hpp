@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/energy/figures.hpp"
-#include "drivers/core/time_span.hpp"
+#include "drivers/base/time_span.hpp"
 
 namespace powermeter::check {
 

@@ -7,11 +7,11 @@
 #include <fmt/format.h>
 #include <powermeter/error.hpp>
 
+#include "drivers/base/amounts.hpp"
+#include "drivers/base/csv_record.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/base/text_decoder.hpp"
 #include "drivers/configuration/ini_row.hpp"
-#include "drivers/core/amounts.hpp"
-#include "drivers/core/csv_record.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/core/text_decoder.hpp"
 
 namespace powermeter::check {
 namespace {

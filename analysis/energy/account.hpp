@@ -8,7 +8,7 @@
 #include "analysis/energy/slices.hpp"
 #include "analysis/energy/sums.hpp"
 #include "analysis/energy/window_percentiles.hpp"
-#include "drivers/core/time_span.hpp"
+#include "drivers/base/time_span.hpp"
 
 namespace powermeter {
 

@@ -3,8 +3,8 @@
 #include "analysis/energy/energy_rule.hpp"
 #include "analysis/energy/interval_sums.hpp"
 #include "analysis/energy/sums.hpp"
-#include "drivers/core/rows.hpp"
-#include "drivers/core/schema.hpp"
+#include "drivers/stream/rows.hpp"
+#include "drivers/stream/schema.hpp"
 
 namespace powermeter {
 

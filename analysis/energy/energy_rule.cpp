@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-#include "drivers/core/schema.hpp"
+#include "drivers/stream/schema.hpp"
 
 namespace powermeter {
 namespace {

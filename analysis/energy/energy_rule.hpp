@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "analysis/energy/slices.hpp"
-#include "drivers/core/rows.hpp"
-#include "drivers/core/time_span.hpp"
+#include "drivers/base/time_span.hpp"
+#include "drivers/stream/rows.hpp"
 
 namespace powermeter {
 

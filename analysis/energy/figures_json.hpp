@@ -8,7 +8,7 @@
 #include "analysis/energy/distribution.hpp"
 #include "analysis/energy/figures.hpp"
 #include "analysis/energy/warning.hpp"
-#include "drivers/core/time_span.hpp"
+#include "drivers/base/time_span.hpp"
 
 // The one place where figures become JSON: for `run`, `report`, `check`, the daemon and sections.
 // docs/formats.md is the reference.

@@ -4,9 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/input.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/core/time_span.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/base/time_span.hpp"
 
 namespace powermeter {
 namespace {

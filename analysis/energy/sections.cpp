@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analysis/energy/warning.hpp"
-#include "drivers/core/time_span.hpp"
+#include "drivers/base/time_span.hpp"
 
 namespace powermeter {
 

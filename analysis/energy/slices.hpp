@@ -4,8 +4,8 @@
 #include <optional>
 #include <span>
 
-#include "drivers/core/rows.hpp"
-#include "drivers/core/time_span.hpp"
+#include "drivers/base/time_span.hpp"
+#include "drivers/stream/rows.hpp"
 
 namespace powermeter {
 

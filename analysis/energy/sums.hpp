@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "analysis/energy/slices.hpp"
-#include "drivers/core/time_span.hpp"
+#include "drivers/base/time_span.hpp"
 
 namespace powermeter {
 

@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "drivers/core/text.hpp"
-#include "drivers/transport/wait.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/base/wait.hpp"
 
 namespace powermeter {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
-#include "analysis/results/doubts.hpp"
-#include "analysis/results/flaws.hpp"
-#include "drivers/core/text.hpp"
+#include "analysis/results/event_warnings.hpp"
+#include "analysis/results/quality_warnings.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/recording/run_folder.hpp"
 
 namespace powermeter {

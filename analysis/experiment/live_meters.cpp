@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/energy/line_choice.hpp"
+#include "analysis/logs/line_choice.hpp"
 
 namespace powermeter {
 namespace {

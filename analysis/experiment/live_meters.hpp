@@ -6,9 +6,9 @@
 #include "analysis/energy/sections.hpp"
 #include "analysis/experiment/meter_feed.hpp"
 #include "analysis/results/results.hpp"
-#include "drivers/core/event_mailbox.hpp"
 #include "drivers/recording/event_reader.hpp"
 #include "drivers/recording/marker_channel.hpp"
+#include "drivers/stream/event_mailbox.hpp"
 
 namespace powermeter {
 

@@ -3,11 +3,11 @@
 #include <mutex>
 #include <thread>
 
+#include "analysis/diagnose/signal_watch.hpp"
 #include "analysis/energy/account.hpp"
 #include "analysis/energy/energy_rule.hpp"
 #include "analysis/energy/sections.hpp"
 #include "analysis/experiment/program_link.hpp"
-#include "analysis/signal_watch.hpp"
 #include "drivers/open_stream.hpp"
 #include "drivers/recording/disk_sync.hpp"
 #include "drivers/recording/recorder.hpp"

@@ -13,10 +13,10 @@
 
 #include "analysis/energy/account.hpp"
 #include "analysis/logs/text_slices.hpp"
+#include "drivers/base/directory.hpp"
+#include "drivers/base/temporary.hpp"
 #include "drivers/recording/event_reader.hpp"
 #include "drivers/recording/run_folder.hpp"
-#include "drivers/transport/directory.hpp"
-#include "drivers/transport/temporary.hpp"
 
 namespace powermeter {
 

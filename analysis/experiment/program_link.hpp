@@ -8,9 +8,9 @@
 
 #include "analysis/energy/figures.hpp"
 #include "analysis/energy/sections.hpp"
-#include "drivers/core/rows.hpp"
+#include "drivers/base/file.hpp"
 #include "drivers/recording/csv_formatter.hpp"
-#include "drivers/transport/file.hpp"
+#include "drivers/stream/rows.hpp"
 
 namespace powermeter {
 

@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter {
 namespace {

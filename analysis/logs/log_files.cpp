@@ -7,9 +7,9 @@
 
 #include <powermeter/error.hpp>
 
-#include "drivers/core/quantities.hpp"
 #include "drivers/recording/compression.hpp"
 #include "drivers/recording/log_paths.hpp"
+#include "drivers/stream/quantities.hpp"
 
 namespace powermeter {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "drivers/core/absences.hpp"
 #include "drivers/recording/input_stream.hpp"
+#include "drivers/stream/absences.hpp"
 
 namespace powermeter {
 

@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include "analysis/energy/account.hpp"
-#include "analysis/results/doubts.hpp"
-#include "analysis/results/flaws.hpp"
+#include "analysis/results/event_warnings.hpp"
+#include "analysis/results/quality_warnings.hpp"
 
 namespace powermeter {
 namespace {

@@ -10,7 +10,7 @@
 #include <fmt/format.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/recording/event_format.hpp"
 #include "drivers/recording/log_paths.hpp"
 

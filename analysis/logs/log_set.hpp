@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/energy/line_choice.hpp"
 #include "analysis/energy/warning.hpp"
+#include "analysis/logs/line_choice.hpp"
 #include "analysis/logs/log_source.hpp"
 #include "analysis/logs/time_spec.hpp"
 #include "drivers/recording/event_reader.hpp"

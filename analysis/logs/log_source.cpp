@@ -7,7 +7,7 @@
 
 #include "analysis/energy/distribution.hpp"
 #include "analysis/logs/stated_rows.hpp"
-#include "drivers/core/lines.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/open_stream.hpp"
 #include "drivers/recording/capture.hpp"
 

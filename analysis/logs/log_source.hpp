@@ -2,9 +2,9 @@
 
 #include "analysis/energy/energy_rule.hpp"
 #include "analysis/logs/log_files.hpp"
-#include "drivers/core/source.hpp"
 #include "drivers/recording/input_stream.hpp"
 #include "drivers/recording/log_reader.hpp"
+#include "drivers/stream/source.hpp"
 
 namespace powermeter {
 

@@ -5,10 +5,10 @@
 #include <powermeter/error.hpp>
 
 #include "analysis/energy/energy_rule.hpp"
-#include "drivers/core/absences.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/file.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/recording/row_parser.hpp"
-#include "drivers/transport/file.hpp"
+#include "drivers/stream/absences.hpp"
 
 namespace powermeter {
 

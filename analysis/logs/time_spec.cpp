@@ -11,8 +11,8 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/input.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/stream/input.hpp"
 
 // In release 3.0.1, ptz.h confuses the library's hh_mm_ss with that of C++20.
 namespace Posix {

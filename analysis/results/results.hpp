@@ -7,9 +7,9 @@
 
 #include "analysis/check/findings.hpp"
 #include "analysis/energy/figures.hpp"
-#include "analysis/energy/statistics.hpp"
 #include "analysis/energy/warning.hpp"
-#include "drivers/core/source.hpp"
+#include "analysis/results/statistics.hpp"
+#include "drivers/stream/source.hpp"
 
 // All that `run` and `report` find. A report is one series of one run, with no command.
 

@@ -8,12 +8,12 @@
 
 #include <fmt/format.h>
 
+#include "drivers/base/directory.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/base/text_decoder.hpp"
 #include "drivers/configuration/ini_row.hpp"
-#include "drivers/core/port_name.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/core/text_decoder.hpp"
 #include "drivers/meters/devices.hpp"
-#include "drivers/transport/directory.hpp"
+#include "drivers/transport/port_name.hpp"
 #include "drivers/transport/terminal_port.hpp"
 
 namespace powermeter {

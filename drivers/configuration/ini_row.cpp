@@ -9,8 +9,8 @@
 #include <boost/program_options/parsers.hpp>
 #include <fmt/core.h>
 
-#include "drivers/core/text.hpp"
-#include "drivers/transport/strings.hpp"
+#include "drivers/base/strings.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter {
 namespace {

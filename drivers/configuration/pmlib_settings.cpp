@@ -5,12 +5,12 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "drivers/base/text.hpp"
+#include "drivers/base/text_decoder.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/configuration/python_statements.hpp"
-#include "drivers/core/lines.hpp"
-#include "drivers/core/port_name.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/core/text_decoder.hpp"
 #include "drivers/meters/devices.hpp"
+#include "drivers/transport/port_name.hpp"
 
 namespace powermeter {
 namespace {

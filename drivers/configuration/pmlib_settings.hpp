@@ -6,7 +6,7 @@
 
 #include <powermeter/samples.hpp>
 
-#include "drivers/core/device.hpp"
+#include "drivers/stream/device.hpp"
 
 namespace powermeter {
 

@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter::python {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/port_name.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/transport/strings.hpp"
+#include "drivers/base/strings.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/transport/port_name.hpp"
 #include "drivers/transport/usb_adapter.hpp"
 
 namespace powermeter {

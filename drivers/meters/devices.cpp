@@ -4,7 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/strings.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/meters/ardupower/driver.hpp"
 #include "drivers/meters/ardupower2/driver.hpp"
 #include "drivers/meters/lmg/driver.hpp"
@@ -12,7 +13,6 @@
 #include "drivers/meters/pmd/driver.hpp"
 #include "drivers/meters/powersensor3/driver.hpp"
 #include "drivers/meters/wattsup/driver.hpp"
-#include "drivers/transport/strings.hpp"
 
 namespace powermeter {
 namespace {

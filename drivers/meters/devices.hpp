@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "drivers/core/device.hpp"
+#include "drivers/stream/device.hpp"
 
 namespace powermeter {
 

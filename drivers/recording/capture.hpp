@@ -6,10 +6,10 @@
 #include <string>
 #include <thread>
 
-#include "drivers/core/input.hpp"
 #include "drivers/recording/description.hpp"
 #include "drivers/recording/file_watch.hpp"
 #include "drivers/recording/input_stream.hpp"
+#include "drivers/stream/input.hpp"
 
 // A capture is every `Input` of a live stream. docs/formats.md has the layout.
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "drivers/core/quantities.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/stream/quantities.hpp"
 
 namespace powermeter {
 

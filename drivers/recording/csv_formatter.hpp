@@ -1,8 +1,8 @@
 #pragma once
 
-#include "drivers/core/rows.hpp"
-#include "drivers/core/schema.hpp"
 #include "drivers/recording/decimal.hpp"
+#include "drivers/stream/rows.hpp"
+#include "drivers/stream/schema.hpp"
 
 namespace powermeter {
 

@@ -9,8 +9,8 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/text.hpp"
-#include "drivers/transport/host_clock.hpp"
+#include "drivers/base/host_clock.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter {
 namespace {

@@ -6,9 +6,9 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
-#include "drivers/core/lines.hpp"
-#include "drivers/core/quantities.hpp"
-#include "drivers/recording/json_depth.hpp"
+#include "drivers/base/json_depth.hpp"
+#include "drivers/calibration/lines.hpp"
+#include "drivers/stream/quantities.hpp"
 
 namespace powermeter {
 namespace {

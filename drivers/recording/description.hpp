@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "drivers/core/schema.hpp"
-#include "drivers/core/setup.hpp"
+#include "drivers/stream/schema.hpp"
+#include "drivers/stream/setup.hpp"
 
 // The JSON that describes a stream, in captures and event logs. docs/formats.md is the reference.
 

@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 
 namespace powermeter {
 

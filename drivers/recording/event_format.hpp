@@ -4,9 +4,9 @@
 #include <map>
 #include <string>
 
-#include "drivers/core/schema.hpp"
-#include "drivers/core/source.hpp"
-#include "drivers/core/time_span.hpp"
+#include "drivers/base/time_span.hpp"
+#include "drivers/stream/schema.hpp"
+#include "drivers/stream/source.hpp"
 
 // Each event as a line of JSON, with its end. docs/formats.md is the reference.
 

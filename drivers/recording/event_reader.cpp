@@ -8,9 +8,9 @@
 #include <nlohmann/json.hpp>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/json_depth.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/recording/event_format.hpp"
-#include "drivers/recording/json_depth.hpp"
 #include "drivers/recording/text_input.hpp"
 
 namespace powermeter {

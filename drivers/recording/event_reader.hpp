@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "drivers/core/rows.hpp"
-#include "drivers/core/time_span.hpp"
+#include "drivers/base/time_span.hpp"
 #include "drivers/recording/input_stream.hpp"
+#include "drivers/stream/rows.hpp"
 
 namespace powermeter {
 

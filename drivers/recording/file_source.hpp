@@ -4,9 +4,9 @@
 #include <memory>
 #include <mutex>
 
-#include "drivers/core/pipeline.hpp"
-#include "drivers/core/source.hpp"
 #include "drivers/recording/input_stream.hpp"
+#include "drivers/stream/pipeline.hpp"
+#include "drivers/stream/source.hpp"
 
 namespace powermeter {
 

@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 #include "drivers/transport/port_holder.hpp"
 
 namespace powermeter {

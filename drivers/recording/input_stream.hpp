@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "drivers/transport/file.hpp"
-#include "drivers/transport/wait.hpp"
+#include "drivers/base/file.hpp"
+#include "drivers/base/wait.hpp"
 
 namespace powermeter {
 

@@ -9,9 +9,9 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
+#include "drivers/base/directory.hpp"
+#include "drivers/base/file.hpp"
 #include "drivers/recording/compression.hpp"
-#include "drivers/transport/directory.hpp"
-#include "drivers/transport/file.hpp"
 
 namespace powermeter {
 

@@ -7,10 +7,10 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/quantities.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/recording/csv_formatter.hpp"
 #include "drivers/recording/event_format.hpp"
+#include "drivers/stream/quantities.hpp"
 
 namespace powermeter {
 namespace {

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "drivers/core/csv_record.hpp"
-#include "drivers/core/rows.hpp"
-#include "drivers/core/schema.hpp"
+#include "drivers/base/csv_record.hpp"
 #include "drivers/recording/row_parser.hpp"
 #include "drivers/recording/text_input.hpp"
+#include "drivers/stream/rows.hpp"
+#include "drivers/stream/schema.hpp"
 
 namespace powermeter {
 

@@ -6,8 +6,8 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/text.hpp"
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter {
 namespace {

@@ -14,9 +14,9 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
-#include "drivers/core/input.hpp"
-#include "drivers/core/text.hpp"
-#include "drivers/transport/directory.hpp"
+#include "drivers/base/directory.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/stream/input.hpp"
 
 namespace powermeter {
 namespace {

@@ -5,10 +5,10 @@
 #include <thread>
 #include <vector>
 
-#include "drivers/core/rows.hpp"
-#include "drivers/core/setup.hpp"
-#include "drivers/core/time_span.hpp"
-#include "drivers/transport/wait.hpp"
+#include "drivers/base/time_span.hpp"
+#include "drivers/base/wait.hpp"
+#include "drivers/stream/rows.hpp"
+#include "drivers/stream/setup.hpp"
 
 // Markers travel from any process of a user to that user's recorders on the same machine, on abstract Unix
 // sockets, which leave no file behind. Each is a connection of its own: thousands of those can wait, in order, for a

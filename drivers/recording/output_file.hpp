@@ -6,8 +6,8 @@
 
 #include <powermeter/error.hpp>
 
+#include "drivers/base/file.hpp"
 #include "drivers/recording/compression.hpp"
-#include "drivers/transport/file.hpp"
 
 namespace powermeter {
 

@@ -6,8 +6,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "drivers/core/time_span.hpp"
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
+#include "drivers/base/time_span.hpp"
 
 namespace powermeter {
 namespace {

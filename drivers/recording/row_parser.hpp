@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "drivers/core/rows.hpp"
+#include "drivers/stream/rows.hpp"
 
 namespace powermeter {
 

@@ -15,7 +15,7 @@
 #include <string>
 #include <string_view>
 
-#include "drivers/transport/directory.hpp"
+#include "drivers/base/directory.hpp"
 
 namespace powermeter::run_folder {
 

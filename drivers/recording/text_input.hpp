@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "drivers/core/text_decoder.hpp"
+#include "drivers/base/text_decoder.hpp"
 #include "drivers/recording/compression.hpp"
 #include "drivers/recording/input_stream.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "drivers/transport/wait.hpp"
+#include "drivers/base/wait.hpp"
 
 namespace powermeter {
 

@@ -4,7 +4,7 @@
 
 #include <powermeter/error.hpp>
 
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 
 namespace powermeter {
 

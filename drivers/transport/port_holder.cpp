@@ -12,7 +12,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/transport/directory.hpp"
+#include "drivers/base/directory.hpp"
 
 namespace powermeter {
 namespace {

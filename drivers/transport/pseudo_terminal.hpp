@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 
 namespace powermeter {
 

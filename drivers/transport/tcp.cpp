@@ -11,7 +11,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/transport/strings.hpp"
+#include "drivers/base/strings.hpp"
 
 namespace powermeter {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "drivers/base/wait.hpp"
 #include "drivers/transport/port.hpp"
-#include "drivers/transport/wait.hpp"
 
 namespace powermeter {
 

@@ -20,8 +20,8 @@
 
 #include <fmt/core.h>
 
+#include "drivers/base/strings.hpp"
 #include "drivers/transport/port_holder.hpp"
-#include "drivers/transport/strings.hpp"
 
 namespace powermeter {
 namespace {

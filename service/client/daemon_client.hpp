@@ -2,9 +2,9 @@
 
 #include "analysis/energy/warning.hpp"
 #include "analysis/logs/text_slices.hpp"
-#include "drivers/core/absences.hpp"
-#include "drivers/core/source.hpp"
-#include "service/http/client.hpp"
+#include "drivers/stream/absences.hpp"
+#include "drivers/stream/source.hpp"
+#include "service/protocols/http/client.hpp"
 
 namespace powermeter::service {
 

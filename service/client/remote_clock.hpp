@@ -2,8 +2,8 @@
 
 #include <mutex>
 
-#include "drivers/core/input.hpp"
-#include "drivers/core/source.hpp"
+#include "drivers/stream/input.hpp"
+#include "drivers/stream/source.hpp"
 
 namespace powermeter::service {
 

@@ -5,10 +5,10 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/lines.hpp"
-#include "drivers/core/quantities.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/make_setup.hpp"
+#include "drivers/stream/quantities.hpp"
 
 namespace powermeter::service {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <powermeter/meter.hpp>
 
-#include "drivers/core/rows.hpp"
-#include "drivers/core/schema.hpp"
-#include "drivers/core/setup.hpp"
+#include "drivers/stream/rows.hpp"
+#include "drivers/stream/schema.hpp"
+#include "drivers/stream/setup.hpp"
 
 namespace powermeter::service {
 

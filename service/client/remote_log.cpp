@@ -4,9 +4,9 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/port_name.hpp"
+#include "bindings/scorep/interface.hpp"
+#include "drivers/transport/port_name.hpp"
 #include "service/client/daemon_client.hpp"
-#include "service/scorep/interface.hpp"
 
 namespace powermeter::service {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/recording/description.hpp"
 #include "drivers/recording/event_format.hpp"
 #include "drivers/recording/event_reader.hpp"

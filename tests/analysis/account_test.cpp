@@ -2,7 +2,7 @@
 
 #include "analysis/energy/energy_rule.hpp"
 #include "analysis/energy/sections.hpp"
-#include "drivers/core/rows.hpp"
+#include "drivers/stream/rows.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"

@@ -1,8 +1,8 @@
-#include "analysis/signal_watch.hpp"
+#include "analysis/diagnose/signal_watch.hpp"
 
 #include <functional>
 
-#include "drivers/core/rows.hpp"
+#include "drivers/stream/rows.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/wire.hpp"
 

@@ -1,9 +1,9 @@
-#include "analysis/energy/statistics.hpp"
+#include "analysis/results/statistics.hpp"
 
 #include "analysis/energy/account.hpp"
 #include "analysis/energy/energy_rule.hpp"
 #include "analysis/results/results.hpp"
-#include "drivers/core/rows.hpp"
+#include "drivers/stream/rows.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/checks.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "drivers/core/lines.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/transport/pseudo_terminal.hpp"
 #include "tests/support/checks.hpp"

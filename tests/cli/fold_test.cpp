@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/transport/directory.hpp"
+#include "drivers/base/directory.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/input.hpp"
-#include "drivers/transport/host_clock.hpp"
+#include "drivers/base/host_clock.hpp"
+#include "drivers/stream/input.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/simulated_meter.hpp"

@@ -2,8 +2,8 @@
 
 #include <csignal>
 
-#include "analysis/pictures/timeline.hpp"
-#include "drivers/core/rows.hpp"
+#include "analysis/render/timeline.hpp"
+#include "drivers/stream/rows.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/simulated_meter.hpp"

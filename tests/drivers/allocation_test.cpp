@@ -7,10 +7,10 @@
 
 #include <powermeter/meter.hpp>
 
-#include "drivers/core/pipeline.hpp"
-#include "drivers/core/row_queue.hpp"
 #include "drivers/recording/csv_log.hpp"
 #include "drivers/recording/description.hpp"
+#include "drivers/stream/pipeline.hpp"
+#include "drivers/stream/row_queue.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/simulated_meter.hpp"
 #include "tests/support/wire.hpp"

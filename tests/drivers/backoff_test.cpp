@@ -1,4 +1,4 @@
-#include "drivers/transport/wait.hpp"
+#include "drivers/base/wait.hpp"
 #include "tests/support/checks.hpp"
 
 namespace powermeter::test {

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/quantities.hpp"
 #include "drivers/meters/devices.hpp"
+#include "drivers/stream/quantities.hpp"
 #include "drivers/transport/pseudo_terminal.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/checks.hpp"

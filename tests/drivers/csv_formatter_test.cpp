@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "drivers/core/csv_record.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/csv_record.hpp"
+#include "drivers/base/text.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/wire.hpp"

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "analysis/percentile.hpp"
+#include "analysis/results/percentile.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/pipeline_run.hpp"

@@ -1,6 +1,6 @@
-#include "drivers/core/lines.hpp"
+#include "drivers/calibration/lines.hpp"
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/meters/devices.hpp"
 #include "tests/support/checks.hpp"
 

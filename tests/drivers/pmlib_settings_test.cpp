@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "drivers/core/lines.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "tests/support/checks.hpp"
 
 namespace powermeter::test {

@@ -1,4 +1,4 @@
-#include "drivers/core/ring.hpp"
+#include "drivers/stream/ring.hpp"
 
 #include <algorithm>
 #include <numeric>

@@ -1,6 +1,6 @@
 #include "firmware_sim/model.hpp"
 
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 #include "tests/support/checks.hpp"
 
 namespace powermeter::test {

@@ -1,12 +1,12 @@
 // What is typed on the command line.
 
-#include "analysis/energy/line_choice.hpp"
 #include "analysis/experiment/run_plan.hpp"
+#include "analysis/logs/line_choice.hpp"
 #include "analysis/logs/time_spec.hpp"
 #include "cli/setters.hpp"
 #include "cli/sim_specs.hpp"
-#include "drivers/core/lines.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/meters/devices.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
@@ -38,8 +38,9 @@ void try_arguments(std::string_view input) {
     const auto chosen = choose_lines(input, {{"a", {{0, "cpu", {}}, {3, "gpu", {}}}}, {"b.c", {{0, "cpu", {}}}}});
     ensure(chosen.size() == 2 && chosen[0].size() + chosen[1].size() > 0);
   } else if (choice == 8) {
-    const cli::Plan plan = cli::Plan::of({{}, {"echo {n}"}, {}, {std::string(input)}, {}});
-    for (const cli::Job& job : plan.jobs) ensure(job.command.back().find_first_of(";&|$`'\"<>\n") == std::string::npos);
+    const Plan plan = Plan::of({{}, {"echo {n}"}, {}, {std::string(input)}, {}});
+    for (const PlannedCommand& job : plan.jobs)
+      ensure(job.command.back().find_first_of(";&|$`'\"<>\n") == std::string::npos);
   } else if (!input.starts_with("csv")) {  // That would open a file of the fuzzer's choosing.
     std::vector<double> watts(4);
     cli::parse_load(input, watts.size(), 1).mean_watts(1, 1.05, watts);

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "analysis/check/check.hpp"
-#include "analysis/fold.hpp"
-#include "analysis/results/verdict_formats.hpp"
+#include "analysis/logs/fold.hpp"
+#include "analysis/render/verdict_formats.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/files.hpp"
 

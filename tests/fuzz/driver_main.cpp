@@ -2,7 +2,7 @@
 
 #include <cstdio>
 
-#include "drivers/transport/directory.hpp"
+#include "drivers/base/directory.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/files.hpp"

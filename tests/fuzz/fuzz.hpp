@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <string_view>
 
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 
 namespace powermeter::fuzz {
 

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "analysis/logs/text_slices.hpp"
-#include "service/scorep/series.hpp"
-#include "service/scorep/token.hpp"
-#include "service/sections/ledger.hpp"
+#include "bindings/scorep/series.hpp"
+#include "bindings/scorep/token.hpp"
+#include "bindings/sections/ledger.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace powermeter::fuzz {

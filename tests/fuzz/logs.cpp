@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "analysis/logs/log_report.hpp"
-#include "analysis/pictures/html_report.hpp"
-#include "analysis/results/formats.hpp"
-#include "analysis/results/tables.hpp"
+#include "analysis/render/html_report.hpp"
+#include "analysis/render/result_formats.hpp"
+#include "analysis/render/tables.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/files.hpp"
 

@@ -1,7 +1,7 @@
 // pmlib's settings: every line that is imported is usable.
 
+#include "drivers/calibration/lines.hpp"
 #include "drivers/configuration/pmlib_settings.hpp"
-#include "drivers/core/lines.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace powermeter::fuzz {

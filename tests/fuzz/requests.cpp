@@ -1,8 +1,8 @@
 // What a client can send to the daemon's HTTP port, and the addresses that a user types.
 
-#include "service/api/routes.hpp"
 #include "service/client/daemon_client.hpp"
-#include "service/net/network.hpp"
+#include "service/protocols/api/routes.hpp"
+#include "service/protocols/net/network.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace powermeter::fuzz {

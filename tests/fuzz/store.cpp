@@ -1,9 +1,9 @@
 // A log of the store, its events and its index, as a power cut may leave them. A NUL and an E separate the three.
 
-#include "service/history/cursor.hpp"
-#include "service/history/history_slices.hpp"
-#include "service/history/index.hpp"
-#include "service/history/window_sums.hpp"
+#include "service/store/cursor.hpp"
+#include "service/store/history_slices.hpp"
+#include "service/store/index.hpp"
+#include "service/store/window_sums.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/files.hpp"
 

@@ -4,7 +4,7 @@
 
 #include "analysis/calibrate/calibration_work.hpp"
 #include "cli/sim_specs.hpp"
-#include "drivers/core/lines.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/meters/devices.hpp"
 #include "tests/fuzz/fuzz.hpp"
 

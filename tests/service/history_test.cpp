@@ -1,6 +1,6 @@
 // A meter's history in this process, with made-up times.
 
-#include "service/history/history.hpp"
+#include "service/store/history.hpp"
 
 #include <cmath>
 #include <filesystem>
@@ -8,14 +8,14 @@
 #include <fmt/core.h>
 
 #include "analysis/energy/interval_sums.hpp"
+#include "drivers/base/directory.hpp"
 #include "drivers/recording/description.hpp"
-#include "drivers/transport/directory.hpp"
 #include "firmware_sim/random.hpp"
-#include "service/history/cursor.hpp"
-#include "service/history/energy_counters.hpp"
-#include "service/history/history_slices.hpp"
-#include "service/history/index.hpp"
-#include "service/history/window_sums.hpp"
+#include "service/store/cursor.hpp"
+#include "service/store/energy_counters.hpp"
+#include "service/store/history_slices.hpp"
+#include "service/store/index.hpp"
+#include "service/store/window_sums.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/wire.hpp"

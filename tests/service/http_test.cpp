@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "firmware_sim/random.hpp"
-#include "service/net/network.hpp"
+#include "service/protocols/net/network.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/running_daemon.hpp"

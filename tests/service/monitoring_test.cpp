@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/running_daemon.hpp"

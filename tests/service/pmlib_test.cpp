@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "service/pmlib/spool.hpp"
+#include "service/protocols/pmlib/spool.hpp"
 #include "tests/service/pmlib_client.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"

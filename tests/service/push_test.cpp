@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <map>
 
-#include "service/push/pusher.hpp"
+#include "service/protocols/push/pusher.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/child.hpp"
 #include "tests/support/wire.hpp"

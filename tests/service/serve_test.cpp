@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/transport/directory.hpp"
+#include "drivers/base/directory.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/running_daemon.hpp"

@@ -13,8 +13,8 @@
 
 #include <fmt/core.h>
 
-#include "drivers/transport/directory.hpp"
-#include "drivers/transport/host_clock.hpp"
+#include "drivers/base/directory.hpp"
+#include "drivers/base/host_clock.hpp"
 
 namespace powermeter::test {
 namespace {

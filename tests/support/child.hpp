@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "drivers/transport/file.hpp"
+#include "drivers/base/file.hpp"
 #include "tests/support/files.hpp"
 
 namespace powermeter::test {

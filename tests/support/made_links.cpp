@@ -5,9 +5,9 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/pipeline.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/description.hpp"
+#include "drivers/stream/pipeline.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/model_bench.hpp"
 

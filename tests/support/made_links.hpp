@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "drivers/core/device.hpp"
+#include "drivers/stream/device.hpp"
 
 // Links that delay bytes, between a simulator's model and a pipeline, in made-up time.
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "drivers/core/lines.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/make_setup.hpp"
 #include "firmware_sim/truth.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "drivers/core/setup.hpp"
+#include "drivers/stream/setup.hpp"
 #include "firmware_sim/model.hpp"
 #include "tests/support/files.hpp"
 

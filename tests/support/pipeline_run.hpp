@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "drivers/core/pipeline.hpp"
+#include "drivers/stream/pipeline.hpp"
 
 namespace powermeter::test {
 

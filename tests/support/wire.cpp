@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/lines.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/meters/devices.hpp"
 #include "drivers/recording/description.hpp"
 #include "firmware_sim/random.hpp"

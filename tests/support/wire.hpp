@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "drivers/core/schema.hpp"
-#include "drivers/core/setup.hpp"
+#include "drivers/stream/schema.hpp"
+#include "drivers/stream/setup.hpp"
 #include "firmware_sim/random.hpp"
 
 // Wire bytes made by hand, apart from both the drivers and the simulator.

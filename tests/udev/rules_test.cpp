@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/transport/pseudo_terminal.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/fake_system.hpp"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "drivers/core/sync_framing.hpp"
+#include "drivers/codec/sync_framing.hpp"
 
 namespace powermeter::ardupower {
 

@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/bootloader.hpp"
 #include "drivers/meters/ardupower/decoder.hpp"
+#include "drivers/stream/bootloader.hpp"
 
 namespace powermeter::ardupower {
 namespace {

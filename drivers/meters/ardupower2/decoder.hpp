@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "drivers/core/sync_framing.hpp"
+#include "drivers/codec/sync_framing.hpp"
 
 namespace powermeter::ardupower2 {
 

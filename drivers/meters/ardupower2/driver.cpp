@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/bootloader.hpp"
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/meters/ardupower2/decoder.hpp"
+#include "drivers/stream/bootloader.hpp"
 
 namespace powermeter::ardupower2 {
 namespace {

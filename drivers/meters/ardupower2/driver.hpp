@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "drivers/core/device.hpp"
+#include "drivers/stream/device.hpp"
 
 namespace powermeter::ardupower2 {
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "drivers/core/overrange.hpp"
+#include "drivers/codec/overrange.hpp"
 
 namespace powermeter::lmg {
 namespace {

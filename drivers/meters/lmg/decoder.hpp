@@ -1,6 +1,6 @@
 #pragma once
 
-#include "drivers/core/decoder.hpp"
+#include "drivers/codec/decoder.hpp"
 
 namespace powermeter::lmg {
 

@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/meters/lmg/decoder.hpp"
 
 namespace powermeter::lmg {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "drivers/core/stamp_steps.hpp"
+#include "drivers/stream/stamp_steps.hpp"
 
 namespace powermeter::pmd {
 

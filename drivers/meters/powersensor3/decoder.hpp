@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "drivers/core/stamp_steps.hpp"
+#include "drivers/stream/stamp_steps.hpp"
 
 namespace powermeter::powersensor3 {
 

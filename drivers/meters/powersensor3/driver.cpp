@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/core/text.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/meters/powersensor3/decoder.hpp"
 
 namespace powermeter::powersensor3 {

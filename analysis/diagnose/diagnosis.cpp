@@ -1,0 +1,195 @@
+#include "analysis/diagnose/diagnosis.hpp"
+
+#include <unistd.h>
+
+#include <cmath>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "drivers/base/text.hpp"
+#include "drivers/calibration/lines.hpp"
+#include "drivers/configuration/selection.hpp"
+#include "drivers/transport/port_holder.hpp"
+#include "drivers/transport/port_name.hpp"
+#include "drivers/transport/terminal_port.hpp"
+#include "drivers/transport/usb_adapter.hpp"
+
+namespace powermeter {
+namespace {
+
+using Level = Finding::Level;
+
+constexpr const char* remove_brltty =
+    "unless you use a braille display: sudo apt remove brltty, then plug the meter in again";
+
+std::string install_rule(const std::string& port) {
+  return fmt::format(
+      "powermeter list --udev {} | sudo tee -a /etc/udev/rules.d/69-powermeter-local.rules, then plug it in again",
+      port);
+}
+
+void check_presence(const Configuration& configuration, const Configuration::Section& section, const Options& options,
+                    Findings& findings) {
+  std::string port = options.usb_serial.empty() ? options.port : "";
+  for (const UsbAdapter& adapter : list_usb_adapters()) {
+    if (port.empty() && !options.usb_serial.empty() && adapter.serial == options.usb_serial) port = adapter.device;
+  }
+  std::error_code error;
+  if (port.empty() || (port.starts_with('/') && !std::filesystem::exists(port, error))) {
+    findings.push_back({Level::warning, fmt::format("[{}]: its meter is not plugged in", section.name),
+                        "plug it in; `powermeter list` shows what is"});
+  } else if (const auto owners = sections_for_port(configuration, port);
+             owners.size() > 1 && owners.back() == &section) {
+    findings.push_back({Level::problem,
+                        fmt::format("both [{}] and [{}] describe {}", owners.front()->name, section.name, port),
+                        "remove one from " + configuration.path()});
+  }
+}
+
+void check_section(const Configuration& configuration, const Configuration::Section& section, Findings& findings) {
+  const auto about = [&](std::string_view text) { return fmt::format("[{}]: {}", section.name, text); };
+  const std::string edit = fmt::format("edit {}, from row {}", configuration.path(), section.first_row + 1);
+  try {
+    const Selection selection = select_meter(configuration, section.name, {});
+    for (const std::string& warning : selection.warnings) findings.push_back({Level::warning, warning, edit});
+    Options options;
+    apply_settings(selection.settings, options);
+    if (const PortName port(options.port); port.is_daemon()) {
+      port.check();
+      findings.push_back({Level::fine, about("a meter of the daemon at " + printable(options.port))});
+      return;
+    }
+    check_presence(configuration, section, options, findings);
+    const Setup setup = check_options(options);
+    if (setup.device->describes_itself()) {
+      findings.push_back({Level::fine, about(fmt::format("{}, which lists its own sensors", setup.device->title))});
+    } else if (setup.has_values()) {
+      findings.push_back({Level::fine, about(fmt::format("{}, lines {}", setup.device->title,
+                                                         format_line_list(setup.request.lines)))});
+    } else {
+      findings.push_back({Level::warning, about("it has no calibration, so it gives only counts"),
+                          fmt::format("powermeter calibrate --meter '{}'", section.name)});
+    }
+  } catch (const InputError& error) {
+    findings.push_back({Level::problem, about(error.what()), edit});
+  }
+}
+
+void check_line(const SteadyLine& steady, const Device& device, Findings& findings) {
+  const Line& line = steady.line;
+  const std::string redo = fmt::format("powermeter calibrate with --lines {} --redo", line.number);
+  if (steady.clipped > 0) {
+    findings.push_back({Level::problem, fmt::format("{} was clipped in {} readings", line.name, steady.clipped),
+                        device.max_count == 0 ? "choose a larger range for that channel on the meter"
+                                              : "its current is beyond the sensor's range, or it has no sensor: spread "
+                                                "the load, or leave the line out"});
+  }
+  if (const std::optional<std::string> oddity = describe_oddity(line, device)) {
+    findings.push_back({Level::warning, *oddity, "check the table's columns and units, or " + redo});
+  }
+  if (device.sends_counts() && !line.calibration) return;
+  const double watts = line.calibration ? line.calibration->watts(steady.mean) : steady.mean;
+  if (std::isnan(watts)) {
+    findings.push_back(
+        {Level::warning, line.name + " gives no value", "check that channel's range on the meter, and any max_watts"});
+  } else if (watts < -0.5) {
+    findings.push_back({Level::warning, fmt::format("{} reads {:.1f} W", line.name, watts),
+                        "check which way it is wired" + (line.calibration ? ", or " + redo : "")});
+  } else if (steady.clipped == 0) {
+    findings.push_back({Level::fine, fmt::format("{} reads {:.1f} W", line.name, watts)});
+  }
+}
+
+}  // namespace
+
+Findings check_configuration(const Configuration& configuration) {
+  if (configuration.sections().empty()) return {{Level::fine, "no meter is configured yet"}};
+  Findings findings{{Level::fine, "the configuration is " + configuration.path()}};
+  for (const Configuration::Section& section : configuration.sections())
+    check_section(configuration, section, findings);
+  return findings;
+}
+
+Findings check_port(const std::string& port) {
+  std::error_code error;
+  if (!std::filesystem::exists(port, error)) {
+    Findings findings{{Level::problem, port + " is not there", "plug the meter in; `powermeter list` shows the ports"}};
+    if (find_process("brltty"))
+      findings.push_back({Level::warning, "brltty is running, and may have seized it", remove_brltty});
+    return findings;
+  }
+  Findings findings;
+  if (::access(port.c_str(), R_OK | W_OK) != 0)
+    findings.push_back({Level::problem, "no permission to open " + port, permission_advice(port)});
+  if (const std::optional<Process> holder = find_holder(port)) {
+    findings.push_back({Level::problem, fmt::format("{} is in use by {}", port, holder->describe()),
+                        fmt::format("stop it, as with: kill {}", holder->pid)});
+  }
+  if (const std::optional<UsbAdapter> adapter = usb_adapter_of(port)) {
+    if (find_process("ModemManager") && !has_udev_property(port, "ID_MM_DEVICE_IGNORE=1")) {
+      findings.push_back({Level::warning,
+                          fmt::format("ModemManager is running, and will send {} commands when it is plugged in", port),
+                          install_rule(port)});
+    }
+    const bool looks_like_braille = adapter->usb_id() == "1a86:7523" || adapter->usb_id() == "0403:6001";
+    if (looks_like_braille && find_process("brltty")) {
+      findings.push_back({Level::warning, fmt::format("brltty is running, and may seize {}", port), remove_brltty});
+    }
+    if (adapter->latency_ms > 1) {
+      findings.push_back({Level::warning,
+                          fmt::format("{} keeps bytes back for {} ms", port, adapter->latency_ms.value_or(0)),
+                          install_rule(port)});
+    }
+  }
+  if (findings.empty()) findings.push_back({Level::fine, port + " is free, and you may open it"});
+  return findings;
+}
+
+Findings explain_no_ports() {
+  if (find_process("brltty"))
+    return {{Level::problem, "there is no USB serial port, and brltty is running, which seizes some", remove_brltty}};
+  return {{Level::warning, "there is no USB serial port",
+           "plug the meter in, with a cable that carries data; `sudo dmesg | tail` shows what the kernel saw"}};
+}
+
+Findings check_reading(const OpenStream& stream, const SteadyReading& reading) {
+  Findings findings;
+  const double nominal = 1 / stream.schema.period_seconds;
+  if (const std::optional<double> rate = reading.frames_per_second) {
+    std::string text = fmt::format("{:.1f} frames/s", *rate);
+    if (stream.setup.device->is_rate_known) text += fmt::format(", {:.0f}% of the nominal rate", 100 * *rate / nominal);
+    findings.push_back(
+        std::fabs(*rate / nominal - 1) < 0.05 || !stream.setup.device->is_rate_known
+            ? Finding{Level::fine, text}
+            : Finding{Level::warning, text, "check that --baud is the meter's rate; `powermeter bench` shows more"});
+  }
+  if (reading.totals.gaps == 0) {
+    findings.push_back({Level::fine, fmt::format("{} frames, none damaged or lost", reading.totals.frames)});
+  } else {
+    findings.push_back(
+        {Level::problem,
+         fmt::format("{} frames came and about {} were lost", reading.totals.frames, reading.totals.frames_lost),
+         "try another cable or socket, with no hub, and make sure that nothing else reads the port"});
+  }
+  if (reading.totals.impossible_values > 0) {
+    findings.push_back({Level::problem, count_of(reading.totals.impossible_values, "value") + " could not be true",
+                        "raise max_watts if it is too low, or else try another cable"});
+  }
+  if (reading.totals.line_errors > 0) {
+    findings.push_back({Level::problem,
+                        "the kernel counted " + count_of(reading.totals.line_errors, "error") + " on the line",
+                        "check --baud, and try a shorter cable"});
+  }
+  if (!stream.schema.has_watts())
+    findings.push_back({Level::warning, "there is no calibration, so it gives only counts",
+                        "powermeter calibrate, or powermeter import-pmlib"});
+  if (stream.setup.device->describes_itself()) {
+    for (const std::string& warning : stream.schema.warnings)
+      findings.push_back({Level::warning, warning, "check the table, or choose with --lines"});
+  }
+  for (const SteadyLine& line : reading.lines) check_line(line, *stream.setup.device, findings);
+  return findings;
+}
+
+}  // namespace powermeter

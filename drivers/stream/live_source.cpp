@@ -1,0 +1,311 @@
+#include "drivers/stream/live_source.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "drivers/base/text.hpp"
+
+namespace powermeter {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Half of what a terminal's line discipline holds.
+constexpr std::size_t safe_backlog_bytes = 2048;
+// Just over what the framer takes for a quiet line.
+constexpr Nanos quiet_check = 30ms;
+
+/// The link broke, as opposed to a failure of ours such as a full disk.
+class LinkBroken : public Error {
+ public:
+  explicit LinkBroken(const std::string& message) : Error(message, "link_broken") {}
+};
+
+}  // namespace
+
+LiveSource::LiveSource(const Setup& setup, std::unique_ptr<Driver> driver, LiveOptions options, EventSink sink)
+    : driver_(std::move(driver)),
+      options_(std::move(options)),
+      sink_(std::move(sink)),
+      duration_(setup.limits.duration),
+      clock_(options_.clock),
+      connector_(options_.port, options_.usb_serial, setup.request.port, *driver_, clock_, sink_),
+      pipeline_(setup, *driver_, sink_),
+      frame_bytes_(driver_->format().frame_bytes),
+      marker_command_(setup.device->marker_command) {}
+
+LiveSource::~LiveSource() {
+  stop_.raise();
+  if (reader_.joinable()) reader_.join();
+}
+
+bool LiveSource::start() {
+  if (reader_.joinable()) return true;
+  try {
+    connect(false);
+    if (options_.make_recorder) recorder_ = options_.make_recorder();
+  } catch (const Interrupted&) {
+    return false;
+  } catch (...) {
+    set_connection(nullptr);
+    throw;
+  }
+  started_ = clock_.now();
+  reader_ = std::thread([this] { run(); });
+  return true;
+}
+
+bool LiveSource::read(Rows& out) {
+  return start() && queue_.pop(out);
+}
+
+Totals LiveSource::totals() const {
+  const std::lock_guard lock(totals_mutex_);
+  return totals_;
+}
+
+void LiveSource::run() noexcept {
+  std::exception_ptr failure;
+  const auto attempt = [&](auto step) {
+    try {
+      step();
+    } catch (const Interrupted&) {
+      // Stopped during an outage.
+    } catch (...) {
+      if (!failure) failure = std::current_exception();
+    }
+  };
+  attempt([&] { read_until_stopped(); });
+  attempt([&] { apply({Input::Kind::stopped, clock_.now()}); });
+  attempt([&] { deliver(); });
+  set_connection(nullptr);
+  attempt([&] {
+    if (recorder_) recorder_->close();
+  });
+  queue_.close(std::move(failure));
+}
+
+void LiveSource::read_until_stopped() {
+  for (;;) {
+    try {
+      read_connection();
+      report_line_errors();
+      return;
+    } catch (const LinkBroken& broken) {
+      report_line_errors();
+      apply({Input::Kind::broken, clock_.now(), as_bytes(broken.what())});
+      deliver();
+      set_connection(nullptr);
+      if (pipeline_.is_done()) return;
+      if (!options_.reconnect) throw;
+    }
+    connect(true);
+  }
+}
+
+void LiveSource::connect(bool again) {
+  const auto attempt = [&] {
+    if (again && should_end()) throw Interrupted{};
+    if (!again) attempted_ = clock_.now();
+    set_connection(connector_.connect(stop_));
+  };
+  connector_.keep_trying(attempt, again, options_.wait, stop_);
+}
+
+void LiveSource::set_connection(std::unique_ptr<Connection> connection) {
+  const std::lock_guard lock(connection_mutex_);
+  std::swap(connection_, connection);
+}
+
+bool LiveSource::mark() {
+  const std::lock_guard lock(connection_mutex_);
+  if (!connection_ || marker_command_.empty()) return false;
+  try {
+    connection_->port().write(as_bytes(marker_command_));
+    return true;
+  } catch (const Error&) {
+    return false;  // The reader reports the broken link.
+  }
+}
+
+void LiveSource::read_connection() {
+  // Those of the start are expected, as after a BREAK or a change of rate.
+  line_errors_ = connection_->port().line_errors();
+  line_errors_read_ = clock_.now();
+  replay_start();
+  Nanos waited_for_frame{};
+  bool is_flowing = true;
+  for (int lucky_drains = 0; !should_end();) {
+    const std::uint64_t frames_before = pipeline_.valid_frames();
+    const Nanos cycle_began = clock_.now();
+    // The end of a silence must be seen, or there is no telling where bytes went missing.
+    const Nanos sleep = is_flowing && !pipeline_.wants_every_arrival() ? nap() : 0ns;
+    const bool has_drained = sleep > 0ns && stop_.sleep(sleep) && drain(Input::Kind::drained);
+
+    // A drain just after a lump has already shown the clock that nothing is missing, which saves a wake-up.
+    // The fit still needs a fresh arrival now and then, and a slow meter's every time.
+    const bool is_lucky = has_drained && !pipeline_.wants_every_arrival() && lucky_drains < 2 &&
+                          to_seconds(sleep) > 10 * pipeline_.period_seconds();
+    lucky_drains = is_lucky ? lucky_drains + 1 : 0;
+    const Nanos timeout = patience();
+    // A slow meter's next frame is too far off for these rows to wait for it.
+    if (has_drained && pipeline_.period_seconds() > 0.6 * to_seconds(options_.latency)) deliver();
+    if (!is_lucky) is_flowing = await_arrival(timeout);
+
+    if (const std::optional<Nanos> step = clock_.poll_step()) {
+      apply({Input::Kind::clock_step, clock_.now(), as_bytes(std::to_string(step->count()))});
+    }
+    if (cycle_began - line_errors_read_ >= 1s) report_line_errors();
+    // A fast meter must be drained many times within the latency, but its consumer need not wake for each.
+    const bool is_fast =
+        is_flowing && 4 * nap() < options_.latency && 100 * pipeline_.period_seconds() < to_seconds(options_.latency);
+    if (!is_fast || clock_.now() + 2 * nap() >= delivered_ + options_.latency) deliver();
+
+    // Time in which we were stopped ourselves is not the meter's silence.
+    waited_for_frame += std::min(clock_.now() - cycle_began, sleep + timeout);
+    if (pipeline_.valid_frames() != frames_before) waited_for_frame = 0ns;
+    if (waited_for_frame > 2s + from_seconds(3 * pipeline_.period_seconds())) {
+      const std::string reason = fmt::format("{} has sent no valid frame for {:.0f} s", connection_->port().name(),
+                                             to_seconds(waited_for_frame));
+      if (pipeline_.valid_frames() == 0) throw Error(reason + "; " + driver_->explain_silence());
+      throw LinkBroken(reason);
+    }
+  }
+  if (pipeline_.is_done()) return;
+  // A stop may find a backlog. Its rows have arrived, and a few fresh lumps show whether any were lost among them.
+  drain(Input::Kind::drained);
+  pollfd readable{connection_->port().fd(), POLLIN, 0};
+  for (int lumps = 0; lumps < 3 && pipeline_.wants_every_arrival() && wait_for_any({&readable, 1}, quiet_check);
+       ++lumps) {
+    drain(Input::Kind::fresh);
+  }
+}
+
+/// Returns whether there was one.
+bool LiveSource::await_arrival(Nanos timeout) {
+  const Nanos began = clock_.now();
+  const Flag::Woken woken = stop_.wait(connection_->port().fd(), POLLIN, timeout);
+  const bool was_waiting = woken == Flag::Woken::by_descriptor && clock_.now() - began <= timeout;
+  return drain(was_waiting ? Input::Kind::fresh : Input::Kind::drained);
+}
+
+// The driver has read the first frames to check them. Their times are as good as any.
+void LiveSource::replay_start() {
+  Bytes unread = connection_->link().unread();
+  for (const Link::Read& read : connection_->link().reads()) {
+    std::copy_n(unread.begin(), read.size, pipeline_.space().begin());
+    unread = unread.subspan(read.size);
+    apply({Input::Kind::fresh, read.time, pipeline_.space().first(read.size)});
+  }
+}
+
+/// Returns whether there were any bytes.
+bool LiveSource::drain(Input::Kind kind) {
+  constexpr int most_reads = 256;  // Against a flood that would keep us from ever delivering or stopping.
+  for (int reads = 0; reads < most_reads; ++reads, kind = Input::Kind::drained) {
+    std::size_t size = 0;
+    try {
+      size = connection_->port().read(pipeline_.space());
+    } catch (const Error& error) {
+      throw LinkBroken(error.what());
+    }
+    if (size == 0) {
+      if (reads == 0) apply({Input::Kind::drained, clock_.now()});
+      return reads > 0;
+    }
+    apply({kind, clock_.now(), pipeline_.space().first(size)});
+    // A short read has emptied the port, which saves a system call.
+    if ((reads == 0 && size <= safe_backlog_bytes + 512) || pipeline_.is_done()) break;
+  }
+  return true;
+}
+
+void LiveSource::apply(const Input& input) {
+  pipeline_.apply(input);
+  if (recorder_) recorder_->record(input);
+}
+
+void LiveSource::deliver() {
+  delivered_ = clock_.now();
+  if (pipeline_.take(rows_)) {
+    const Time first = rows_.times.front();
+    const Time last = rows_.times.back();
+    const std::size_t count = rows_.size();
+    const double capacity = std::ceil(to_seconds(options_.buffer) / pipeline_.period_seconds());
+    if (queue_.push(rows_, static_cast<std::size_t>(capacity))) {
+      if (overflow_) overflow_->duration = first - overflow_->time;
+      report_overflow();
+      last_queued_ = last;
+    } else {
+      if (!overflow_) overflow_ = Event{Event::Type::gap, last_queued_, Event::Cause::slow_consumer};
+      overflow_->rows_dropped += count;
+      overflow_->duration = last - overflow_->time;
+      own_totals_.rows_dropped += count;
+      // A consumer may stay blocked for good, so do not wait for the end to say so.
+      if (overflow_->duration >= 5s) {
+        report_overflow();
+        last_queued_ = last;
+      }
+    }
+  }
+  if (pipeline_.is_done()) report_overflow();
+
+  const std::lock_guard lock(totals_mutex_);
+  totals_ = pipeline_.totals();
+  totals_.rows_dropped = own_totals_.rows_dropped;
+  totals_.gaps += own_totals_.gaps;
+  totals_.line_errors = own_totals_.line_errors;
+}
+
+void LiveSource::report_overflow() {
+  if (!overflow_) return;
+  ++own_totals_.gaps;
+  if (sink_) sink_(*overflow_);
+  overflow_.reset();
+}
+
+void LiveSource::report_line_errors() {
+  const LineErrors before = std::exchange(line_errors_, connection_->port().line_errors());
+  const Time since = to_time(std::exchange(line_errors_read_, clock_.now()));
+  // A port that is gone counts nothing.
+  const std::uint64_t framing = line_errors_.framing - std::min(before.framing, line_errors_.framing);
+  const std::uint64_t overruns = line_errors_.overruns - std::min(before.overruns, line_errors_.overruns);
+  own_totals_.line_errors += framing + overruns;
+  if (framing + overruns == 0 || !sink_) return;
+  sink_({.type = Event::Type::line_errors,
+         .time = since,
+         .duration = to_time(line_errors_read_) - since,
+         .message = fmt::format("the kernel counted {} and {} on {}", count_of(framing, "framing error"),
+                                count_of(overruns, "overrun"), connection_->port().name()),
+         .count = framing + overruns});
+}
+
+bool LiveSource::should_end() const {
+  if (stop_.raised() || pipeline_.is_done()) return true;
+  // The pipeline ends the stream at the first row past the duration. This is for when none comes.
+  const std::optional<Time> first = pipeline_.first_row();
+  // The first row can be held for 2 s.
+  const Nanos began = first ? first->time_since_epoch() : started_ + (pipeline_.valid_frames() > 0 ? 2s : 1s);
+  return duration_ && clock_.now() > began + *duration_ + 100ms + from_seconds(pipeline_.longest_usual_delay_seconds());
+}
+
+Nanos LiveSource::nap() const {
+  const double period = pipeline_.period_seconds();
+  const double latency = to_seconds(options_.latency);
+  // Wake half a period before a frame is due, so that the wait for it is short.
+  const double before_frame = (std::max(std::floor(latency / period + 0.05), 1.0) - 0.5) * period;
+  const double until_half_full = period * safe_backlog_bytes / static_cast<double>(frame_bytes_);
+  // By default that is 96 ms, a whole number of the usual lumps, and leaves time to wait for one more.
+  return from_seconds(std::min({0.96 * latency, before_frame, until_half_full}));
+}
+
+/// How long to wait for an arrival before telling the pipeline that there was none.
+Nanos LiveSource::patience() const {
+  const Nanos half_period = from_seconds(pipeline_.period_seconds() / 2);
+  if (pipeline_.has_undecided_bytes()) return std::max(quiet_check, std::min(half_period + 10ms, Nanos(50ms)));
+  return std::clamp(half_period, Nanos(100ms), Nanos(pipeline_.wants_every_arrival() ? 100ms : 250ms));
+}
+
+}  // namespace powermeter

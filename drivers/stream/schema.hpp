@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "drivers/base/time_span.hpp"
+#include "drivers/codec/overrange.hpp"
+#include "drivers/stream/rows.hpp"
+
+namespace powermeter {
+
+/// What the rows of a stream hold. It is all that is needed to write, read or add them up, so none of that needs a
+/// driver.
+struct Schema {
+  std::vector<Line> columns;        ///< Each quantity of each line.
+  double period_seconds = 0;        ///< The nominal one.
+  bool has_three_decimals = false;  ///< Values are written so. Otherwise they have the digits of a float.
+  bool has_values = true;           ///< Without a calibration there are only counts.
+  bool follows_counts = false;      ///< Each value is its count, put through its column's calibration.
+  int max_count = 0;                ///< The converter's full scale, where there are counts.
+  std::optional<double> max_watts{};
+  std::string device{};
+  std::string origin{};                 ///< The meter and its settings, as members of a JSON object.
+  std::vector<std::string> warnings{};  ///< Reasons to doubt the sensors.
+
+  [[nodiscard]] std::size_t width() const { return columns.size(); }
+  [[nodiscard]] Micros period() const { return std::max(to_micros(period_seconds), Micros(1)); }
+  [[nodiscard]] bool has_watts() const { return has_values && columns.front().quantity == Quantity::watts; }
+
+  /// One column for each line.
+  [[nodiscard]] std::vector<Line> lines() const {
+    std::vector<Line> distinct = columns;
+    std::erase_if(distinct, [&](const Line& line) { return line.quantity != columns.front().quantity; });
+    return distinct;
+  }
+};
+
+using SchemaPtr = std::shared_ptr<const Schema>;
+
+inline constexpr std::size_t no_column = ~std::size_t{0};
+
+/// For each of `wanted`, the place in `columns` with its name and quantity, or `no_column`.
+inline std::vector<std::size_t> find_columns(std::span<const Line> columns, std::span<const Line> wanted) {
+  std::vector<std::size_t> places;
+  for (const Line& line : wanted) {
+    const auto is_it = [&](const Line& column) { return column.name == line.name && column.quantity == line.quantity; };
+    const auto found = std::find_if(columns.begin(), columns.end(), is_it);
+    places.push_back(found == columns.end() ? no_column : static_cast<std::size_t>(found - columns.begin()));
+  }
+  return places;
+}
+
+/// The values of these places among a batch's columns, kept in `storage`.
+inline Batch project(const Batch& batch, std::span<const std::size_t> places, Cells<double>& storage) {
+  storage.resize(batch.rows() * places.size());
+  double* value = storage.data();
+  for (std::size_t row = 0; row < batch.rows(); ++row) {
+    for (const std::size_t place : places) *value++ = place == no_column ? no_column_value : batch.value(row, place);
+  }
+  return {places.size(), batch.times, {}, storage};
+}
+
+/// Appends those of `more` that `columns` lacks.
+inline void add_new_columns(std::vector<Line>& columns, std::span<const Line> more) {
+  for (std::size_t index = 0; const std::size_t place : find_columns(columns, more)) {
+    if (place == no_column) columns.push_back(more[index]);
+    ++index;
+  }
+}
+
+}  // namespace powermeter

@@ -1,0 +1,124 @@
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "analysis/logs/time_spec.hpp"
+#include "analysis/results/event_warnings.hpp"
+#include "analysis/results/quality_warnings.hpp"
+#include "drivers/base/text.hpp"
+#include "service/protocols/api/routes.hpp"
+#include "service/store/window_sums.hpp"
+
+namespace powermeter::service {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Adds `frames_lost`, `clipped` and the warnings.
+void add_doubts(const MeterRequest& call, const Span& window, const Figures& figures, const MeterNames& names,
+                Json& json) {
+  std::uint64_t frames_lost = 0;
+  std::uint64_t clipped = 0;
+  std::vector<Event> flaws;
+  call.meter.history().store_notes();
+  call.meter.history().for_each_note(window, [&](const StoredEvent& stored) {
+    if (stored.is_loss()) frames_lost += Loss::of(stored.event).frames_within(window.from, window.to);
+    clipped += stored.clipped;
+    if (is_flaw(stored.event)) flaws.push_back(stored.event);
+  });
+
+  std::vector<Warning> warnings;
+  if (!call.parameter("to") && call.meter.health().state == ServedMeter::State::down)
+    warnings.push_back(
+        {"meter_down", "the meter is down, so the window ends at its last row, " + format_time(window.to)});
+  for (Warning& doubt : find_coverage_doubts(figures, {&names, 1}, "the window")) warnings.push_back(std::move(doubt));
+  const std::optional<Span> extent = call.meter.history().extent();
+  if (figures.total.in_holes > 0 && extent && (window.from < extent->from - 1s || window.to > extent->to))
+    warnings.back().text +=
+        fmt::format("; the rows run from {} to {}", format_time(extent->from), format_time(extent->to));
+  if (frames_lost > 0)
+    warnings.push_back({"frames_lost", fmt::format("about {} lost", count_of(frames_lost, "frame"))});
+  if (clipped > 0) {
+    warnings.push_back(
+        {"clipped",
+         fmt::format("{} of some line clipped in or within a second of the window; their true watts are not known",
+                     count_of(clipped, "reading"))});
+  }
+  for (Warning& flaw : describe_flaws(flaws, window)) warnings.push_back(std::move(flaw));
+  for (const std::string& text : call.schemas(window).back()->warnings) warnings.push_back({"sensor", text});
+  json.update({{"frames_lost", frames_lost}, {"clipped", clipped}});
+  add_warnings(json, warnings);
+}
+
+/// What a client needs to apply the energy rule to `samples` by itself.
+Json describe_context(const MeterRequest& call, const Span& window) {
+  const History& history = call.meter.history();
+  const Span context{context_before(history, window.from), context_after(history, window.to)};
+  Json lines = Json::array();
+  // The rows around the window may have further lines.
+  for (const Line& line : call.chosen_lines(call.schemas(context))) {
+    Json absences = Json::array();
+    for (const Segment& segment :
+         history.store() != nullptr ? history.store()->segments(context.from, context.to) : std::vector<Segment>()) {
+      if (find_columns(segment.schema->columns, {&line, 1}).front() == no_column)
+        absences.push_back({json_time(segment.first - 1us), json_time(segment.last)});
+    }
+    lines.push_back({{"name", line.name}, {"line", line.number}, {"absent", absences}});
+  }
+  return {{"from", json_time(context.from)}, {"to", json_time(context.to)}, {"lines", lines}};
+}
+
+}  // namespace
+
+void answer_energy(const MeterRequest& call) {
+  const Span window = call.window();
+  if (window.from == window.to) {
+    throw InputError(call.parameter("to") ? "the window is empty"
+                                          : fmt::format("the meter is {}, and has no row after {}",
+                                                        name_of(call.meter.health().state), format_time(window.from)));
+  }
+  const std::vector<SchemaPtr> schemas = call.schemas(window);
+  const std::vector<Line> lines = call.chosen_lines(schemas);
+  const MeterSums sums = sum_window(call.meter.history(), window, lines);
+  const double seconds = seconds_between(window.from, window.to);
+  Figures figures = Figures::of({figures_of(sums, seconds)}, seconds);
+  // The index has the peak only of all lines together.
+  if (call.parameter("lines"))
+    figures.total.peak_watts = lines.size() == 1 ? figures.meters[0].lines[0].peak_watts : std::nan("");
+
+  MeterNames names{call.meter.name(), {}};
+  for (const Line& line : lines) names.lines.push_back(line.name);
+  Json json{{"from", json_time(window.from)}, {"to", json_time(window.to)}};
+  add_figures(json, figures, {&names, 1});
+  for (std::size_t index = 0; Json & line : json["lines"]) {
+    line["line"] = lines[index++].number;
+    line.erase("percentiles");
+  }
+  json.update({{"rows", sums.rows},
+               {"period_seconds", to_seconds(schemas.back()->period())},
+               {"context", describe_context(call, window)}});
+  add_doubts(call, window, figures, names, json);
+  send_json(call.reply, json);
+}
+
+void answer_outline(const MeterRequest& call) {
+  const double points = parse_number(call.parameter("points").value_or("1000")).value_or(0);
+  if (points < 1 || points > 10000) throw InputError("points: expected a number from 1 to 10,000");
+  const Span window = call.window();
+  const std::vector<Line> lines = call.chosen_lines(call.schemas(window));
+  const bool has_all_lines = lines.size() >= lines_in(call.meter.history(), window).size();
+  Json json{{"lines", Json::array()}, {"pieces", Json::array()}};
+  for (const Line& line : lines) json["lines"].push_back(line.name);
+  for (const MeterSums& sums : outline_window(call.meter.history(), window, lines, static_cast<std::size_t>(points))) {
+    Json watts = Json::array();
+    for (const LineSum& line : sums.lines) watts.push_back(json_number(line.mean_watts(), 7));
+    json["pieces"].push_back({{"from", json_time(sums.span.from)},
+                              {"to", json_time(sums.span.to)},
+                              {"least_watts", has_all_lines ? json_number(sums.total.least_watts, 7) : Json()},
+                              {"peak_watts", has_all_lines ? json_number(sums.total.most_watts, 7) : Json()},
+                              {"watts", std::move(watts)}});
+  }
+  send_json(call.reply, json);
+}
+
+}  // namespace powermeter::service

@@ -1,0 +1,68 @@
+#include "service/protocols/api/routes.hpp"
+
+namespace powermeter::service {
+namespace {
+
+Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json object_of(const std::string& members) {
+  return Json::parse("{" + members + "}");
+}
+
+Json describe_store(const Store* store) {
+  if (store == nullptr) return {};
+  const Store::Health health = store->health();
+  return {{"bytes", health.bytes}, {"rows_dropped", health.rows_unstored}, {"error", text_or_null(health.failure)}};
+}
+
+}  // namespace
+
+Json describe_meter(const ServedMeter& meter) {
+  const ServedMeter::Health health = meter.health();
+  const std::optional<Span> extent = meter.history().extent();
+  const std::vector<Line> lines = health.schema ? health.schema->lines() : std::vector<Line>();
+  const ServedMeter::Recent recent = meter.recent(meter.now(), lines);
+  Json json{{"name", meter.name()},
+            {"state", name_of(health.state)},
+            {"error", text_or_null(health.message)},
+            {"port", meter.port()},
+            {"first_row", extent ? json_time(extent->from) : Json()},
+            {"last_row", extent ? json_time(extent->to) : Json()},
+            {"frames_per_second", json_number(recent.frames_per_second, 5)},
+            {"delay_seconds", to_seconds(meter.usual_delay())},
+            {"lines", Json::array()}};
+  EnergyCounters::Counts counts = meter.counters().at(extent.value_or(Span{}).to);
+  for (std::size_t index = 0; const Line& line : lines) {
+    json["lines"].push_back({{"name", line.name},
+                             {"line", line.number},
+                             {"watts", json_number(recent.sums.lines[index++].mean_watts(), 7)},
+                             {"joules", json_number(counts[line.name].net_joules())}});
+  }
+  json.update(object_of(format_totals(health.totals)));
+  json.update({{"warnings", health.warnings},
+               {"store", describe_store(meter.history().store())},
+               {"setup", health.schema ? object_of(health.schema->origin) : Json()}});
+  return json;
+}
+
+Json describe_site(const Site& site) {
+  Json json{{"host", site.host},
+            {"version", POWERMETER_VERSION},
+            {"time", json_time(site.now())},
+            {"meters", Json::array()},
+            {"sinks", Json::array()}};
+  for (const ServedMeter& meter : site.meters) json["meters"].push_back(describe_meter(meter));
+  for (const Pusher& pusher : site.pushers) {
+    const Pusher::Health health = pusher.health();
+    json["sinks"].push_back({{"kind", pusher.kind()},
+                             {"error", text_or_null(health.failure)},
+                             {"caught_up", json_time(health.caught_up)},
+                             {"skipped_seconds", json_number(health.skipped_seconds)},
+                             {"rejected_batches", health.rejected_batches}});
+  }
+  return json;
+}
+
+}  // namespace powermeter::service

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "analysis/energy/figures_json.hpp"
+#include "service/protocols/api/daemon_state.hpp"
+#include "service/protocols/http/server.hpp"
+#include "service/protocols/http/url.hpp"
+
+// The routes under /api/v1/meters. docs/http.md is the reference.
+
+namespace powermeter::service {
+
+inline constexpr std::string_view json_lines_type = "application/x-ndjson";
+
+/// A request about one meter.
+struct MeterRequest {
+  ServedMeter& meter;
+  const HttpMessage& request;
+  const Target& target;
+  Reply& reply;
+  std::optional<Span> rows;  ///< As the request came, so that all its times count from the same row.
+
+  [[nodiscard]] std::optional<std::string> parameter(std::string_view name) const;
+  /// In one of the ways that `report --from` takes, or "now". Throws `InputError`.
+  [[nodiscard]] std::optional<Time> time(std::string_view name) const;
+
+  /// By `from` and `to`. It waits for the window's rows, if they are about to come.
+  [[nodiscard]] Span window() const;
+
+  /// Those of the window's rows or, if it has none, the meter's own.
+  [[nodiscard]] std::vector<SchemaPtr> schemas(const Span& window) const;
+
+  /// The watts among their columns that `lines` picks.
+  [[nodiscard]] std::vector<Line> chosen_lines(const std::vector<SchemaPtr>& schemas) const;
+};
+
+inline void send_json(Reply& reply, const Json& json, int status = 200) {
+  reply.send(status, json_type, json_text(json, -1));
+}
+
+inline constexpr std::size_t reply_piece_bytes = 32768;
+
+Json describe_site(const Site& site);
+Json describe_meter(const ServedMeter& meter);
+
+void answer_samples(const MeterRequest& call);
+void answer_energy(const MeterRequest& call);
+void answer_outline(const MeterRequest& call);
+void answer_events(const MeterRequest& call);
+void answer_stream(const MeterRequest& call);
+
+/// Takes markers, up to a rate for each meter.
+class MarkerEndpoint {
+ public:
+  void answer(const MeterRequest& call);
+
+ private:
+  void spend(const ServedMeter& meter, std::size_t markers);
+
+  struct Allowance {
+    Nanos renewed_at{};
+    std::size_t left = 0;
+  };
+  std::mutex mutex_;
+  std::map<const ServedMeter*, Allowance> allowances_;
+};
+
+/// One object, or one on each line. A marker with no time gets `now`. Throws `InputError`.
+std::vector<Event> parse_markers(std::string_view body, Time now);
+
+}  // namespace powermeter::service

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include <powermeter/error.hpp>
+
+#include "drivers/base/wait.hpp"
+
+namespace powermeter::service {
+
+/// The peer has gone, or has taken too long.
+class ConnectionLost : public Error {
+ public:
+  explicit ConnectionLost(const std::string& message) : Error(message, "connection_lost") {}
+};
+
+/// A non-blocking socket, on which no wait is endless. Waits throw `ConnectionLost`, or `Interrupted` after `stop`.
+class Channel {
+ public:
+  /// The socket stays its owner's.
+  Channel(int socket, const Flag& stop) : socket_(socket), stop_(&stop) {}
+
+  /// Returns 0 at the end. `deadline` is in boot time.
+  [[nodiscard]] std::size_t read(std::span<char> into, Nanos deadline) const;
+
+  /// Whether a read would not have to wait.
+  [[nodiscard]] bool is_readable(Nanos patience) const;
+
+  /// Gives up once the peer has taken nothing for `patience`.
+  void write(std::string_view bytes, Nanos patience = stall_limit) const;
+
+  /// Says that no more comes, and discards what does until the peer closes too. Returns whether it did in time.
+  [[nodiscard]] bool finish(Nanos patience) const;
+
+  /// Whether the peer's system has acknowledged all that was written.
+  [[nodiscard]] bool is_delivered() const;
+
+  static constexpr Nanos stall_limit = std::chrono::seconds(30);
+
+ private:
+  [[nodiscard]] bool wait(short events, Nanos patience) const;
+
+  int socket_;
+  const Flag* stop_;
+};
+
+}  // namespace powermeter::service

@@ -1,0 +1,90 @@
+#include "service/protocols/net/network.hpp"
+
+#include <arpa/inet.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include <fmt/core.h>
+#include <powermeter/error.hpp>
+
+#include "drivers/base/strings.hpp"
+
+namespace powermeter::service {
+namespace {
+
+constexpr IpAddress v4_prefix{{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF}};
+constexpr std::size_t v4_at = 12;
+
+IpAddress address_of(int socket, int (*ask)(int, sockaddr*, socklen_t*)) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  IpAddress address;
+  if (ask(socket, reinterpret_cast<sockaddr*>(&storage), &size) != 0) return address;
+  if (storage.ss_family == AF_INET6) {
+    std::memcpy(address.bytes.data(), &reinterpret_cast<const sockaddr_in6*>(&storage)->sin6_addr, 16);
+  } else {
+    address = v4_prefix;
+    std::memcpy(&address.bytes[v4_at], &reinterpret_cast<const sockaddr_in*>(&storage)->sin_addr, 4);
+  }
+  return address;
+}
+
+IpAddress first_bits(IpAddress address, unsigned bits) {
+  for (std::uint8_t& byte : address.bytes) {
+    const unsigned kept = std::min(bits, 8U);
+    byte = static_cast<std::uint8_t>(byte & (0xFF00U >> kept));
+    bits -= kept;
+  }
+  return address;
+}
+
+}  // namespace
+
+IpAddress IpAddress::peer_of(int socket) {
+  return address_of(socket, ::getpeername);
+}
+
+IpAddress IpAddress::own_of(int socket) {
+  return address_of(socket, ::getsockname);
+}
+
+bool IpAddress::is_v4() const {
+  return first_bits(*this, 8 * v4_at) == v4_prefix;
+}
+
+bool IpAddress::is_loopback() const {
+  return is_v4() ? bytes[v4_at] == 127 : first_bits(*this, 120) == IpAddress{} && bytes.back() == 1;
+}
+
+std::string IpAddress::text() const {
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  return ::inet_ntop(is_v4() ? AF_INET : AF_INET6, &bytes[is_v4() ? v4_at : 0], text.data(), text.size());
+}
+
+Network Network::parse(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  const std::string host(text.substr(0, slash));
+  Network network{v4_prefix, 128};
+  const bool is_v4 = ::inet_pton(AF_INET, host.c_str(), &network.address.bytes[v4_at]) == 1;
+  bool is_sound = is_v4 || ::inet_pton(AF_INET6, host.c_str(), network.address.bytes.data()) == 1;
+  const unsigned skipped_bits = is_v4 ? 8 * v4_at : 0;
+  if (slash != std::string_view::npos) {
+    const unsigned bits = parse_integer<std::uint8_t>(text.substr(slash + 1)).value_or(255);
+    is_sound = is_sound && bits <= 128 - skipped_bits;
+    network.prefix_bits = skipped_bits + bits;
+  }
+  if (!is_sound) throw InputError("expected an address or a network, such as 10.1.0.0/16 or fd00::/8");
+  if (const IpAddress first = first_bits(network.address, network.prefix_bits); first != network.address) {
+    throw InputError(fmt::format("write {} for that host, or {}/{} for its whole network", host, first.text(),
+                                 network.prefix_bits - skipped_bits));
+  }
+  return network;
+}
+
+bool Network::contains(const IpAddress& other) const {
+  return first_bits(other, prefix_bits) == address && other.is_v4() == address.is_v4();
+}
+
+}  // namespace powermeter::service

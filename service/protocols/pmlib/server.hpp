@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+
+#include "service/daemon/served_meter.hpp"
+#include "service/protocols/net/listener.hpp"
+
+namespace powermeter::service {
+
+inline constexpr int default_pmlib_port = 6526;
+
+/// The TCP protocol of pmlib's server.
+class PmlibServer {
+ public:
+  struct Settings {
+    std::string host;
+    std::string spool_folder;
+    bool sends_floats = false;  ///< One of its two forks takes watts in 32 bits.
+  };
+
+  PmlibServer(Meters& meters, Settings settings) : meters_(meters), settings_(std::move(settings)) {}
+
+  /// Answers one connection.
+  void serve(Peer& peer);
+
+ private:
+  class Session;
+
+  struct OpenCounter {
+    const ServedMeter* meter = nullptr;
+    std::string client;
+    std::vector<int> lines;
+  };
+
+  Meters& meters_;
+  Settings settings_;
+  std::mutex mutex_;
+  std::map<int, OpenCounter> counters_;
+  int next_id_ = 0;
+};
+
+}  // namespace powermeter::service

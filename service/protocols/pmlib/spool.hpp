@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "drivers/base/file.hpp"
+
+namespace powermeter::service {
+
+/// Takes samples of several series time after time, and gives them back series after series. All but the last
+/// thousand wait in a file with no name. Throws `Error`.
+class Spool {
+ public:
+  Spool(std::size_t series, std::string folder) : series_(series), folder_(std::move(folder)) {}
+
+  /// One value for each series.
+  void add(std::span<const double> sample);
+  [[nodiscard]] std::uint64_t samples() const { return samples_; }
+
+  void for_each_piece(const std::function<void(std::span<const double>)>& visit) const;
+
+ private:
+  std::size_t series_;
+  std::string folder_;
+  UniqueFd file_;
+  std::vector<double> page_;  // A run of each series, as the file has them too.
+  std::uint64_t samples_ = 0;
+};
+
+}  // namespace powermeter::service

@@ -1,0 +1,169 @@
+#include "service/store/history.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace powermeter::service {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Beside a store that works, memory only spares live readers the disk.
+constexpr auto least_kept = 3 * History::counting_interval;
+// As many rows as counting looks back on, for a slow meter.
+constexpr std::size_t fewest_chunks = 32;
+constexpr std::size_t most_notes = 5000;
+// Twice an hour's markers, so that only a disk that hangs can reach it.
+constexpr std::uint64_t most_unstored_notes = 200000;
+
+}  // namespace
+
+std::size_t Chunk::bytes() const {
+  constexpr std::size_t allocations = 3 * std::size_t{16};
+  return sizeof(Chunk) + allocations + sizeof(double) * (rows.times.size() + rows.values.size());
+}
+
+History::History(std::unique_ptr<Store> store, std::size_t memory_bytes)
+    : store_(std::move(store)), memory_bytes_(memory_bytes) {}
+
+void History::open(Time now) {
+  if (!store_) return;
+  store_->load(now);
+  const std::optional<Segment> newest = store_->newest();
+  const std::lock_guard lock(mutex_);
+  if (newest) last_row_ = resumed_after_ = newest->last;
+}
+
+void History::close() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_closed_ = true;
+  }
+  changed_.notify_all();
+  store_notes();
+  if (store_) store_->close();
+}
+
+void History::add(const SchemaPtr& schema, const Batch& batch) {
+  // Only this thread changes the last row.
+  const Time follows = last_row_.value_or(batch.times.front() - schema->period());
+  const auto chunk = std::make_shared<Chunk>(Chunk{{}, follows, schema});
+  chunk->rows.append({batch.columns, batch.times, {}, batch.values});
+  // So that memory and the store give the same.
+  for (double& value : chunk->rows.values)
+    value = schema->has_three_decimals ? std::rint(value * 1000) / 1000 : static_cast<float>(value);
+
+  // First, so that whatever leaves memory is on disk already.
+  if (store_) store_->add(schema, chunk->batch(), follows);
+  const bool is_stored = store_ && store_->health().failure.empty();
+  {
+    const std::lock_guard lock(mutex_);
+
+    last_row_ = batch.times.back();
+    chunks_.push_back(chunk);
+    chunk_bytes_ += chunk->bytes();
+    while (chunks_.size() > fewest_chunks && chunks_[1]->follows < *last_row_ - least_kept &&
+           (is_stored || chunk_bytes_ > memory_bytes_)) {
+      chunk_bytes_ -= chunks_.front()->bytes();
+      chunks_.pop_front();
+    }
+  }
+  changed_.notify_all();
+}
+
+void History::add(const StoredEvent& note) {
+  {
+    const std::lock_guard lock(mutex_);
+    notes_.push_back(note);
+    ++note_count_;
+    const std::uint64_t unstored = store_ ? std::min(note_count_ - stored_notes_, most_unstored_notes) : 0;
+    while (notes_.size() > std::max<std::uint64_t>(most_notes, unstored)) notes_.pop_front();
+  }
+  changed_.notify_all();
+}
+
+bool History::store_notes() {
+  if (!store_) return true;
+  const std::lock_guard storing(storing_notes_);
+  for (const StoredEvent& note : take_notes(stored_notes_)) store_->add(note);
+  return store_->health().unwritten_notes == 0;
+}
+
+std::shared_ptr<const Chunk> History::first_chunk_after(Time time) const {
+  const auto is_over = [&](const auto& chunk) { return chunk->rows.times.back() <= time; };
+  const auto found = std::partition_point(chunks_.begin(), chunks_.end(), is_over);
+  return found == chunks_.end() ? nullptr : *found;
+}
+
+History::Next History::find_after(Time time) const {
+  const std::lock_guard lock(mutex_);
+  const Time memory_follows = chunks_.empty() ? last_row_.value_or(time) : chunks_.front()->follows;
+  return {first_chunk_after(time), store_ && time < memory_follows};
+}
+
+bool History::wait(Time time, Nanos patience, std::uint64_t note) const {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, patience, [&] { return is_closed_ || last_row_ > time || note_count_ > note; });
+  return last_row_ > time;
+}
+
+bool History::is_closed() const {
+  const std::lock_guard lock(mutex_);
+  return is_closed_;
+}
+
+std::optional<Span> History::extent() const {
+  const std::optional<Segment> oldest = store_ ? store_->oldest() : std::nullopt;
+  const std::lock_guard lock(mutex_);
+  if (!last_row_ || (!oldest && chunks_.empty())) return std::nullopt;
+  const Time in_memory = chunks_.empty() ? Time::max() : chunks_.front()->rows.times.front();
+  return Span{std::min(oldest ? oldest->first : Time::max(), in_memory), *last_row_};
+}
+
+std::vector<SchemaPtr> History::schemas(const Span& window) const {
+  std::vector<SchemaPtr> found;
+  const auto add = [&](const SchemaPtr& schema) {
+    if (found.empty() || found.back() != schema) found.push_back(schema);
+  };
+  for (const Segment& segment : store_ ? store_->segments(window.from, window.to) : std::vector<Segment>()) {
+    if (segment.first - segment.schema->period() < window.to) add(segment.schema);
+  }
+  const std::lock_guard lock(mutex_);
+  const auto is_over = [&](const auto& chunk) { return chunk->rows.times.back() <= window.from; };
+  for (auto chunk = std::partition_point(chunks_.begin(), chunks_.end(), is_over); chunk != chunks_.end(); ++chunk) {
+    if ((*chunk)->rows.times.front() - (*chunk)->schema->period() >= window.to) break;
+    // Memory has the store's last rows too.
+    if (found.empty() || std::find(found.begin(), found.end(), (*chunk)->schema) == found.end()) add((*chunk)->schema);
+  }
+  return found;
+}
+
+std::optional<Time> History::resumed_after() const {
+  const std::lock_guard lock(mutex_);
+  return resumed_after_;
+}
+
+void History::for_each_note(const Span& window, const StoredEventSink& visit) const {
+  if (store_) {
+    store_->for_each_note(window, visit);
+    return;
+  }
+  std::uint64_t next = 0;
+  for (const StoredEvent& note : take_notes(next)) {
+    if (note.touches(window)) visit(note);
+  }
+}
+
+std::uint64_t History::note_count() const {
+  const std::lock_guard lock(mutex_);
+  return note_count_;
+}
+
+std::vector<StoredEvent> History::take_notes(std::uint64_t& next) const {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t count = std::min<std::uint64_t>(note_count_ - std::exchange(next, note_count_), notes_.size());
+  return {notes_.end() - static_cast<std::ptrdiff_t>(count), notes_.end()};
+}
+
+}  // namespace powermeter::service

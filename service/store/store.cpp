@@ -1,0 +1,347 @@
+#include "service/store/store.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <set>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "drivers/base/directory.hpp"
+#include "drivers/base/text.hpp"
+#include "drivers/recording/csv_log.hpp"
+#include "drivers/recording/event_log.hpp"
+#include "drivers/recording/recorder.hpp"
+#include "drivers/transport/port_holder.hpp"
+#include "service/store/segment_loader.hpp"
+
+namespace powermeter::service {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr auto pause_after_failure = 2s;
+constexpr std::size_t most_unwritten_notes = 10000;
+
+void remove_files(const Segment& segment) {
+  for (const std::string& path : segment.files()) ::unlink(path.c_str());
+}
+
+}  // namespace
+
+Store::Store(std::string folder, std::string port, SegmentLimits limits, EventSink sink)
+    : folder_(std::move(folder)), port_(std::move(port)), limits_(limits), sink_(std::move(sink)) {
+  take_folder();
+}
+
+void Store::take_folder() {
+  std::error_code error;
+  fs::create_directories(folder_, error);
+  if (error) throw Error(fmt::format("cannot make {}: {}; check --store", folder_, error.message()));
+  const std::string lock = folder_ + "/lock";
+  if (lock_file_ && fs::exists(lock, error)) return;
+  lock_file_.reset();
+  UniqueFd file = open_output(lock, 0);
+  if (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    const std::optional<Process> holder = find_holder(lock);
+    throw Error(fmt::format("{} is being written by {}; stop that, or give another --store", folder_,
+                            holder ? holder->describe() : "another daemon"));
+  }
+  lock_file_ = std::move(file);
+}
+
+void Store::load(Time now) {
+  const std::lock_guard writing(writing_);
+  std::map<std::string, SchemaPtr> schemas;
+  std::deque<Segment> loaded;
+  std::uint64_t set_aside_count = 0;
+  for (const fs::path& path : list_directory(folder_)) {
+    const std::optional<Time> first = Segment::time_in(path.filename().string());
+    if (!first) continue;
+    Segment segment{.log = path, .schema = {}, .first = *first};
+
+    try {
+      const std::optional<Time> follows = loaded.empty() ? std::nullopt : std::optional(loaded.back().last);
+      if (follows >= first) throw Error(segment.log + " begins before the log before it ends");
+      if (!load_segment(segment, follows, schemas)) {
+        remove_files(segment);
+      } else if (segment.last > now) {
+        set_aside(segment);
+        ++set_aside_count;
+      } else {
+        loaded.push_back(std::move(segment));
+      }
+    } catch (const Error& error) {
+      sink_({.message = fmt::format("warning: {}; that log is left as it is, and not served", error.what())});
+    }
+  }
+  if (set_aside_count > 0) {
+    sink_({.message = fmt::format("warning: the clock is behind the store, so {} went to {}/ahead; check the clock",
+                                  count_of(set_aside_count, "log"), folder_)});
+  }
+  const std::lock_guard lock(mutex_);
+  segments_ = std::move(loaded);
+  for (const Segment& segment : segments_) health_.bytes += segment.bytes();
+}
+
+void Store::set_aside(const Segment& segment) {
+  std::error_code error;
+  const fs::path ahead = fs::path(folder_) / "ahead";
+  fs::create_directory(ahead, error);
+  for (const std::string& path : segment.files()) fs::rename(path, ahead / fs::path(path).filename(), error);
+}
+
+void Store::add(const SchemaPtr& schema, const Batch& batch, Time follows) {
+  const std::lock_guard writing(writing_);
+  const Time first = batch.times.front();
+  if (first >= retry_at_) {
+    try {
+      if (!recorder_ || written_.schema != schema || written_.bytes() >= limits_.bytes ||
+          first - written_.first >= limits_.length)
+        begin_segment(schema, first, follows);
+      recorder_.value().write(batch);
+      written_.last = batch.times.back();
+      totals_.frames += batch.rows();
+      publish();
+      if (unstored_rows_ > 0) {
+        write(StoredEvent::of_unstored({unstored_after_, first}, unstored_rows_, health().failure));
+        sink_({.message = "storing again, without " + count_of(std::exchange(unstored_rows_, 0), "row")});
+      }
+      while (!unwritten_notes_.empty()) {
+        write(unwritten_notes_.front());
+        const std::lock_guard lock(mutex_);
+        unwritten_notes_.pop_front();
+      }
+      const std::lock_guard lock(mutex_);
+      health_.failure.clear();
+      return;
+    } catch (const Error& error) {
+      const bool is_stored = totals_.frames > 0 && written_.last == batch.times.back();
+      fail(error.what());
+      retry_at_ = first + pause_after_failure;
+      if (is_stored) return;
+    }
+  }
+  if (unstored_rows_ == 0) unstored_after_ = follows;
+  unstored_rows_ += batch.rows();
+  const std::lock_guard lock(mutex_);
+  health_.rows_unstored += batch.rows();
+}
+
+void Store::begin_segment(const SchemaPtr& schema, Time first, Time follows) {
+  finish_segment({});
+  take_folder();
+  if (!sync_) sync_ = std::make_unique<DiskSync>();
+  written_ = {folder_ + "/" + Segment::name_for(first), schema, first, first, follows};
+  totals_ = {};
+  const LogOptions log{.path = written_.log, .starts_again = false};
+  ::unlink(written_.events().c_str());
+  recorder_.emplace(*schema, RecorderOptions{port_, {}, log, written_.events()}, sink_);
+  recorder_->open(
+      first, seconds_member("clock_step_seconds", clock_step_) + seconds_member("follows", follows.time_since_epoch()),
+      sync_.get());
+  written_.header_bytes = recorder_->log().bytes();
+  written_.measure_files();
+}
+
+/// One with no rows is removed.
+void Store::finish_segment(const std::string& error) {
+  if (!recorder_) return;
+  const std::shared_ptr<void> close(nullptr, [this](void* /*nothing*/) { recorder_.reset(); });
+  if (recorder_->log().rows_written() == 0) return remove_files(written_);
+  recorder_->write_summary(written_.last, totals_, {}, error);
+  measure(written_);
+}
+
+void Store::publish() {
+  written_.log_bytes = recorder_.value().log().bytes();
+  const std::lock_guard lock(mutex_);
+  if (segments_.empty() || segments_.back().first != written_.first) {
+    health_.bytes += segments_.emplace_back(written_).bytes();
+  }
+  Segment& segment = segments_.back();
+  health_.bytes += written_.log_bytes - segment.log_bytes;
+  segment.log_bytes = written_.log_bytes;
+  segment.last = written_.last;
+}
+
+/// After its events or its index have grown. `segment` is a copy, so that the disk is not asked under the lock.
+void Store::measure(Segment segment) {
+  segment.measure_files();
+  const std::lock_guard lock(mutex_);
+  if (Segment* const known = find(segment)) {
+    health_.bytes += segment.other_bytes - known->other_bytes;
+    known->other_bytes = segment.other_bytes;
+  }
+}
+
+Segment* Store::find(const Segment& copy) {
+  const auto found = std::partition_point(segments_.begin(), segments_.end(),
+                                          [&](const Segment& any) { return any.first < copy.first; });
+  return found != segments_.end() && found->first == copy.first ? &*found : nullptr;
+}
+
+std::vector<Segment> Store::unindexed_segments() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Segment> found;
+  std::copy_if(segments_.begin(), segments_.end(), std::back_inserter(found),
+               [](const Segment& segment) { return segment.indexed_until != segment.last; });
+  return found;
+}
+
+void Store::set_indexed(const Segment& segment, std::optional<Time> until) {
+  measure(segment);
+  const std::lock_guard lock(mutex_);
+  if (Segment* const known = find(segment)) known->indexed_until = until;
+}
+
+void Store::fail(const std::string& reason) {
+  try {
+    finish_segment(reason);
+  } catch (const Error&) {
+    // The next start repairs it.
+  }
+  sync_.reset();
+  const std::lock_guard lock(mutex_);
+  if (health_.failure.empty()) sink_({.message = "warning: rows are not being stored: " + reason});
+  health_.failure = reason;
+}
+
+void Store::add(const StoredEvent& note) {
+  const std::lock_guard writing(writing_);
+  try {
+    write(note);
+  } catch (const Error&) {
+    const std::lock_guard lock(mutex_);
+    if (unwritten_notes_.size() < most_unwritten_notes) unwritten_notes_.push_back(note);
+  }
+}
+
+/// A marker goes beside the rows of its time, where `report` looks for it, and anything else to the newest segment.
+void Store::write(const StoredEvent& note) {
+  std::unique_lock lock(mutex_);
+  if (segments_.empty()) throw Error("nothing is stored yet");
+  auto segment = segments_.end() - 1;
+  while (note.event.type == Event::Type::marker && segment != segments_.begin() && segment->first > note.event.time)
+    --segment;
+  const Segment chosen = *segment;
+  lock.unlock();
+  if (recorder_ && chosen.first == written_.first) {
+    note.add_to(totals_);
+    recorder_->note(note.json);
+    recorder_->flush(written_.last);
+  } else {
+    EventLog events(chosen.events(), IfExists::append, nullptr);
+    events.add(note.json);
+    events.flush();
+  }
+  if (note.event.type == Event::Type::clock_step) clock_step_ += note.event.duration;
+  measure(chosen);
+}
+
+void Store::close() {
+  const std::lock_guard writing(writing_);
+  try {
+    finish_segment({});
+    if (sync_) sync_->close();
+  } catch (const Error& error) {
+    fail(error.what());
+  }
+}
+
+std::vector<Segment> Store::segments(Time after, Time until) const {
+  const std::lock_guard lock(mutex_);
+  const auto is_over = [&](const Segment& segment) { return segment.last <= after; };
+  std::vector<Segment> found;
+  for (auto segment = std::partition_point(segments_.begin(), segments_.end(), is_over); segment != segments_.end();
+       ++segment) {
+    found.push_back(*segment);
+    if (segment->first > until) break;
+  }
+  return found;
+}
+
+std::optional<Segment> Store::oldest() const {
+  const std::lock_guard lock(mutex_);
+  return segments_.empty() ? std::nullopt : std::optional(segments_.front());
+}
+
+std::optional<Segment> Store::newest() const {
+  const std::lock_guard lock(mutex_);
+  return segments_.empty() ? std::nullopt : std::optional(segments_.back());
+}
+
+void Store::for_each_note(const Span& window, const StoredEventSink& visit) const {
+  std::vector<std::string> paths;
+  std::set<std::string> unwritten;
+  {
+    // A segment has the events up to the next one's first row, and those that were told of a little late.
+    const std::lock_guard lock(mutex_);
+    const auto has_begun = [&](const Segment& segment) { return segment.first <= window.from; };
+    auto segment = std::partition_point(segments_.begin(), segments_.end(), has_begun);
+    segment -= std::min<std::ptrdiff_t>(segment - segments_.begin(), 2);
+    for (bool is_past = false; segment != segments_.end() && !is_past; ++segment) {
+      paths.push_back(segment->events());
+      is_past = segment->first > window.to;
+    }
+    for (const StoredEvent& note : unwritten_notes_) {
+      if (note.touches(window)) unwritten.insert(note.json);
+    }
+  }
+  for (const std::string& path : paths) {
+    read_stored_events(path, [&](const StoredEvent& note) {
+      if (note.touches(window) && !unwritten.contains(note.json)) visit(note);
+    });
+  }
+  for (const std::string& json : unwritten) visit({parse_event(json), json});
+}
+
+bool Store::remove_oldest() {
+  std::unique_lock writing(writing_, std::try_to_lock);
+  std::unique_lock lock(mutex_);
+  if (segments_.empty() || (segments_.size() == 1 && (!writing || recorder_))) return false;
+  const Segment segment = std::move(segments_.front());
+  segments_.pop_front();
+  health_.bytes -= segment.bytes();
+  lock.unlock();
+  if (writing) writing.unlock();
+  remove_files(segment);
+  return true;
+}
+
+Store::Health Store::health() const {
+  const std::lock_guard lock(mutex_);
+  Health health = health_;
+  health.unwritten_notes = unwritten_notes_.size();
+  return health;
+}
+
+void apply_retention(std::span<Store* const> stores, Time oldest, std::uint64_t most_bytes) {
+  std::vector<Store*> candidates(stores.begin(), stores.end());
+  for (;;) {
+    std::uint64_t bytes = 0;
+    for (const Store* const store : stores) bytes += store->health().bytes;
+    Store* chosen = nullptr;
+    Time earliest = Time::max();
+    for (Store* const store : candidates) {
+      const std::optional<Segment> segment = store->oldest();
+      if (!segment || segment->last >= earliest) continue;
+      chosen = store;
+      earliest = segment->last;
+    }
+    if (chosen == nullptr || (earliest >= oldest && bytes <= most_bytes)) return;
+    if (!chosen->remove_oldest()) std::erase(candidates, chosen);
+  }
+}
+
+bool write_state(const std::string& path, const std::string& line) {
+  const UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  return file && write_all(file.get(), line + '\n') && ::ftruncate(file.get(), std::ssize(line) + 1) == 0;
+}
+
+}  // namespace powermeter::service

@@ -1,0 +1,89 @@
+#include "service/store/window_sums.hpp"
+
+#include <algorithm>
+
+#include "analysis/energy/interval_sums.hpp"
+#include "service/store/history_slices.hpp"
+#include "service/store/index.hpp"
+
+namespace powermeter::service {
+namespace {
+
+// Below this many rows, the index is too coarse for a picture.
+constexpr std::int64_t most_rows_outlined = 200000;
+
+/// Makes a record into one of other lines, which are at `places` in it. Returns false if it does not tell when any of
+/// those counts.
+bool select_lines(const MeterSums& record, std::span<const std::size_t> places, MeterSums& out) {
+  static_cast<TotalSums&>(out) = record;
+  std::size_t found = 0;
+  bool is_as_total = true;
+  bool counts = false;
+  for (std::size_t line = 0; line < places.size(); ++line) {
+    LineSum& sum = out.lines[line] =
+        places[line] == no_column ? LineSum{{.absent = record.micros}} : record.lines[places[line]];
+    found += places[line] == no_column ? 0 : 1;
+    counts = counts || sum.counted() > 0;
+    is_as_total = is_as_total && (sum.counted() == 0 ||
+                                  (sum.measured == record.total.measured && sum.estimated == record.total.estimated));
+  }
+  if (found == record.lines.size()) return true;
+  out.total = counts ? LineSum{{.measured = record.total.measured, .estimated = record.total.estimated}} : LineSum{};
+  for (const LineSum& sum : out.lines) out.total.microjoules += sum.microjoules;
+  return is_as_total;
+}
+
+/// Gives the consecutive sums of a window. Those that are made from rows end once they are as long as `grain`.
+void walk_window(const History& history, const Span& window, const std::vector<Line>& lines, Micros grain,
+                 bool may_use_index, const IntervalSums::Emit& visit) {
+  Time done = window.from;
+  const auto read_rows = [&](Time until) {
+    IntervalSums sums(lines.size(), grain, IntervalSums::Edges::on_rows);
+    for_each_slice(history, {done, until}, lines, [&](const Slice& slice) { sums.add(slice, {done, until}, visit); });
+    sums.flush(visit);
+  };
+  // The oldest record may have been made when there were rows before it.
+  const Span indexed{std::max(window.from, history.extent().value_or(window).from), window.to};
+  const Store* const store = may_use_index ? history.store() : nullptr;
+  MeterSums projected(lines.size());
+  for (const Segment& segment : store != nullptr ? store->segments(window.from, window.to) : std::vector<Segment>()) {
+    const std::vector<std::size_t> places = find_columns(segment.schema->lines(), lines);
+    read_index(segment, indexed, [&](const MeterSums& record) {
+      if (record.span.from < done || !select_lines(record, places, projected)) return;
+      read_rows(record.span.from);
+      visit(projected);
+      done = record.span.to;
+    });
+  }
+  read_rows(window.to);
+}
+
+}  // namespace
+
+MeterSums sum_window(const History& history, const Span& window, const std::vector<Line>& lines) {
+  MeterSums all(lines.size());
+  walk_window(history, window, lines, window.length(), true, [&](const MeterSums& sums) { all.merge(sums); });
+  return all;
+}
+
+std::vector<MeterSums> outline_window(const History& history, const Span& window, const std::vector<Line>& lines,
+                                      std::size_t points) {
+  const Micros grain = window.length() / static_cast<std::int64_t>(points);
+  const auto has_many_rows = [&](const SchemaPtr& schema) {
+    return window.length() / schema->period() > most_rows_outlined || grain > 500 * schema->period();
+  };
+  const std::vector<SchemaPtr> schemas = history.schemas(window);
+  std::vector<MeterSums> outline;
+  walk_window(history, window, lines, grain, std::any_of(schemas.begin(), schemas.end(), has_many_rows),
+              [&](const MeterSums& sums) {
+                if (sums.is_hole) return;
+                const Span last = outline.empty() ? Span{} : outline.back().span;
+                // Past twice the points, holes are so many that they are shown only by what the pieces lack.
+                const bool may_join = last.to == sums.span.from || outline.size() > 2 * points;
+                !outline.empty() && last.length() < grain&& may_join ? outline.back().merge(sums)
+                                                                     : outline.push_back(sums);
+              });
+  return outline;
+}
+
+}  // namespace powermeter::service
