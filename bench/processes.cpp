@@ -195,7 +195,7 @@ void print_time() {
            Scene{.name = "16 lines, every core busy", .is_busy = true},
            Scene{.name = "16 lines, 2.5 s SIGSTOP", .stall_seconds = 2.5},
            Scene{.name = "16 lines, busy and SIGSTOP", .is_busy = true, .stall_seconds = 2.5},
-           Scene{.name = "16 lines, 16 ms lumps, crystal 2% off", .simulator = slow_bridge},
+           Scene{.name = "16 lines, 16 ms packets, crystal 2% off", .simulator = slow_bridge},
            Scene{.name = "The same, every core busy", .simulator = slow_bridge, .is_busy = true},
            Scene{.name = "1 line, busy and SIGSTOP",
            .simulator = {"--noise", "40"},
@@ -219,7 +219,7 @@ void print_time() {
            .stall_seconds = 2.5},
            Scene{.name = "Watts Up", .device = "wattsup", .simulator = {"--noise", "400"}},
            Scene{.name = "LMG450, busy and SIGSTOP", .device = "lmg450", .is_busy = true, .stall_seconds = 2.5},
-           Scene{.name = "LMG450, 16 ms lumps, crystal 2% off", .device = "lmg450", .simulator = slow_bridge},
+           Scene{.name = "LMG450, 16 ms packets, crystal 2% off", .device = "lmg450", .simulator = slow_bridge},
        }) {
     print_scene(scene);
     static_cast<void>(std::fflush(stdout));

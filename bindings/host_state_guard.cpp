@@ -4,7 +4,7 @@
 
 namespace powermeter {
 
-Shelter::Shelter(bool holds_all_signals) {
+HostStateGuard::HostStateGuard(bool holds_all_signals) {
   std::feholdexcept(&arithmetic_);
   ::pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation_);
   sigset_t signals{};
@@ -13,7 +13,7 @@ Shelter::Shelter(bool holds_all_signals) {
   ::pthread_sigmask(SIG_BLOCK, &signals, &blocked_);
 }
 
-Shelter::~Shelter() {
+HostStateGuard::~HostStateGuard() {
   sigset_t ours{};
   ::sigemptyset(&ours);
   for (const int number : {SIGPIPE, SIGXFSZ}) {

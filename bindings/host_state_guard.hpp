@@ -16,13 +16,13 @@ namespace powermeter {
 
 /// While it lives, nothing that we do can end the thread or the program: not a NaN under trapped arithmetic, a write
 /// past a size limit or to a closed pipe, nor a cancellation. It costs some system calls.
-class Shelter {
+class HostStateGuard {
  public:
   /// For a short while that holds a lock, other signals wait too, since a handler may call exit, and so the report.
-  explicit Shelter(bool holds_all_signals = false);
-  Shelter(const Shelter&) = delete;
-  Shelter& operator=(const Shelter&) = delete;
-  ~Shelter();
+  explicit HostStateGuard(bool holds_all_signals = false);
+  HostStateGuard(const HostStateGuard&) = delete;
+  HostStateGuard& operator=(const HostStateGuard&) = delete;
+  ~HostStateGuard();
 
  private:
   std::fenv_t arithmetic_{};
@@ -32,13 +32,13 @@ class Shelter {
 
 /// In one write, so that the lines of several ranks do not mix.
 inline void tell_user(const std::string& message) {
-  const Shelter shelter;
+  const HostStateGuard guard;
   static_cast<void>(write_all(STDERR_FILENO, "powermeter: " + message + '\n'));
 }
 
 /// Returns whether `action` succeeded. If not, the user is told why. It leaves `errno` as it was.
 template <typename Action>
-bool guarded(Action action) noexcept {
+bool reporting_errors(Action action) noexcept {
   const int users_errno = errno;
   bool is_done = false;
   try {
@@ -57,9 +57,9 @@ bool guarded(Action action) noexcept {
 
 /// The same, for all but the quickest calls.
 template <typename Action>
-bool sheltered(Action action) noexcept {
-  return guarded([&] {
-    const Shelter shelter;
+bool with_host_state_guarded(Action action) noexcept {
+  return reporting_errors([&] {
+    const HostStateGuard guard;
     action();
   });
 }

@@ -54,7 +54,7 @@ int run_check(CheckCommandArguments& arguments) {
   check::Checker checker(rules);
   std::vector<Warning> failures;
   if (arguments.together || !rules.jobs.empty()) {
-    if (!request.kin_of) request.kin_of = check::kin_by_node(rules);
+    if (!request.group_of) request.group_of = check::group_by_node(rules);
     prepare_to_read(request);
     checker.add(request);
   } else {

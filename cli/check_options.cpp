@@ -76,12 +76,12 @@ check::CheckRequest CheckArguments::load(ReportRequest& logs) const {
     throw InputError(rule.place + ": [" + printable(rule.name) +
                      "] is scaled to a node, so give --idle-watts and --peak-watts");
   }
-  if (!nodes.empty()) logs.kin_of = check::kin_by_node(request);
+  if (!nodes.empty()) logs.group_of = check::group_by_node(request);
   if (jobs.empty()) return request;
 
   request.jobs = check::parse_jobs(read_file(jobs == "-" ? "/dev/stdin" : jobs, largest_jobs_bytes),
                                    jobs == "-" ? "standard input" : jobs, zone_of_jobs(zone));
-  logs.kin_of = check::kin_by_node(request);
+  logs.group_of = check::group_by_node(request);
   // A daemon may have months more.
   if (!logs.from &&
       std::any_of(logs.logs.begin(), logs.logs.end(), [](const std::string& log) { return PortName(log).is_daemon(); }))

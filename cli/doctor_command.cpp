@@ -14,7 +14,7 @@
 namespace powermeter::cli {
 namespace {
 
-using Level = Finding::Level;
+using Level = Diagnosis::Level;
 
 struct DoctorArguments {
   MeterArguments meter;
@@ -43,12 +43,12 @@ class Doctor {
   }
 
  private:
-  void report(const Findings& findings) {
+  void report(const Diagnoses& findings) {
     constexpr std::array labels{"ok", "warning", "PROBLEM"};
-    for (const Finding& finding : findings) {
+    for (const Diagnosis& finding : findings) {
       problems_ += finding.level == Level::problem ? 1 : 0;
       write_result("-", fmt::format("{:9}{}\n{}", labels.at(static_cast<std::size_t>(finding.level)), finding.text,
-                                    finding.mend.empty() ? "" : fmt::format("{:9}to mend: {}\n", "", finding.mend)));
+                                    finding.remedy.empty() ? "" : fmt::format("{:9}to fix: {}\n", "", finding.remedy)));
     }
   }
 
@@ -103,7 +103,7 @@ Command doctor_command() {
       "Reading",
       {{"--duration", "TIME", "How long to read the meter (default 2s)", set_duration(arguments->duration)}}};
   return {"doctor",
-          "Check the machine, and a meter if one is named, and say how to mend what is wrong",
+          "Check the machine, and a meter if one is named, and say how to fix what is wrong",
           {source_options(arguments->meter), reading},
           "  powermeter doctor\n"
           "  powermeter doctor --device ardupower /dev/ttyACM0",

@@ -158,7 +158,7 @@ int run_serve(ServeArguments& arguments) {
   Flag is_over;
   const StopSignals signals([&] {
     stop.raise();
-    // A hung disk or name server must not keep us. The store is mended at the next start.
+    // A hung disk or name server must not keep us. The store is repaired at the next start.
     if (is_over.sleep(15s)) std::_Exit(failure);
   });
   announce(daemon, arguments.daemon);

@@ -130,7 +130,7 @@ Command sim_command() {
            [&options](const std::string& text) { options.tcp = TcpAddress::parse(text); }},
           {"--baud", "RATE", "The meter's baud rate; any other garbles the line", set_baud(options.model.baud)},
           {"--speed", "FACTOR", "The pace of its crystal, such as 1.02", set_number(options.model.speed, 0.01, 2000)},
-          {"--lump", "TIME", "How often USB hands bytes over (default 4ms)", set_seconds(options.lump_seconds, 1e-4)},
+          {"--lump", "TIME", "How often USB hands bytes over (default 4ms)", set_seconds(options.packet_seconds, 1e-4)},
           {"--boot-delay", "TIME", "Reset into a bootloader whenever the port is opened",
            set_seconds(options.boot_seconds, 0)},
           {"--streaming", "", "Begin as a crashed program would have left it", set_flag(options.is_streaming)},

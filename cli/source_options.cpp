@@ -53,7 +53,7 @@ Command::Group source_options(MeterArguments& arguments) {
            set("quantities")},
           {"--max-watts", "WATTS", "The most that a line can draw; a value beyond it is left out", set("max_watts")},
           {"--baud", "RATE", "The meter's baud rate, if it is not the usual one", set("baud")},
-          {"--latency", "TIME", "Longest delay before a row is delivered; 0 reads every lump (default 100ms)",
+          {"--latency", "TIME", "Longest delay before a row is delivered; 0 reads every packet (default 100ms)",
            set("latency")},
           config_option(arguments.config),
       }};
@@ -107,7 +107,7 @@ ResolvedSource::ResolvedSource(Options options, double simulator_speed) : option
   sim::Simulator simulator({
       .device = std::string(device.name),
       .model = {.baud = options_.baud.value_or(0), .speed = simulator_speed, .load = sim::Load::hpc_job(lines, 1)},
-      .lump_seconds = simulator_speed > 1 ? 0.001 : 0.004,  // A lump must fit in the pseudo-terminal.
+      .packet_seconds = simulator_speed > 1 ? 0.001 : 0.004,  // A packet must fit in the pseudo-terminal.
   });
   simulator.plug_in();
   options_.port = simulator.address();

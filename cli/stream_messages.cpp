@@ -45,7 +45,7 @@ std::string EventMessages::describe(const Event& event) {
 }
 
 std::string EventMessages::describe_unless_counted(const Event& event) {
-  return is_flaw(event) || (event.type == Event::Type::gap && event.cause != Event::Cause::disconnected)
+  return is_data_fault(event) || (event.type == Event::Type::gap && event.cause != Event::Cause::disconnected)
              ? ""
              : describe(event);
 }

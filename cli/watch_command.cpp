@@ -76,9 +76,9 @@ class Canvas {
   std::string failure_;
 };
 
-class Watcher {
+class WatchSession {
  public:
-  Watcher(const ResolvedSource& source, std::chrono::microseconds every) {
+  WatchSession(const ResolvedSource& source, std::chrono::microseconds every) {
     Options options = source.options();
     options.on_event = [this](const Event& event) { mailbox_.post(event); };
     stream_ = open_stream(options, source.extras());
@@ -162,7 +162,7 @@ int run_watch(WatchArguments& arguments) {
   if (arguments.every < 50ms) throw InputError("--every must be at least 50ms");
   configure(arguments.meter, arguments.source);
   const ResolvedSource source(arguments.source);
-  return Watcher(source, arguments.every).run();
+  return WatchSession(source, arguments.every).run();
 }
 
 }  // namespace

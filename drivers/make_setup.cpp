@@ -106,13 +106,13 @@ std::optional<T> tighter(std::optional<T> a, std::optional<T> b) {
   return a && b ? std::min(a, b) : a ? a : b;
 }
 
-bool is_sound(const CaptureHeader& header, const Device& device) {
+bool is_valid(const CaptureHeader& header, const Device& device) {
   const std::vector<int>& lines = header.requested_lines;
-  const bool has_sound_report =
+  const bool has_valid_report =
       device.describes_itself()
           ? !header.report.empty() && device.report_size(as_bytes(header.report)) == header.report.size()
           : header.report.empty();
-  return has_sound_report && !lines.empty() && lines.back() < device.line_count &&
+  return has_valid_report && !lines.empty() && lines.back() < device.line_count &&
          std::adjacent_find(lines.begin(), lines.end(), std::greater_equal<>()) == lines.end() &&
          header.limits.frames.value_or(1) > 0 && header.max_watts.value_or(1) > 0 &&
          std::all_of(header.table.begin(), header.table.end(),
@@ -150,7 +150,7 @@ Setup setup_from_capture(const CaptureHeader& header, const Options& options) {
     throw InputError(fmt::format("{} is a capture of --device {}", options.port, device.name));
   }
   if (options.rate) throw InputError("--rate is for bare bytes; a capture has its own times");
-  if (!is_sound(header, device)) throw InputError(fmt::format("the header of the capture {} is damaged", options.port));
+  if (!is_valid(header, device)) throw InputError(fmt::format("the header of the capture {} is damaged", options.port));
 
   setup.request = make_request(device, header.requested_lines, header.baud, header.options);
   setup.request.quantities = quantities_of(device, header.quantities);

@@ -48,11 +48,11 @@ void Simulator::plug_in() {
 void Simulator::run(const Flag& stop) {
   ::prctl(PR_SET_TIMERSLACK, 1);  // A USB bridge is not 50 microseconds late to save power.
   for (bool is_last = false; !is_last;) {
-    const double lumps = std::floor(to_seconds(clock_.now() - began_) / options_.lump_seconds);
-    is_last = !stop.sleep(unix_time((lumps + 1) * options_.lump_seconds) - clock_.now());
-    // A lump holds what was sent by its due time, however late we wake.
+    const double packets = std::floor(to_seconds(clock_.now() - began_) / options_.packet_seconds);
+    is_last = !stop.sleep(unix_time((packets + 1) * options_.packet_seconds) - clock_.now());
+    // A packet holds what was sent by its due time, however late we wake.
     const std::lock_guard lock(mutex_);
-    tick(std::floor(to_seconds(clock_.now() - began_) / options_.lump_seconds) * options_.lump_seconds);
+    tick(std::floor(to_seconds(clock_.now() - began_) / options_.packet_seconds) * options_.packet_seconds);
   }
 }
 
@@ -79,10 +79,10 @@ std::string Simulator::state() const {
 
 void Simulator::tick(double seconds) {
   model_->run_until(seconds);
-  lump_.clear();
-  model_->uart().take(seconds, lump_);
-  const std::size_t lost = std::min(bytes_to_lose_, lump_.size());
-  lump_.erase(lump_.begin(), lump_.begin() + static_cast<std::ptrdiff_t>(lost));
+  packet_.clear();
+  model_->uart().take(seconds, packet_);
+  const std::size_t lost = std::min(bytes_to_lose_, packet_.size());
+  packet_.erase(packet_.begin(), packet_.begin() + static_cast<std::ptrdiff_t>(lost));
   bytes_to_lose_ -= lost;
   start_due_faults(seconds);
 
@@ -92,13 +92,13 @@ void Simulator::tick(double seconds) {
   }
   if (unplugged_until_) return;
   if (!is_hung_ && seconds >= muted_until_) {
-    garble(lump_);
-    delay_line_.send(lump_, seconds);
+    garble(packet_);
+    delay_line_.send(packet_, seconds);
   }
   delay_line_.take(seconds, stalled_);
   if (seconds >= stalled_until_ && !stalled_.empty()) {
     // A backlog comes at the speed of USB, not all at once.
-    const std::size_t size = std::min(stalled_.size(), lump_.size() + std::max<std::size_t>(2048, lump_.size()));
+    const std::size_t size = std::min(stalled_.size(), packet_.size() + std::max<std::size_t>(2048, packet_.size()));
     endpoint_->send(Bytes(stalled_).first(size));
     stalled_.erase(stalled_.begin(), stalled_.begin() + static_cast<std::ptrdiff_t>(size));
   }
@@ -139,14 +139,14 @@ void Simulator::schedule_next(Fault& fault, double after_seconds) {
 
 /// Returns false if the fault must wait for bytes to act on.
 bool Simulator::start(const Fault& fault, double seconds) {
-  if (fault.kind <= Fault::Kind::flip && lump_.empty()) return false;
-  const auto somewhere = [&] { return lump_.begin() + static_cast<std::ptrdiff_t>(random_.below(lump_.size())); };
+  if (fault.kind <= Fault::Kind::flip && packet_.empty()) return false;
+  const auto somewhere = [&] { return packet_.begin() + static_cast<std::ptrdiff_t>(random_.below(packet_.size())); };
   switch (fault.kind) {
     case Fault::Kind::lose: {
       const auto first = somewhere();
       const auto size = static_cast<std::ptrdiff_t>(fault.amount);
-      const std::ptrdiff_t here = std::min(size, lump_.end() - first);
-      lump_.erase(first, first + here);
+      const std::ptrdiff_t here = std::min(size, packet_.end() - first);
+      packet_.erase(first, first + here);
       bytes_to_lose_ += static_cast<std::size_t>(size - here);
       break;
     }
@@ -155,7 +155,7 @@ bool Simulator::start(const Fault& fault, double seconds) {
       std::vector<std::uint8_t> noise(static_cast<std::size_t>(fault.amount));
       std::generate(noise.begin(), noise.end(),
                     [&] { return random_.byte() / (fault.kind == Fault::Kind::add ? 2 : 1); });
-      lump_.insert(somewhere(), noise.begin(), noise.end());
+      packet_.insert(somewhere(), noise.begin(), noise.end());
       break;
     }
     case Fault::Kind::flip: {

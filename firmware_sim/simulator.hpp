@@ -23,7 +23,7 @@ struct Fault {
     flip,    ///< One bit flips.
     stall,   ///< Bytes are held up for `amount` seconds, and none is lost.
     batch,   ///< From now on, bytes are handed over only every `amount` seconds.
-    jitter,  ///< From now on, each lump is delayed at random, by `amount` seconds on average. Their order is kept.
+    jitter,  ///< From now on, each packet is delayed at random, by `amount` seconds on average. Their order is kept.
     mute,    ///< Bytes vanish for `amount` seconds.
     unplug,  ///< The port is gone for `amount` seconds.
     reboot,  ///< The meter forgets what it was asked for.
@@ -41,7 +41,7 @@ struct SimulatorOptions {
   std::string link{};
   std::optional<TcpAddress> tcp{};
   ModelSetup model{};  ///< A baud rate of 0, and options that are left out, take the model's defaults.
-  double lump_seconds = 0.004;
+  double packet_seconds = 0.004;
   double boot_seconds = 0;  ///< If above 0, opening the port resets the meter into a bootloader.
   bool is_streaming = false;
   std::vector<Fault> faults{};
@@ -86,7 +86,7 @@ class Simulator {
   mutable std::mutex mutex_;
   std::optional<double> first_frame_;
   std::vector<std::uint8_t> incoming_;
-  std::vector<std::uint8_t> lump_;
+  std::vector<std::uint8_t> packet_;
   DelayLine delay_line_;
   std::vector<std::uint8_t> stalled_;
   std::size_t bytes_to_lose_ = 0;

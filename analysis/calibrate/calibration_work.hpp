@@ -34,7 +34,7 @@ struct LineDraft {
   /// Updates the calibration. Nothing if that needs a voltage or another load. Throws `Error` if it means nothing.
   std::optional<SensorFit> refit(const Device& device);
 
-  /// Throws `Error` if a new zero or calibration is more likely a slip than the truth.
+  /// Throws `Error` if a new zero or calibration is more likely a mistake than the truth.
   void check_plausible(const Line& before, const Device& device) const;
 
   /// Needs `volts`.

@@ -47,7 +47,7 @@ class CheckPass {
       const Time from = logs_.limits.from == Time::min() ? began : logs_.limits.from;
       begin({.id = logs_.title(), .span = {from, logs_.limits.to}}, nodes_of_logs());
     } else {
-      // So that a slip in the rules shows before any job does.
+      // So that a mistake in the rules shows before any job does.
       static_cast<void>(machine_.watchers(request_.rules, {}, request_.watts));
     }
     const ReadingSource::SliceSink count_slice = [&](std::size_t meter, const Slice& slice, const Span& part) {
@@ -213,7 +213,7 @@ class CheckPass {
     warn_of("nodes_unmeasured", where([](const Subject& job) { return job.measured_nodes < job.nodes; }),
             "with nodes that are not measured, and not counted");
     warn_of("shared_node", where([](const Subject& job) { return !job.shared_with.empty(); }),
-            "sharing a node: each is billed all of it");
+            "sharing a node: each is given all of its energy");
   }
 
   std::vector<bool>& was_applied_;
@@ -284,7 +284,7 @@ CheckReport Checker::finish() {
   return std::move(report_);
 }
 
-std::function<std::string(const std::string&)> kin_by_node(const CheckRequest& request) {
+std::function<std::string(const std::string&)> group_by_node(const CheckRequest& request) {
   std::set<std::string_view> lists;
   if (!request.nodes.empty()) lists.insert(request.nodes);
   for (const Job& job : request.jobs) lists.insert(job.node_list);
@@ -293,9 +293,9 @@ std::function<std::string(const std::string&)> kin_by_node(const CheckRequest& r
     for (const std::string& name : expand_node_list(list)) nodes.insert(to_lower(name));
   }
   return [nodes = std::make_shared<std::set<std::string>>(std::move(nodes))](const std::string& path) {
-    std::string kin = path.substr(0, path.rfind('/') + 1);
-    for (const std::string& name : names_in_path(path)) kin += nodes->contains(name) ? "\n" + name : "";
-    return kin;
+    std::string key = path.substr(0, path.rfind('/') + 1);
+    for (const std::string& name : names_in_path(path)) key += nodes->contains(name) ? "\n" + name : "";
+    return key;
   };
 }
 

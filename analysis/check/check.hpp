@@ -37,7 +37,7 @@ class Checker {
   CheckReport report_;
 };
 
-/// For `ReportRequest::kin_of`: logs may be one meter's if they are in one folder, and named after the same nodes.
-std::function<std::string(const std::string&)> kin_by_node(const CheckRequest& request);
+/// For `ReportRequest::group_of`: logs may be one meter's if they are in one folder, and named after the same nodes.
+std::function<std::string(const std::string&)> group_by_node(const CheckRequest& request);
 
 }  // namespace powermeter::check

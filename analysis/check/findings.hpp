@@ -31,7 +31,7 @@ struct Subject {
   bool is_running = false;
   std::vector<std::string> shared_with{};  ///< Some of the jobs that were on one of its nodes at the same time.
 
-  Tally total{};
+  LineFigures total{};
   bool has_line_holes = false;  ///< Some line lacks energy, while others have it.
   double waste_joules = 0;      ///< Those of its findings, counted once.
   std::vector<Finding> findings{};

@@ -71,12 +71,12 @@ Subject Inspection::finish() {
   for (const std::size_t line : lines_) sums.lines.emplace_back() += last_->lines[line] - first_->lines[line];
   const MeterFigures figures = figures_of(sums, seconds_between(subject_.span.from, subject_.span.to));
   subject_.total = figures.sum;
-  subject_.has_line_holes = std::any_of(figures.lines.begin(), figures.lines.end(), [&](const Tally& line) {
+  subject_.has_line_holes = std::any_of(figures.lines.begin(), figures.lines.end(), [&](const LineFigures& line) {
     return line.is_column && line.in_holes > figures.sum.in_holes;
   });
   if (watts_.count() > 0) subject_.total.percentiles = watts_.percentiles();
 
-  Catch found;
+  FindingSet found;
   for (const auto& watcher : watchers_) watcher->end(last_, found);
   subject_.waste_joules = found.distinct_joules();
   subject_.findings = std::move(found.findings);
@@ -84,11 +84,11 @@ Subject Inspection::finish() {
 }
 
 void Inspection::note_rules(std::vector<bool>& was_applied) const {
-  std::vector<const Watcher*> left;
+  std::vector<const RuleWatcher*> left;
   left.reserve(watchers_.size());
   for (const auto& watcher : watchers_) left.push_back(watcher.get());
   while (!left.empty()) {
-    const Watcher& watcher = *left.back();
+    const RuleWatcher& watcher = *left.back();
     left.pop_back();
     was_applied[watcher.task().index] = true;
     for (const auto& child : watcher.children) left.push_back(child.get());

@@ -36,7 +36,7 @@ class Inspection {
   LineGroup lines_;
   std::optional<std::size_t> only_meter_;
   std::vector<std::size_t> columns_;
-  std::vector<std::unique_ptr<Watcher>> watchers_;
+  std::vector<std::unique_ptr<RuleWatcher>> watchers_;
   ReadingPtr first_;
   ReadingPtr last_;
   Time last_slice_ = Time::min();

@@ -117,8 +117,8 @@ class Machine::Planner {
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): rules are at most 32 deep.
-  void add_watchers(std::size_t index, const Task* parent, std::vector<std::unique_ptr<Watcher>>& out) {
-    const std::vector<Task> tasks = tasks_of(index, parent);
+  void add_watchers(std::size_t index, const AppliedRule* parent, std::vector<std::unique_ptr<RuleWatcher>>& out) {
+    const std::vector<AppliedRule> tasks = tasks_of(index, parent);
     for (std::size_t place = 0; place < tasks.size(); ++place) {
       if (++count_ > 100000)
         throw InputError(rules_[index].place + ": the rules apply to more than the limit of 100,000 lines and nodes");
@@ -138,10 +138,10 @@ class Machine::Planner {
   }
 
  private:
-  [[nodiscard]] std::vector<Task> tasks_of(std::size_t index, const Task* parent) const {
+  [[nodiscard]] std::vector<AppliedRule> tasks_of(std::size_t index, const AppliedRule* parent) const {
     const Rule& rule = rules_[index];
     const std::string word = to_key(rule.lines);
-    std::vector<Task> tasks;
+    std::vector<AppliedRule> tasks;
     const auto add = [&](std::string label, std::vector<LineGroup> groups) {
       const bool lacks_lines = groups.empty() || std::count(groups.begin(), groups.end(), LineGroup()) > 0;
       if (lacks_lines || (rule.kind == Rule::Kind::imbalance && groups.size() < 2)) return;
@@ -226,12 +226,13 @@ class Machine::Planner {
   LineGroup all_;
 };
 
-std::vector<std::unique_ptr<Watcher>> Machine::watchers(const std::vector<Rule>& rules, const std::vector<Node>& nodes,
-                                                        const std::optional<NodeWatts>& watts) const {
+std::vector<std::unique_ptr<RuleWatcher>> Machine::watchers(const std::vector<Rule>& rules,
+                                                            const std::vector<Node>& nodes,
+                                                            const std::optional<NodeWatts>& watts) const {
   std::size_t count = 0;
   Planner planner(*this, rules, nodes, watts, count);
   planner.check_all();
-  std::vector<std::unique_ptr<Watcher>> all;
+  std::vector<std::unique_ptr<RuleWatcher>> all;
   for (std::size_t index = 0; index < rules.size(); ++index) {
     if (!rules[index].parent) planner.add_watchers(index, nullptr, all);
   }

@@ -34,9 +34,9 @@ class Machine {
   [[nodiscard]] std::vector<Node> node_for_each_line() const;
 
   /// A watcher for each task that the rules give on these nodes. Throws `InputError` for a line that no meter has.
-  [[nodiscard]] std::vector<std::unique_ptr<Watcher>> watchers(const std::vector<Rule>& rules,
-                                                               const std::vector<Node>& nodes,
-                                                               const std::optional<NodeWatts>& watts) const;
+  [[nodiscard]] std::vector<std::unique_ptr<RuleWatcher>> watchers(const std::vector<Rule>& rules,
+                                                                   const std::vector<Node>& nodes,
+                                                                   const std::optional<NodeWatts>& watts) const;
 
   /// A line's meter, and its place in that meter's slices.
   [[nodiscard]] const std::pair<std::size_t, std::size_t>& place_of(std::size_t line) const { return places_[line]; }

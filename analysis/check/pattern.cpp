@@ -93,9 +93,9 @@ class Shape {
 
 /// Neither the size of a transition nor the speed is known, so the steps are cut in many ways at once: in three
 /// lengths, each by seven shares of the watts.
-class PatternWatcher final : public Watcher {
+class PatternWatcher final : public RuleWatcher {
  public:
-  explicit PatternWatcher(Task given) : Watcher(std::move(given)), shape_(task().rule->situations) {
+  explicit PatternWatcher(AppliedRule given) : RuleWatcher(std::move(given)), shape_(task().rule->situations) {
     for (std::size_t steps = 1; Scale & scale : scales_) {
       scale.steps = std::exchange(steps, 4 * steps);
       for (const double share : {0.015, 0.025, 0.042, 0.07, 0.12, 0.2, 0.34})
@@ -165,7 +165,7 @@ class PatternWatcher final : public Watcher {
 
   void settle(std::map<Time, Match>::iterator place) {
     const auto& [from, to, score] = place->second;
-    Catch one;
+    FindingSet one;
     const double joules = one.add_uses(task().groups.front(), *from, *to);
     one.findings.push_back({task().index,
                             task().label,
@@ -177,7 +177,7 @@ class PatternWatcher final : public Watcher {
     matches_.erase(place);
   }
 
-  void finish(const ReadingPtr& last, Catch& out) override {
+  void finish(const ReadingPtr& last, FindingSet& out) override {
     end_all(last);
     while (!matches_.empty()) settle(matches_.begin());
     out.take(found_);
@@ -186,7 +186,7 @@ class PatternWatcher final : public Watcher {
   Shape shape_;
   std::array<Scale, 3> scales_;
   std::map<Time, Match> matches_;  // By their ends.
-  Catch found_;
+  FindingSet found_;
 };
 
 /// Up to some thousands, evenly spread.
@@ -261,14 +261,14 @@ bool is_found_in(const std::vector<ReadingPtr>& readings, const LineGroup& lines
       .name = {}, .place = {}, .kind = Rule::Kind::pattern, .step = step_for(situations), .situations = situations};
   PatternWatcher watcher({&rule, 0, {}, {lines}});
   for (const ReadingPtr& reading : readings) watcher.add(reading);
-  Catch found;
+  FindingSet found;
   watcher.end(readings.back(), found);
   return !found.findings.empty();
 }
 
 }  // namespace
 
-std::unique_ptr<Watcher> make_pattern_watcher(Task task) {
+std::unique_ptr<RuleWatcher> make_pattern_watcher(AppliedRule task) {
   return std::make_unique<PatternWatcher>(std::move(task));
 }
 

@@ -14,9 +14,9 @@ constexpr std::size_t most_findings = 100000;
 constexpr std::size_t most_uses = 4000000;
 
 /// What a threshold's rule tests.
-class Gauge : public Watcher {
+class ThresholdWatcher : public RuleWatcher {
  protected:
-  using Watcher::Watcher;
+  using RuleWatcher::RuleWatcher;
 
   /// NaN in a hole.
   [[nodiscard]] double value(const Reading& from, const Reading& to) const {
@@ -51,7 +51,7 @@ class Gauge : public Watcher {
   }
 
   /// Of an imbalance, only the lines that lag count.
-  double add_uses(Catch& out, const Reading& from, const Reading& to) const {
+  double add_uses(FindingSet& out, const Reading& from, const Reading& to) const {
     double mean = 0;
     for (const LineGroup& group : task().groups)
       mean += mean_watts(group, from, to) / static_cast<double>(task().groups.size());
@@ -67,9 +67,9 @@ class Gauge : public Watcher {
 };
 
 /// Finds stretches in which every step is past the threshold.
-class StretchWatcher final : public Gauge {
+class StretchWatcher final : public ThresholdWatcher {
  public:
-  explicit StretchWatcher(Task task) : Gauge(std::move(task)) {}
+  explicit StretchWatcher(AppliedRule task) : ThresholdWatcher(std::move(task)) {}
 
  private:
   void judge(const ReadingPtr& from, const ReadingPtr& to) override {
@@ -88,7 +88,7 @@ class StretchWatcher final : public Gauge {
     for (const auto& child : children) child->add(to);
   }
 
-  void finish(const ReadingPtr& last, Catch& out) override {
+  void finish(const ReadingPtr& last, FindingSet& out) override {
     end_stretch(last);
     end_series();
     out.take(found_);
@@ -97,7 +97,7 @@ class StretchWatcher final : public Gauge {
   void end_stretch(const ReadingPtr& last) {
     if (!open_) return;
     const ReadingPtr first = std::exchange(open_, nullptr);
-    Catch of_children;
+    FindingSet of_children;
     for (const auto& child : children) child->end(last, of_children);
     if (last->time - first->time < task().rule->least_length) return;
     if (stretches_++ == 0) series_ = finding();
@@ -131,14 +131,14 @@ class StretchWatcher final : public Gauge {
   std::size_t stretches_ = 0;
   double series_seconds_ = 0;
   Finding series_;
-  Catch pending_;  // Of a series that may yet have too few stretches.
-  Catch found_;
+  FindingSet pending_;  // Of a series that may yet have too few stretches.
+  FindingSet found_;
 };
 
 /// Tests a percentile of all steps. It gives a finding for each stretch between holes.
-class PercentileWatcher final : public Gauge {
+class PercentileWatcher final : public ThresholdWatcher {
  public:
-  explicit PercentileWatcher(Task task) : Gauge(std::move(task)) {}
+  explicit PercentileWatcher(AppliedRule task) : ThresholdWatcher(std::move(task)) {}
 
  private:
   void judge(const ReadingPtr& from, const ReadingPtr& to) override {
@@ -155,7 +155,7 @@ class PercentileWatcher final : public Gauge {
   void end_stretch(const ReadingPtr& last) {
     if (!open_) return;
     const ReadingPtr first = std::exchange(open_, nullptr);
-    Catch stretch{{finding()}, {}};
+    FindingSet stretch{{finding()}, {}};
     stretch.findings[0].span = {first->time, last->time};
     stretch.findings[0].joules = add_uses(stretch, *first, *last);
     for (const auto& child : children) child->end(last, stretch);
@@ -163,10 +163,10 @@ class PercentileWatcher final : public Gauge {
     length_ += last->time - first->time;
   }
 
-  void finish(const ReadingPtr& last, Catch& out) override {
+  void finish(const ReadingPtr& last, FindingSet& out) override {
     end_stretch(last);
     const Distribution values = std::exchange(values_, {});
-    Catch found = std::exchange(pending_, {});
+    FindingSet found = std::exchange(pending_, {});
     if (std::exchange(length_, {}) < task().rule->least_length || values.count() == 0) return;
     const double percentile = values.percentile(task().rule->percentile.value_or(50));
     if (!is_past(percentile)) return;
@@ -181,12 +181,12 @@ class PercentileWatcher final : public Gauge {
   ReadingPtr open_;
   std::chrono::microseconds length_{};
   Distribution values_;
-  Catch pending_;
+  FindingSet pending_;
 };
 
 }  // namespace
 
-void Catch::take(Catch& other) {
+void FindingSet::take(FindingSet& other) {
   findings.insert(findings.end(), other.findings.begin(), other.findings.end());
   uses.insert(uses.end(), other.uses.begin(), other.uses.end());
   other = {};
@@ -195,7 +195,7 @@ void Catch::take(Catch& other) {
         "there are more than the limit of 100,000 findings in one job or log; give the rules a longer 'for' or 'step'");
 }
 
-double Catch::add_uses(const LineGroup& lines, const Reading& from, const Reading& to) {
+double FindingSet::add_uses(const LineGroup& lines, const Reading& from, const Reading& to) {
   double joules = 0;
   for (const std::size_t line : lines) {
     uses.push_back({line, {from.time, to.time}, from.lines[line].joules(), to.lines[line].joules()});
@@ -204,11 +204,12 @@ double Catch::add_uses(const LineGroup& lines, const Reading& from, const Readin
   return joules;
 }
 
-double Catch::distinct_joules() {
-  std::sort(uses.begin(), uses.end(),
-            [](const Use& a, const Use& b) { return std::tie(a.line, a.span.from) < std::tie(b.line, b.span.from); });
+double FindingSet::distinct_joules() {
+  std::sort(uses.begin(), uses.end(), [](const EnergyUse& a, const EnergyUse& b) {
+    return std::tie(a.line, a.span.from) < std::tie(b.line, b.span.from);
+  });
   double joules = 0;
-  for (const Use* furthest = nullptr; const Use& use : uses) {
+  for (const EnergyUse* furthest = nullptr; const EnergyUse& use : uses) {
     const bool overlaps = furthest != nullptr && furthest->line == use.line && furthest->span.to > use.span.from;
     if (overlaps && use.span.to <= furthest->span.to) continue;
     joules += use.joules_after - (overlaps ? furthest->joules_after : use.joules_before);
@@ -217,14 +218,14 @@ double Catch::distinct_joules() {
   return joules;
 }
 
-void Watcher::end_step(const ReadingPtr& reading) {
+void RuleWatcher::end_step(const ReadingPtr& reading) {
   if (step_began_) judge(step_began_, reading);
   step_began_ = reading;
   // Under half a step is too little to judge, so it joins the next.
   due_ = next_multiple(reading->time + task_.rule->step / 2, task_.rule->step);
 }
 
-void Watcher::end(const ReadingPtr& last, Catch& out) {
+void RuleWatcher::end(const ReadingPtr& last, FindingSet& out) {
   if (!step_began_) return;
   if (last->time - step_began_->time >= task_.rule->step / 2) end_step(last);
   finish(step_began_, out);
@@ -232,7 +233,7 @@ void Watcher::end(const ReadingPtr& last, Catch& out) {
   due_ = Time::min();
 }
 
-std::unique_ptr<Watcher> make_watcher(Task task) {
+std::unique_ptr<RuleWatcher> make_watcher(AppliedRule task) {
   if (task.rule->kind == Rule::Kind::pattern) return make_pattern_watcher(std::move(task));
   if (task.rule->percentile) return std::make_unique<PercentileWatcher>(std::move(task));
   return std::make_unique<StretchWatcher>(std::move(task));

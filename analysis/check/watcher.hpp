@@ -11,19 +11,19 @@
 namespace powermeter::check {
 
 /// What one line has used in one stretch of a finding. Its sums at both ends let overlaps be counted once.
-struct Use {
+struct EnergyUse {
   std::size_t line = 0;
   Span span;
   double joules_before = 0;
   double joules_after = 0;
 };
 
-struct Catch {
+struct FindingSet {
   std::vector<Finding> findings;
-  std::vector<Use> uses;
+  std::vector<EnergyUse> uses;
 
   /// Throws `InputError` past a limit.
-  void take(Catch& other);
+  void take(FindingSet& other);
   /// Returns their joules.
   double add_uses(const LineGroup& lines, const Reading& from, const Reading& to);
   /// With those of overlapping findings counted once.
@@ -31,7 +31,7 @@ struct Catch {
 };
 
 /// A rule, as it applies to particular lines.
-struct Task {
+struct AppliedRule {
   const Rule* rule = nullptr;
   std::size_t index = 0;
   std::string label;
@@ -41,34 +41,34 @@ struct Task {
 };
 
 /// Follows one task through a stretch of readings, and then through another.
-class Watcher {
+class RuleWatcher {
  public:
-  explicit Watcher(Task task) : task_(std::move(task)) {}
-  virtual ~Watcher() = default;
+  explicit RuleWatcher(AppliedRule task) : task_(std::move(task)) {}
+  virtual ~RuleWatcher() = default;
 
   /// The first reading begins a stretch.
   void add(const ReadingPtr& reading) {
     if (reading->time >= due_) end_step(reading);
   }
   /// `last` has been added.
-  void end(const ReadingPtr& last, Catch& out);
+  void end(const ReadingPtr& last, FindingSet& out);
 
-  [[nodiscard]] const Task& task() const { return task_; }
+  [[nodiscard]] const AppliedRule& task() const { return task_; }
 
-  std::vector<std::unique_ptr<Watcher>> children;
+  std::vector<std::unique_ptr<RuleWatcher>> children;
 
  protected:
   virtual void judge(const ReadingPtr& from, const ReadingPtr& to) = 0;
-  virtual void finish(const ReadingPtr& last, Catch& out) = 0;
+  virtual void finish(const ReadingPtr& last, FindingSet& out) = 0;
 
  private:
   void end_step(const ReadingPtr& reading);
 
-  Task task_;
+  AppliedRule task_;
   ReadingPtr step_began_;
   Time due_ = Time::min();
 };
 
-std::unique_ptr<Watcher> make_watcher(Task task);
+std::unique_ptr<RuleWatcher> make_watcher(AppliedRule task);
 
 }  // namespace powermeter::check

@@ -18,7 +18,7 @@
 namespace powermeter {
 namespace {
 
-using Level = Finding::Level;
+using Level = Diagnosis::Level;
 
 constexpr const char* remove_brltty =
     "unless you use a braille display: sudo apt remove brltty, then plug the meter in again";
@@ -30,7 +30,7 @@ std::string install_rule(const std::string& port) {
 }
 
 void check_presence(const Configuration& configuration, const Configuration::Section& section, const Options& options,
-                    Findings& findings) {
+                    Diagnoses& findings) {
   std::string port = options.usb_serial.empty() ? options.port : "";
   for (const UsbAdapter& adapter : list_usb_adapters()) {
     if (port.empty() && !options.usb_serial.empty() && adapter.serial == options.usb_serial) port = adapter.device;
@@ -47,7 +47,7 @@ void check_presence(const Configuration& configuration, const Configuration::Sec
   }
 }
 
-void check_section(const Configuration& configuration, const Configuration::Section& section, Findings& findings) {
+void check_section(const Configuration& configuration, const Configuration::Section& section, Diagnoses& findings) {
   const auto about = [&](std::string_view text) { return fmt::format("[{}]: {}", section.name, text); };
   const std::string edit = fmt::format("edit {}, from row {}", configuration.path(), section.first_row + 1);
   try {
@@ -76,7 +76,7 @@ void check_section(const Configuration& configuration, const Configuration::Sect
   }
 }
 
-void check_line(const SteadyLine& steady, const Device& device, Findings& findings) {
+void check_line(const SteadyLine& steady, const Device& device, Diagnoses& findings) {
   const Line& line = steady.line;
   const std::string redo = fmt::format("powermeter calibrate with --lines {} --redo", line.number);
   if (steady.clipped > 0) {
@@ -103,23 +103,24 @@ void check_line(const SteadyLine& steady, const Device& device, Findings& findin
 
 }  // namespace
 
-Findings check_configuration(const Configuration& configuration) {
+Diagnoses check_configuration(const Configuration& configuration) {
   if (configuration.sections().empty()) return {{Level::fine, "no meter is configured yet"}};
-  Findings findings{{Level::fine, "the configuration is " + configuration.path()}};
+  Diagnoses findings{{Level::fine, "the configuration is " + configuration.path()}};
   for (const Configuration::Section& section : configuration.sections())
     check_section(configuration, section, findings);
   return findings;
 }
 
-Findings check_port(const std::string& port) {
+Diagnoses check_port(const std::string& port) {
   std::error_code error;
   if (!std::filesystem::exists(port, error)) {
-    Findings findings{{Level::problem, port + " is not there", "plug the meter in; `powermeter list` shows the ports"}};
+    Diagnoses findings{
+        {Level::problem, port + " is not there", "plug the meter in; `powermeter list` shows the ports"}};
     if (find_process("brltty"))
       findings.push_back({Level::warning, "brltty is running, and may have seized it", remove_brltty});
     return findings;
   }
-  Findings findings;
+  Diagnoses findings;
   if (::access(port.c_str(), R_OK | W_OK) != 0)
     findings.push_back({Level::problem, "no permission to open " + port, permission_advice(port)});
   if (const std::optional<Process> holder = find_holder(port)) {
@@ -146,23 +147,23 @@ Findings check_port(const std::string& port) {
   return findings;
 }
 
-Findings explain_no_ports() {
+Diagnoses explain_no_ports() {
   if (find_process("brltty"))
     return {{Level::problem, "there is no USB serial port, and brltty is running, which seizes some", remove_brltty}};
   return {{Level::warning, "there is no USB serial port",
            "plug the meter in, with a cable that carries data; `sudo dmesg | tail` shows what the kernel saw"}};
 }
 
-Findings check_reading(const OpenStream& stream, const SteadyReading& reading) {
-  Findings findings;
+Diagnoses check_reading(const OpenStream& stream, const SteadyReading& reading) {
+  Diagnoses findings;
   const double nominal = 1 / stream.schema.period_seconds;
   if (const std::optional<double> rate = reading.frames_per_second) {
     std::string text = fmt::format("{:.1f} frames/s", *rate);
     if (stream.setup.device->is_rate_known) text += fmt::format(", {:.0f}% of the nominal rate", 100 * *rate / nominal);
     findings.push_back(
         std::fabs(*rate / nominal - 1) < 0.05 || !stream.setup.device->is_rate_known
-            ? Finding{Level::fine, text}
-            : Finding{Level::warning, text, "check that --baud is the meter's rate; `powermeter bench` shows more"});
+            ? Diagnosis{Level::fine, text}
+            : Diagnosis{Level::warning, text, "check that --baud is the meter's rate; `powermeter bench` shows more"});
   }
   if (reading.totals.gaps == 0) {
     findings.push_back({Level::fine, fmt::format("{} frames, none damaged or lost", reading.totals.frames)});

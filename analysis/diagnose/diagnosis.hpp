@@ -10,24 +10,24 @@
 
 namespace powermeter {
 
-struct Finding {
+struct Diagnosis {
   enum class Level { fine, warning, problem };
   Level level = Level::fine;
   std::string text;
-  std::string mend{};  ///< Given for all but `fine`.
+  std::string remedy{};  ///< Given for all but `fine`.
 };
-using Findings = std::vector<Finding>;
+using Diagnoses = std::vector<Diagnosis>;
 
 /// Whether each meter's options, table and port hold together.
-Findings check_configuration(const Configuration& configuration);
+Diagnoses check_configuration(const Configuration& configuration);
 
 /// Permission, holder, adapter latency and meddling services, without opening the port.
-Findings check_port(const std::string& port);
+Diagnoses check_port(const std::string& port);
 
 /// For when no USB serial port is there at all.
-Findings explain_no_ports();
+Diagnoses explain_no_ports();
 
 /// Rate, framing, clipping and calibration.
-Findings check_reading(const OpenStream& stream, const SteadyReading& reading);
+Diagnoses check_reading(const OpenStream& stream, const SteadyReading& reading);
 
 }  // namespace powermeter

@@ -47,7 +47,7 @@ class TimingRecorder final : public InputRecorder {
     const std::optional<double> residual = pipeline_.residual_seconds();
     if (residual && input.kind == Input::Kind::fresh) residuals_.push_back(std::fabs(*residual));
     if (!pipeline_.take(rows_)) return;
-    // With every lump read, a frame came in the first one after its time.
+    // With every packet read, a frame came in the first one after its time.
     for (const Time time : rows_.times) {
       const auto arrival = std::lower_bound(arrivals_.begin(), arrivals_.end(), time.time_since_epoch() - 1us);
       if (arrival != arrivals_.end())

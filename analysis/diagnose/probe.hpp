@@ -23,7 +23,7 @@ struct ProbeResult {
   double wakeups_per_second = 0;
   /// How long after its true time each frame arrives: the error of a logger that stamps arrivals.
   std::optional<Spread> arrival_jitter;
-  /// How long after its fitted time the last byte of each lump arrives.
+  /// How long after its fitted time the last byte of each packet arrives.
   std::optional<Spread> clock_residual;
 };
 
@@ -34,7 +34,7 @@ struct ProbePlan {
   std::function<void(double)> on_progress;  ///< From 0 to 1.
 };
 
-/// Logs the meter to nowhere as `stream` would, and then for half as long reads every lump to see their timing.
+/// Logs the meter to nowhere as `stream` would, and then for half as long reads every packet to see their timing.
 /// Returns nothing if it was stopped.
 std::optional<ProbeResult> probe(const Options& options, const StreamExtras& extras, const ProbePlan& plan);
 

@@ -38,8 +38,8 @@ bool SignalWatch::lasts(Streak& streak, const Batch& batch, std::chrono::seconds
   return streak.is_counted;
 }
 
-std::vector<SignalWatch::Finding> SignalWatch::check(const Batch& batch, bool has_clipping) {
-  std::vector<Finding> warnings;
+std::vector<SignalWatch::Oddity> SignalWatch::check(const Batch& batch, bool has_clipping) {
+  std::vector<Oddity> warnings;
   if (batch.rows() == 0) return warnings;
   span_ = {rows_ == 0 ? batch.times.front() : span_.from, batch.times.back()};
   rows_ += batch.rows();

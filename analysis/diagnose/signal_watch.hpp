@@ -13,7 +13,7 @@ namespace powermeter {
 /// Looks for readings that are well framed but probably untrue. Each kind is worded once, and counted for each line.
 class SignalWatch {
  public:
-  struct Finding {
+  struct Oddity {
     std::string_view kind;
     std::string text;
   };
@@ -21,7 +21,7 @@ class SignalWatch {
   explicit SignalWatch(const Schema& schema);
 
   /// Returns the new warnings. `has_clipping` spares the search for it in a batch that has none.
-  std::vector<Finding> check(const Batch& batch, bool has_clipping);
+  std::vector<Oddity> check(const Batch& batch, bool has_clipping);
 
   /// Once, at the end of the stream, against whose joules they are weighed. Empty if none matters.
   [[nodiscard]] std::string describe_lone_values();

@@ -66,8 +66,8 @@ void EnergyRule::cut_waiting_rows(bool is_end) {
     const std::span<const double> watts(&waiting_watts_[cell], lines);
     const std::uint8_t* const clipped = &waiting_clipped_[cell];
     const Time time = times_[cut_rows_];
-    unsigned flaws = 0;
-    for (std::size_t line = 0; line < lines; ++line) flaws |= clipped[line] | (std::isnan(watts[line]) ? 1U : 0U);
+    unsigned faults = 0;
+    for (std::size_t line = 0; line < lines; ++line) faults |= clipped[line] | (std::isnan(watts[line]) ? 1U : 0U);
     bool resumes_a_line = false;
     for (std::size_t line = 0; line < lines && !was_last_row_whole_; ++line)
       resumes_a_line = resumes_a_line || (!std::isnan(watts[line]) && last_values_[line] != last_row_);
@@ -75,7 +75,7 @@ void EnergyRule::cut_waiting_rows(bool is_end) {
     if (!last_row_ || resumes_a_line || !keeps_pace(cut_rows_)) {
       if (!is_end && cut_rows_ + period_neighbours >= times_.size()) break;
       cut_row(watts, clipped, time, period_at(cut_rows_));
-    } else if (flaws != 0 || !was_last_row_whole_) {
+    } else if (faults != 0 || !was_last_row_whole_) {
       cut_row(watts, clipped, time, std::nullopt);
     } else {
       held_.add({{*last_row_, time}, watts});

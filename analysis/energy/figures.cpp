@@ -10,7 +10,7 @@ double share_of_time(double micros, double whole_micros) {
   return micros <= 0 ? 0 : micros >= whole_micros * (1 - 1e-8) ? 1 : micros / whole_micros;
 }
 
-Tally tally_of(const LineSum& sum, double micros) {
+LineFigures line_figures_of(const LineSum& sum, double micros) {
   const bool has_extremes = sum.least_watts <= sum.most_watts;
   return {.joules = sum.joules(),
           .mean_watts = sum.mean_watts(),
@@ -26,10 +26,10 @@ Tally tally_of(const LineSum& sum, double micros) {
 }
 
 /// `total` has the time in which any term counts. It is covered only as well as the worst of them.
-void add_terms(Tally& total, std::span<const Tally> terms) {
+void add_terms(LineFigures& total, std::span<const LineFigures> terms) {
   total.joules = total.estimated = 0;
   total.samples = std::numeric_limits<std::uint64_t>::max();
-  for (const Tally& term : terms) {
+  for (const LineFigures& term : terms) {
     total.joules += term.joules;
     if (!term.is_column) continue;
     total.coverage = std::min(total.coverage, term.coverage);
@@ -54,7 +54,7 @@ double seconds_in_any(std::vector<Span> spans) {
 }
 
 template <typename Pick>
-Tally mean_tally(std::span<const Figures* const> runs, Pick pick) {
+LineFigures mean_line_figures(std::span<const Figures* const> runs, Pick pick) {
   const auto mean = [&](auto figure_of) {
     double sum = std::nan("");
     double count = 0;
@@ -69,23 +69,25 @@ Tally mean_tally(std::span<const Figures* const> runs, Pick pick) {
     return std::all_of(runs.begin(), runs.end(), [&](const Figures* run) { return holds(pick(*run)); });
   };
 
-  Tally result{.is_column = pick(*runs.front()).is_column};
-  for (const auto member : {&Tally::joules, &Tally::mean_watts, &Tally::coverage, &Tally::estimated, &Tally::in_holes,
-                            &Tally::counted_seconds, &Tally::net_joules, &Tally::idle_watts}) {
-    result.*member = mean([&](const Tally& tally) { return tally.*member; });
+  LineFigures result{.is_column = pick(*runs.front()).is_column};
+  for (const auto member :
+       {&LineFigures::joules, &LineFigures::mean_watts, &LineFigures::coverage, &LineFigures::estimated,
+        &LineFigures::in_holes, &LineFigures::counted_seconds, &LineFigures::net_joules, &LineFigures::idle_watts}) {
+    result.*member = mean([&](const LineFigures& figures) { return figures.*member; });
   }
-  for (const auto member : {&Tally::least_watts, &Tally::peak_watts}) {
-    if (in_all_runs([&](const Tally& tally) { return !std::isnan(tally.*member); }))
-      result.*member = mean([&](const Tally& tally) { return tally.*member; });
+  for (const auto member : {&LineFigures::least_watts, &LineFigures::peak_watts}) {
+    if (in_all_runs([&](const LineFigures& figures) { return !std::isnan(figures.*member); }))
+      result.*member = mean([&](const LineFigures& figures) { return figures.*member; });
   }
-  if (in_all_runs([](const Tally& tally) { return tally.percentiles.has_value(); })) {
+  if (in_all_runs([](const LineFigures& figures) { return figures.percentiles.has_value(); })) {
     for (std::size_t at = 0; double& watts : result.percentiles.emplace()) {
-      watts = mean([&](const Tally& tally) { return tally.percentiles.value()[at]; });
+      watts = mean([&](const LineFigures& figures) { return figures.percentiles.value()[at]; });
       ++at;
     }
   }
   for (const Figures* const run : runs) {
-    for (const auto member : {&Tally::samples, &Tally::missing, &Tally::clipped}) result.*member += pick(*run).*member;
+    for (const auto member : {&LineFigures::samples, &LineFigures::missing, &LineFigures::clipped})
+      result.*member += pick(*run).*member;
   }
   return result;
 }
@@ -93,7 +95,7 @@ Tally mean_tally(std::span<const Figures* const> runs, Pick pick) {
 }  // namespace
 
 Figures Figures::of(std::vector<MeterFigures> meters, double seconds) {
-  std::vector<Tally> sums;
+  std::vector<LineFigures> sums;
   std::vector<Span> counted;
   for (MeterFigures& meter : meters) {
     sums.push_back(meter.sum);
@@ -101,7 +103,7 @@ Figures Figures::of(std::vector<MeterFigures> meters, double seconds) {
     meter.counted = std::vector<Span>();
   }
   if (sums.size() == 1) return {seconds, std::move(meters), sums.front()};
-  Tally total{.coverage = 1, .counted_seconds = seconds_in_any(std::move(counted))};
+  LineFigures total{.coverage = 1, .counted_seconds = seconds_in_any(std::move(counted))};
   total.in_holes = 1 - share_of_time(total.counted_seconds, seconds);
   add_terms(total, sums);
   return {seconds, std::move(meters), total};
@@ -109,7 +111,7 @@ Figures Figures::of(std::vector<MeterFigures> meters, double seconds) {
 
 bool Figures::has_no_holes() const {
   return total.in_holes == 0 && std::all_of(meters.begin(), meters.end(), [](const MeterFigures& meter) {
-           return std::none_of(meter.lines.begin(), meter.lines.end(), std::mem_fn(&Tally::has_holes));
+           return std::none_of(meter.lines.begin(), meter.lines.end(), std::mem_fn(&LineFigures::has_holes));
          });
 }
 
@@ -123,9 +125,9 @@ std::vector<std::string> full_line_names(std::span<const MeterNames> meters) {
 
 MeterFigures figures_of(const MeterSums& sums, double seconds) {
   const double micros = seconds * 1e6;
-  MeterFigures figures{{}, tally_of(sums.total, micros)};
+  MeterFigures figures{{}, line_figures_of(sums.total, micros)};
   for (const LineSum& line : sums.lines)
-    figures.lines.emplace_back(tally_of(line, micros - line.absent)).is_column =
+    figures.lines.emplace_back(line_figures_of(line, micros - line.absent)).is_column =
         line.absent == 0 || line.absent < sums.micros;
   add_terms(figures.sum, figures.lines);
   // A row with an empty cell has no sum, and may have been the peak.
@@ -141,7 +143,7 @@ void subtract_idle(Figures& figures, const Figures& idle) {
     MeterFigures& meter = figures.meters[index];
     meter.sum.net_joules = 0;
     meter.sum.idle_watts = idle.meters[index].sum.mean_watts;
-    for (std::size_t place = 0; Tally & line : meter.lines) {
+    for (std::size_t place = 0; LineFigures & line : meter.lines) {
       line.idle_watts = idle.meters[index].lines[place++].mean_watts;
       // With one line's baseline unknown, the total is NaN rather than a guess.
       line.net_joules = line.counted_seconds > 0 ? line.joules - line.idle_watts * line.counted_seconds : 0;
@@ -157,13 +159,13 @@ Figures mean_of(std::span<const Figures* const> runs) {
   mean.seconds = 0;
   for (const Figures* const run : runs) mean.seconds += run->seconds;
   mean.seconds /= static_cast<double>(runs.size());
-  mean.total = mean_tally(runs, [](const Figures& run) -> const Tally& { return run.total; });
+  mean.total = mean_line_figures(runs, [](const Figures& run) -> const LineFigures& { return run.total; });
   for (std::size_t meter = 0; meter < mean.meters.size(); ++meter) {
     mean.meters[meter].sum =
-        mean_tally(runs, [&](const Figures& run) -> const Tally& { return run.meters[meter].sum; });
+        mean_line_figures(runs, [&](const Figures& run) -> const LineFigures& { return run.meters[meter].sum; });
     for (std::size_t line = 0; line < mean.meters[meter].lines.size(); ++line) {
-      mean.meters[meter].lines[line] =
-          mean_tally(runs, [&](const Figures& run) -> const Tally& { return run.meters[meter].lines[line]; });
+      mean.meters[meter].lines[line] = mean_line_figures(
+          runs, [&](const Figures& run) -> const LineFigures& { return run.meters[meter].lines[line]; });
     }
   }
   return mean;

@@ -11,7 +11,7 @@
 namespace powermeter {
 
 /// Of a line, or a total of lines.
-struct Tally {
+struct LineFigures {
   double joules = 0;
   double mean_watts = std::nan("");
   double coverage = 0;   ///< The share of the time that was measured,
@@ -34,8 +34,8 @@ struct Tally {
 };
 
 struct MeterFigures {
-  std::vector<Tally> lines;
-  Tally sum;                             ///< It has no peak or percentiles if a cell is empty.
+  std::vector<LineFigures> lines;
+  LineFigures sum;                       ///< It has no peak or percentiles if a cell is empty.
   std::vector<LoneValue> lone_values{};  ///< The weightiest, and none of a section.
   std::vector<Span> counted{};           ///< When any line has a value. `Figures::of` uses these up.
 };
@@ -43,7 +43,7 @@ struct MeterFigures {
 struct Figures {
   double seconds = 0;
   std::vector<MeterFigures> meters{};
-  Tally total{};  ///< For several meters it has no peak or percentiles, since their rows do not coincide.
+  LineFigures total{};  ///< For several meters it has no peak or percentiles, since their rows do not coincide.
 
   static Figures of(std::vector<MeterFigures> meters, double seconds);
 

@@ -9,12 +9,12 @@
 namespace powermeter {
 namespace {
 
-void add_tally(Json& json, const Tally& tally, bool has_idle) {
-  add_energy(json, tally);
-  json["peak_watts"] = json_number(tally.peak_watts);
+void add_line_figures(Json& json, const LineFigures& figures, bool has_idle) {
+  add_energy(json, figures);
+  json["peak_watts"] = json_number(figures.peak_watts);
   if (!has_idle) return;
-  json["net_joules"] = json_number(tally.net_joules);
-  json["idle_watts"] = json_number(tally.idle_watts);
+  json["net_joules"] = json_number(figures.net_joules);
+  json["idle_watts"] = json_number(figures.idle_watts);
 }
 
 }  // namespace
@@ -32,11 +32,11 @@ std::string json_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
-void add_energy(Json& json, const Tally& tally) {
-  json["joules"] = json_number(tally.joules);
-  json["mean_watts"] = json_number(tally.mean_watts);
-  json["coverage"] = json_number(tally.coverage);
-  json["estimated"] = json_number(tally.estimated);
+void add_energy(Json& json, const LineFigures& figures) {
+  json["joules"] = json_number(figures.joules);
+  json["mean_watts"] = json_number(figures.mean_watts);
+  json["coverage"] = json_number(figures.coverage);
+  json["estimated"] = json_number(figures.estimated);
 }
 
 Json json_percentiles(const std::optional<Percentiles>& percentiles) {
@@ -48,20 +48,20 @@ Json json_percentiles(const std::optional<Percentiles>& percentiles) {
 
 void add_figures(Json& json, const Figures& figures, std::span<const MeterNames> meters, bool has_idle) {
   json["seconds"] = json_number(figures.seconds);
-  add_tally(json, figures.total, has_idle);
+  add_line_figures(json, figures.total, has_idle);
   json["energy_delay_product"] = json_number(figures.energy_delay());
   const std::vector<std::string> names = full_line_names(meters);
   auto name = names.begin();
   for (std::size_t index = 0; const MeterFigures& meter : figures.meters) {
     if (meters.size() > 1)
-      add_tally(json["meters"].emplace_back(Json{{"name", meters[index++].meter}}), meter.sum, has_idle);
-    for (const Tally& tally : meter.lines) {
-      Json& line = json["lines"].emplace_back(Json{{"name", *name++}});
-      add_tally(line, tally, has_idle);
-      line["least_watts"] = json_number(tally.least_watts);
-      line["samples"] = tally.samples;
-      line["missing"] = tally.missing;
-      line["percentiles"] = json_percentiles(tally.percentiles);
+      add_line_figures(json["meters"].emplace_back(Json{{"name", meters[index++].meter}}), meter.sum, has_idle);
+    for (const LineFigures& line : meter.lines) {
+      Json& object = json["lines"].emplace_back(Json{{"name", *name++}});
+      add_line_figures(object, line, has_idle);
+      object["least_watts"] = json_number(line.least_watts);
+      object["samples"] = line.samples;
+      object["missing"] = line.missing;
+      object["percentiles"] = json_percentiles(line.percentiles);
     }
   }
 }

@@ -32,7 +32,7 @@ inline Json json_time(Time time) {
 std::string json_text(const Json& json, int indent = 2);
 
 /// Adds `joules`, `mean_watts`, `coverage` and `estimated`.
-void add_energy(Json& json, const Tally& tally);
+void add_energy(Json& json, const LineFigures& figures);
 
 /// Eleven numbers, or as many nulls.
 Json json_percentiles(const std::optional<Percentiles>& percentiles);

@@ -51,13 +51,13 @@ std::vector<Event> Sections::missing_ends(Time time) {
 
 std::vector<Warning> Sections::warnings() const {
   std::vector<Warning> warnings;
-  const auto add = [&](const Slip& slip, std::string_view what) {
-    if (slip.count == 0) return;
+  const auto add = [&](const MarkerMistake& mistake, std::string_view what) {
+    if (mistake.count == 0) return;
     warnings.push_back(
         {"section",
          fmt::format("{} {}{}",
-                     slip.first_name.empty() ? "a section" : "the section '" + printable(slip.first_name) + "'", what,
-                     slip.count > 1 ? fmt::format(" (and {} more)", slip.count - 1) : "")});
+                     mistake.first_name.empty() ? "a section" : "the section '" + printable(mistake.first_name) + "'",
+                     what, mistake.count > 1 ? fmt::format(" (and {} more)", mistake.count - 1) : "")});
   };
   add(never_begun_, "was ended but never begun");
   add(never_ended_, "was never ended, so it counts up to the end");

@@ -38,7 +38,7 @@ class Sections {
   [[nodiscard]] std::vector<Warning> warnings() const;
 
  private:
-  struct Slip {
+  struct MarkerMistake {
     std::string first_name;
     std::size_t count = 0;
 
@@ -50,9 +50,9 @@ class Sections {
   std::vector<Section> sections_;
   std::map<std::string, std::size_t> index_of_;
   std::vector<std::size_t> open_;
-  Slip never_begun_;
-  Slip never_ended_;
-  Slip too_many_;
+  MarkerMistake never_begun_;
+  MarkerMistake never_ended_;
+  MarkerMistake too_many_;
 };
 
 double total_seconds(std::span<const Span> spans);

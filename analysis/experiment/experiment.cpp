@@ -61,8 +61,8 @@ Experiment::Outcome Experiment::run() {
   if (results.idle) results.idle->frames_lost = meters_.frames_lost(results.idle->span);
   results.subtract_idle();
   results.warnings.insert(results.warnings.end(), meters_.warnings().begin(), meters_.warnings().end());
-  for (Warning& flaw : describe_flaws(meters_.flaws(), measured)) results.warnings.push_back(std::move(flaw));
-  for (Warning& doubt : find_doubts(results, "the run", true)) results.warnings.push_back(std::move(doubt));
+  for (Warning& warning : event_warnings(meters_.faults(), measured)) results.warnings.push_back(std::move(warning));
+  for (Warning& warning : quality_warnings(results, "the run", true)) results.warnings.push_back(std::move(warning));
   return std::move(outcome_);
 }
 

@@ -13,8 +13,8 @@ namespace {
 using namespace std::chrono_literals;
 
 // The clock may hold rows for 2 s, and a board that resets on opening needs up to 10.
-constexpr auto patience_after_end = 3s;
-constexpr auto patience_before_begin = 20s;
+constexpr auto timeout_after_end = 3s;
+constexpr auto timeout_before_begin = 20s;
 
 Event edge_marker(Time time, const std::string& label, Event::Edge edge) {
   return {.type = Event::Type::marker, .time = time, .message = label, .edge = edge};
@@ -110,7 +110,7 @@ std::vector<Event> LiveMeters::handle_mail() {
     std::erase_if(mail, [](const Event& event) { return event.type == Event::Type::marker && !event.is_hardware; });
     for (const Event& event : mail) {
       if (is_loss(event)) losses_.push_back(Loss::of(event));
-      if (is_flaw(event)) flaws_.push_back(event);
+      if (is_data_fault(event)) faults_.push_back(event);
 
       const bool is_inside = open_ && event.time >= open_->span.from && event.time <= open_->span.to;
       if (event.is_hardware && is_inside && open_->markers.size() < most_markers) open_->markers.push_back(event);
@@ -161,7 +161,7 @@ bool LiveMeters::is_ready(Time since) {
     if (state.rows >= 2 && state.last_row > std::max(since, time - meter.usual_delay() - 500ms)) continue;
     is_all_sending = false;
     if (!silent_since_ || !state.has_started) silent_since_ = time;
-    if (time - *silent_since_ > patience_before_begin + meter.usual_delay()) {
+    if (time - *silent_since_ > timeout_before_begin + meter.usual_delay()) {
       throw Error(
           fmt::format("{} has sent nothing for {:.0f} s", meter.request.port, seconds_between(*silent_since_, time)));
     }
@@ -213,7 +213,7 @@ bool LiveMeters::is_complete() {
   const Time end = open_.value().span.to;
   return std::all_of(meters_.begin(), meters_.end(), [&](LiveMeter& meter) {
     return meter.feed->has_passed(end) || meter.feed->state().has_ended ||
-           now() > end + meter.usual_delay() + patience_after_end;
+           now() > end + meter.usual_delay() + timeout_after_end;
   });
 }
 

@@ -59,7 +59,7 @@ class LiveMeters {
 
   /// An outage may be told of long after it began, so ask after `finish`.
   [[nodiscard]] std::uint64_t frames_lost(const Span& span) const;
-  [[nodiscard]] const std::vector<Event>& flaws() const { return flaws_; }
+  [[nodiscard]] const std::vector<Event>& faults() const { return faults_; }
 
   /// About sensors and markers, over all measurements.
   [[nodiscard]] const std::vector<Warning>& warnings() const { return warnings_; }
@@ -102,7 +102,7 @@ class LiveMeters {
   std::optional<MarkerListener> listener_;
   std::optional<Open> open_;
   std::vector<Loss> losses_;
-  std::vector<Event> flaws_;
+  std::vector<Event> faults_;
   std::optional<Time> silent_since_;
   std::vector<Event> unlogged_;
   std::vector<Warning> warnings_;

@@ -53,7 +53,7 @@ void MeterFeed::read(DiskSync* sync) {
   bool is_logging = true;
   for (Rows rows; stream_.source->read(rows);) {
     const Batch batch = rows.view(stream_.schema.width());
-    for (const SignalWatch::Finding& finding : watch_.check(batch, true)) {
+    for (const SignalWatch::Oddity& finding : watch_.check(batch, true)) {
       // The figures tell of the other kinds, and only where they matter.
       if (finding.kind == "stuck") sink_({.message = "warning: " + finding.text});
     }

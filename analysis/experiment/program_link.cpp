@@ -89,7 +89,7 @@ std::vector<MeterFigures> SharedRows::figures_of(const std::vector<Sections::Sec
   const auto clipped_until = [&](Time time) { return std::upper_bound(clipped_.begin(), clipped_.end(), time); };
   std::vector<MeterFigures> figures;
   for (const Sections::Section& section : sections) {
-    Tally& sum = figures.emplace_back(account.take(1 + figures.size(), total_seconds(section.spans))).sum;
+    LineFigures& sum = figures.emplace_back(account.take(1 + figures.size(), total_seconds(section.spans))).sum;
     for (const Span& span : section.spans)
       sum.clipped += static_cast<std::uint64_t>(clipped_until(span.to) - clipped_until(span.from));
   }

@@ -167,7 +167,7 @@ std::string events_within(const LogSet& logs, const Span& span) {
     events += format_event(
         {.type = Event::Type::gap, .time = loss.from, .duration = loss.to - loss.from, .frames_lost = loss.frames});
   }
-  for (const Event& flaw : logs.flaws) events += format_event(flaw);
+  for (const Event& fault : logs.faults) events += format_event(fault);
   for (Micros before{}; const auto& [time, lead] : logs.meters.front().clock.leads) {
     events += format_event({.type = Event::Type::clock_step, .time = time, .duration = lead - before});
     before = lead;

@@ -36,7 +36,7 @@ std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const Ev
     std::error_code error;
     const fs::path real = fs::canonical(path, error);
     if (!seen.insert(error ? fs::path(path) : real).second)
-      throw InputError(path + " is given twice, and would be billed twice");
+      throw InputError(path + " is given twice, and would be counted twice");
     if (!parts.contains(log)) logs.push_back({log, {}, {}});
     parts[log][number] = path;
   };

@@ -67,7 +67,8 @@ class LogPass {
       if (id > 0) by_end.emplace(windows_[id].spans.back().to, id);
     }
     const std::size_t lines = logs_.meters[meter].chosen.lines.size();
-    Trace* const trace = request_.wants_traces ? &report_.timeline.traces.emplace_back(lines, logs_.limits) : nullptr;
+    PlotTrace* const trace =
+        request_.wants_traces ? &report_.timeline.traces.emplace_back(lines, logs_.limits) : nullptr;
     while (const Slices* const slices = logs_.read(logs_.meters[meter])) {
       account.add(*slices);
       if (trace != nullptr) trace->add(*slices);
@@ -130,13 +131,13 @@ class LogPass {
     warn_of_holes(holes);
 
     results.warnings = std::move(logs_.warnings);
-    for (Warning& flaw : describe_flaws(logs_.flaws, whole)) results.warnings.push_back(std::move(flaw));
+    for (Warning& warning : event_warnings(logs_.faults, whole)) results.warnings.push_back(std::move(warning));
     results.series.push_back({logs_.title()});
     results.series.front().runs.push_back(std::move(run));
     results.subtract_idle();
     const bool is_cut = request_.from || request_.to;
-    for (Warning& doubt : find_doubts(results, is_cut ? "the window" : "the log", is_cut))
-      results.warnings.push_back(std::move(doubt));
+    for (Warning& warning : quality_warnings(results, is_cut ? "the window" : "the log", is_cut))
+      results.warnings.push_back(std::move(warning));
     return std::move(report_);
   }
 

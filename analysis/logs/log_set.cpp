@@ -77,7 +77,7 @@ LogSet::LogSet(const ReportRequest& request) : request_(request) {
     const bool is_cut = event.cause != Event::Cause::none;
     if (event.type == Event::Type::notice) warn({is_cut ? "rows_missing" : "log_note", event.message, is_cut});
     if (is_loss(event)) losses.push_back(Loss::of(event));
-    if (is_flaw(event)) flaws.push_back(event);
+    if (is_data_fault(event)) faults.push_back(event);
   };
   logs_ = group_logs(request_.logs, sink_);
   for (LogFiles& log : logs_) {
@@ -157,8 +157,8 @@ void LogSet::join_logs() {
   }
   std::map<std::string, std::vector<LogFiles>> groups;
   for (LogFiles& log : std::exchange(logs_, {}))
-    groups[request_.kin_of ? request_.kin_of(log.name) : ""].push_back(std::move(log));
-  for (auto& [kin, group] : groups) {
+    groups[request_.group_of ? request_.group_of(log.name) : ""].push_back(std::move(log));
+  for (auto& [key, group] : groups) {
     for (LogFiles& log : join_if_consecutive(std::move(group))) logs_.push_back(std::move(log));
   }
 }
@@ -243,7 +243,7 @@ void LogSet::add_meter(std::unique_ptr<LogSource> source, const OfferedLines& of
   for (const std::string& warning : events.warnings) warn({"sensor", warning});
   if (!files.has_chosen_parts) meter.rows_written = events.rows;
   losses.insert(losses.end(), events.losses.begin(), events.losses.end());
-  flaws.insert(flaws.end(), events.flaws.begin(), events.flaws.end());
+  faults.insert(faults.end(), events.faults.begin(), events.faults.end());
   clipped += events.clipped;
   if (events.clipped == 0) return;
   warn({"clipped",

@@ -25,7 +25,7 @@ struct ReportRequest {
   std::optional<std::chrono::microseconds> idle{};  ///< This much of the start is the baseline.
   bool wants_traces = false;
   /// If set, logs are joined among those for which it gives the same, in place of all or none.
-  std::function<std::string(const std::string&)> kin_of{};
+  std::function<std::string(const std::string&)> group_of{};
   std::function<void(double)> on_progress{};  ///< With the share that has been read.
   std::map<std::string, RemoteLog> remote{};  ///< For those of the `logs` that are addresses.
 };
@@ -65,7 +65,7 @@ class LogSet {
   Span limits{Time::min(), Time::max()};
   std::vector<Event> markers;  ///< In order.
   std::vector<Loss> losses;
-  std::vector<Event> flaws;
+  std::vector<Event> faults;
   std::uint64_t clipped = 0;
   std::vector<Warning> warnings;
 

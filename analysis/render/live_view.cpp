@@ -80,7 +80,7 @@ void LiveView::add(const Batch& batch) {
 /// The total's mean follows those of the columns, as its gauge does.
 void LiveView::keep(const Batch& means) {
   for (std::size_t row = 0; row < means.rows(); ++row) {
-    for (std::size_t line = 0; Gauge & gauge : gauges_) {
+    for (std::size_t line = 0; LineDisplay & gauge : gauges_) {
       gauge.means.push_back(means.value(row, line++));
       if (gauge.means.size() > longest_history) gauge.means.pop_front();
     }
@@ -98,7 +98,7 @@ std::vector<std::string> LiveView::draw(const Screen& screen, bool is_stale) con
   const std::size_t room = screen.columns - std::min(screen.columns, name_width + 24);
   std::vector<std::string> rows{fmt::format("{:{}} {:>9} {:>9}", "Line", name_width, heading_, "Peak")};
   for (std::size_t line = 0; line < gauges_.size(); ++line) {
-    const Gauge& gauge = gauges_[line];
+    const LineDisplay& gauge = gauges_[line];
     const double mean = is_stale ? std::nan("") : gauge.means.back();
     const double share = share_of(mean, line < lines_ ? highest[gauge.quantity] : gauge.peak);
     rows.push_back(fmt::format("{:{}} {:>9} {:>9} |{}| {}", gauge.name, name_width, reading_text(mean),

@@ -29,7 +29,7 @@ class LiveView {
   [[nodiscard]] std::vector<std::string> draw(const Screen& screen, bool is_stale) const;
 
  private:
-  struct Gauge {
+  struct LineDisplay {
     std::string name;
     Quantity quantity = Quantity::watts;
     std::deque<double> means{};
@@ -41,7 +41,7 @@ class LiveView {
   std::string_view heading_;
   std::size_t lines_;
   Averager averager_;
-  std::vector<Gauge> gauges_;  // The lines, and their total if that means something.
+  std::vector<LineDisplay> gauges_;  // The lines, and their total if that means something.
 };
 
 }  // namespace powermeter

@@ -60,7 +60,7 @@ std::vector<Sections::Section> finding_lanes(const check::Verdict& verdict) {
 struct Curve {
   std::string name;
   std::string_view colour;
-  std::vector<std::vector<Trace::Point>> strokes;
+  std::vector<std::vector<PlotTrace::Point>> strokes;
 };
 
 std::string_view colour_of(std::size_t line) {
@@ -164,7 +164,7 @@ class PowerPlot {
     double most = 1e-3;
     for (const Curve& curve : curves) {
       for (const auto& stroke : curve.strokes) {
-        for (const Trace::Point& point : stroke) {
+        for (const PlotTrace::Point& point : stroke) {
           least = std::min(least, point.watts);
           most = std::max(most, point.watts);
         }
@@ -189,7 +189,7 @@ class PowerPlot {
       for (const auto& stroke : curve.strokes) {
         // In steps, since a value stands for the time before it.
         path += fmt::format("M{:.1f} {:.1f}", x(stroke.front().time), y(stroke.front().watts));
-        for (const Trace::Point& point : std::span(stroke).subspan(1))
+        for (const PlotTrace::Point& point : std::span(stroke).subspan(1))
           path += fmt::format("V{:.1f}H{:.1f}", y(point.watts), x(point.time));
       }
       drawn_ += fmt::format(R"(<path d="{}" fill="none" stroke="{}" stroke-width="1.2" stroke-linejoin="round" )"
@@ -283,7 +283,7 @@ std::string power_svg(std::string_view title, const Results& results, const Time
   const std::vector<std::string> names = full_line_names(results.meters);
   std::vector<Curve> sums;
   std::vector<Curve> lines;
-  for (const Trace& trace : timeline.traces) {
+  for (const PlotTrace& trace : timeline.traces) {
     const bool is_alone = timeline.traces.size() == 1;
     sums.push_back({is_alone ? "Total" : results.meters[sums.size()].meter + " subtotal",
                     sums.empty() ? svg::black : colour_of(line_colours.size() - sums.size() % line_colours.size()),
@@ -293,7 +293,7 @@ std::string power_svg(std::string_view title, const Results& results, const Time
     }
   }
 
-  const Tally& total = run.figures.total;
+  const LineFigures& total = run.figures.total;
   PowerPlot plot(timeline, run.markers);
   plot.add_caption(fmt::format("{} J in {} s, {} W on average{}", format_amount(total.joules),
                                format_amount(run.figures.seconds), format_amount(total.mean_watts),
@@ -313,7 +313,7 @@ std::string energy_svg(const Results& results) {
   const std::vector<std::string> names = full_line_names(results.meters);
   std::vector<double> joules;
   for (const MeterFigures& meter : results.series.front().runs.front().figures.meters) {
-    for (const Tally& line : meter.lines) joules.push_back(line.joules);
+    for (const LineFigures& line : meter.lines) joules.push_back(line.joules);
   }
   double start = plot_left;
   for (const std::string& name : names) start = std::max(start, plot_left + text_width(abridged(name, 30)) + 8);

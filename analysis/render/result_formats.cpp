@@ -87,16 +87,16 @@ class JsonWriter {
   const Results& results_;
 };
 
-std::string csv_figures(const Figures& figures, const std::string& flaws) {
-  const Tally& total = figures.total;
+std::string csv_figures(const Figures& figures, const std::string& faults) {
+  const LineFigures& total = figures.total;
   std::string cells;
   for (const double value :
        {figures.seconds, total.joules, total.net_joules, total.mean_watts, total.peak_watts, total.coverage}) {
     cells += "," + format_figure(value);
   }
-  cells += flaws;
+  cells += faults;
   for (const MeterFigures& meter : figures.meters) {
-    for (const Tally& line : meter.lines) cells += "," + format_figure(line.joules);
+    for (const LineFigures& line : meter.lines) cells += "," + format_figure(line.joules);
   }
   return cells + "," + format_figure(total.estimated) + "\n";
 }

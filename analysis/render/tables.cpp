@@ -41,7 +41,7 @@ ResultTable headline_table(const Results& results, const Series& series, const S
     }
     table.rows.push_back({name, text});
   };
-  const Tally& total = summary.mean.total;
+  const LineFigures& total = summary.mean.total;
   add("Energy", in_joules, "J");
   if (total.joules >= 3.6e5 && series.runs.size() == 1)
     table.rows.back().back() += ", or " + format_amount(total.joules / 3.6e6) + " kWh";
@@ -62,29 +62,30 @@ ResultTable headline_table(const Results& results, const Series& series, const S
 }
 
 /// Each line, each meter's subtotal, and the total.
-std::vector<std::pair<std::string, const Tally*>> named_tallies(const Results& results, const Figures& figures) {
+std::vector<std::pair<std::string, const LineFigures*>> named_tallies(const Results& results, const Figures& figures) {
   const std::vector<std::string> names = full_line_names(results.meters);
-  std::vector<std::pair<std::string, const Tally*>> tallies;
+  std::vector<std::pair<std::string, const LineFigures*>> tallies;
   auto name = names.begin();
   for (std::size_t index = 0; const MeterFigures& meter : figures.meters) {
-    for (const Tally& line : meter.lines) tallies.emplace_back(shown(*name++), &line);
+    for (const LineFigures& line : meter.lines) tallies.emplace_back(shown(*name++), &line);
     if (figures.meters.size() > 1) tallies.emplace_back(shown(results.meters[index++].meter) + " subtotal", &meter.sum);
   }
   if (names.size() > 1) tallies.emplace_back("Total", &figures.total);
   return tallies;
 }
 
-void add_tally_row(ResultTable& table, TableRow row, const Tally& tally, bool has_idle, bool has_coverage) {
+void add_line_figures_row(ResultTable& table, TableRow row, const LineFigures& figures, bool has_idle,
+                          bool has_coverage) {
   const auto add = [&](const char* title, std::string cell) {
     if (table.rows.empty()) table.header.emplace_back(title);
     row.push_back(std::move(cell));
   };
-  add("Joules", fixed(tally.joules));
-  if (has_idle) add("Net joules", fixed(tally.net_joules));
-  add("Mean W", fixed(tally.mean_watts));
-  add("Peak W", fixed(tally.peak_watts));
-  if (has_coverage) add("Coverage", tally.is_column ? format_coverage(tally.coverage) : "-");
-  if (has_coverage) add("Estimated", format_share(tally.estimated));
+  add("Joules", fixed(figures.joules));
+  if (has_idle) add("Net joules", fixed(figures.net_joules));
+  add("Mean W", fixed(figures.mean_watts));
+  add("Peak W", fixed(figures.peak_watts));
+  if (has_coverage) add("Coverage", figures.is_column ? format_coverage(figures.coverage) : "-");
+  if (has_coverage) add("Estimated", format_share(figures.estimated));
   table.rows.push_back(std::move(row));
 }
 
@@ -94,11 +95,11 @@ void add_detail_tables(std::vector<ResultTable>& tables, const Results& results,
   ResultTable lines{Kind::lines, "", {"Line"}};
   ResultTable percentiles{Kind::percentiles, "", {"Percentile, W"}};
   for (int percent = 0; percent <= 100; percent += 10) percentiles.header.push_back(std::to_string(percent));
-  for (const auto& [name, tally] : named_tallies(results, summary.mean)) {
-    add_tally_row(lines, {name}, *tally, results.idle.has_value(), summary.mean.total.coverage < 1);
-    if (!tally->percentiles) continue;
+  for (const auto& [name, figures] : named_tallies(results, summary.mean)) {
+    add_line_figures_row(lines, {name}, *figures, results.idle.has_value(), summary.mean.total.coverage < 1);
+    if (!figures->percentiles) continue;
     TableRow& row = percentiles.rows.emplace_back(TableRow{name});
-    for (const double watts : *tally->percentiles) row.push_back(fixed(watts));
+    for (const double watts : *figures->percentiles) row.push_back(fixed(watts));
   }
   tables.push_back(std::move(lines));
   if (with_percentiles && !percentiles.rows.empty()) tables.push_back(std::move(percentiles));
@@ -108,8 +109,8 @@ void add_detail_tables(std::vector<ResultTable>& tables, const Results& results,
       std::any_of(summary.sections.begin(), summary.sections.end(),
                   [](const SectionFigures& section) { return section.figures.total.coverage < 1; });
   for (const SectionFigures& section : summary.sections) {
-    add_tally_row(sections, {shown(section.name), std::to_string(section.count), fixed(section.figures.seconds)},
-                  section.figures.total, results.idle.has_value(), is_any_short);
+    add_line_figures_row(sections, {shown(section.name), std::to_string(section.count), fixed(section.figures.seconds)},
+                         section.figures.total, results.idle.has_value(), is_any_short);
   }
   if (!sections.rows.empty()) tables.push_back(std::move(sections));
 }

@@ -10,16 +10,16 @@ constexpr std::size_t most_buckets = 1024;
 
 }  // namespace
 
-void Trace::Bucket::merge(const Bucket& later) {
+void PlotTrace::Bucket::merge(const Bucket& later) {
   span = {std::min(span.from, later.span.from), std::max(span.to, later.span.to)};
   if (later.low.watts < low.watts) low = later.low;
   if (later.high.watts > high.watts) high = later.high;
 }
 
-Trace::Trace(std::size_t lines, const Span& limits)
+PlotTrace::PlotTrace(std::size_t lines, const Span& limits)
     : lines_(lines), limits_(limits), buckets_(most_buckets * (lines + 1)) {}
 
-void Trace::add(const Slices& slices) {
+void PlotTrace::add(const Slices& slices) {
   slices.for_each(limits_, [&](const Slice& slice) {
     const Span shown = overlap_of(slice.span, limits_);
     if (!origin_) origin_ = shown.from;
@@ -33,7 +33,7 @@ void Trace::add(const Slices& slices) {
   });
 }
 
-void Trace::widen_buckets() {
+void PlotTrace::widen_buckets() {
   const std::size_t width = lines_ + 1;
   std::vector<Bucket> wider(buckets_.size());
   for (std::size_t at = 0; at < buckets_.size(); ++at) wider[at / width / 2 * width + at % width].merge(buckets_[at]);
@@ -41,7 +41,7 @@ void Trace::widen_buckets() {
   ++width_bits_;
 }
 
-std::vector<std::vector<Trace::Point>> Trace::strokes(std::size_t line) const {
+std::vector<std::vector<PlotTrace::Point>> PlotTrace::strokes(std::size_t line) const {
   std::vector<std::vector<Point>> strokes;
   for (std::size_t at = line; at < buckets_.size(); at += lines_ + 1) {
     const Bucket& bucket = buckets_[at];

@@ -11,7 +11,7 @@ namespace powermeter {
 
 /// One meter's slices, thinned for drawing in one pass. Time is cut into at most 1,024 buckets, and each keeps its
 /// lowest and its highest value, so no peak is lost.
-class Trace {
+class PlotTrace {
  public:
   /// Its watts stand for the time since the point before.
   struct Point {
@@ -19,7 +19,7 @@ class Trace {
     double watts = 0;
   };
 
-  Trace(std::size_t lines, const Span& limits);
+  PlotTrace(std::size_t lines, const Span& limits);
 
   void add(const Slices& slices);
 
@@ -49,7 +49,7 @@ class Trace {
 /// All that a plot shows.
 struct Timeline {
   Span span;
-  std::vector<Trace> traces;  ///< One for each meter.
+  std::vector<PlotTrace> traces;  ///< One for each meter.
   std::vector<Sections::Section> sections;
   std::vector<Span> gaps;
 };

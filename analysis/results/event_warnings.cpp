@@ -8,20 +8,20 @@
 
 namespace powermeter {
 
-std::vector<Warning> describe_flaws(std::span<const Event> flaws, const Span& window) {
+std::vector<Warning> event_warnings(std::span<const Event> faults, const Span& window) {
   std::vector<Warning> warnings;
   Totals totals;
   bool is_rough = false;
   const Event* first_impossible = nullptr;
-  for (const Event& flaw : flaws) {
-    if (flaw.cause == Event::Cause::log_removed)
-      warnings.push_back({"log_removed", printable(flaw.message, 600), true});
-    if (flaw.time > window.to || flaw.time + flaw.duration < window.from) continue;
-    Event share = flaw;
-    share.count = Loss{flaw.time, flaw.time + flaw.duration, flaw.count}.frames_within(window.from, window.to);
-    is_rough = is_rough || share.count != flaw.count;
+  for (const Event& fault : faults) {
+    if (fault.cause == Event::Cause::log_removed)
+      warnings.push_back({"log_removed", printable(fault.message, 600), true});
+    if (fault.time > window.to || fault.time + fault.duration < window.from) continue;
+    Event share = fault;
+    share.count = Loss{fault.time, fault.time + fault.duration, fault.count}.frames_within(window.from, window.to);
+    is_rough = is_rough || share.count != fault.count;
     count_loss(share, totals);
-    if (flaw.type == Event::Type::impossible_value && first_impossible == nullptr) first_impossible = &flaw;
+    if (fault.type == Event::Type::impossible_value && first_impossible == nullptr) first_impossible = &fault;
   }
   if (first_impossible != nullptr) {
     warnings.push_back(

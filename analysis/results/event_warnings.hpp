@@ -8,6 +8,6 @@
 namespace powermeter {
 
 /// Warnings for the impossible values and line errors in a window, and for a log that was removed at any time.
-std::vector<Warning> describe_flaws(std::span<const Event> flaws, const Span& window);
+std::vector<Warning> event_warnings(std::span<const Event> faults, const Span& window);
 
 }  // namespace powermeter

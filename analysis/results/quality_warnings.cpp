@@ -17,7 +17,7 @@ bool is_brief(const Figures& figures) {
   // A line with no values at all is a matter of coverage.
   const auto is_sparse = [](const MeterFigures& meter) {
     return std::all_of(meter.lines.begin(), meter.lines.end(),
-                       [](const Tally& line) { return line.samples < fewest_samples; });
+                       [](const LineFigures& line) { return line.samples < fewest_samples; });
   };
   return figures.seconds < shortest_seconds || std::any_of(figures.meters.begin(), figures.meters.end(), is_sparse);
 }
@@ -26,7 +26,7 @@ bool is_brief(const Figures& figures) {
 double least_coverage(const Figures& figures) {
   double least = 1 - figures.total.in_holes;
   for (const MeterFigures& meter : figures.meters) {
-    for (const Tally& line : meter.lines) least = line.has_holes() ? std::min(least, line.coverage) : least;
+    for (const LineFigures& line : meter.lines) least = line.has_holes() ? std::min(least, line.coverage) : least;
   }
   return least;
 }
@@ -34,7 +34,7 @@ double least_coverage(const Figures& figures) {
 bool lacks_percentiles(const Figures& figures) {
   return std::any_of(figures.meters.begin(), figures.meters.end(), [](const MeterFigures& meter) {
     return std::any_of(meter.lines.begin(), meter.lines.end(),
-                       [](const Tally& line) { return line.samples > 0 && !line.percentiles; });
+                       [](const LineFigures& line) { return line.samples > 0 && !line.percentiles; });
   });
 }
 
@@ -82,7 +82,7 @@ class QualityWarnings {
       add("clipped",
           fmt::format("{} has {} on {}: it was beyond its sensor's range, so the joules are not known",
                       name_runs(subject, count, runs.size()), count_of(mean.total.clipped, "clipped sample"),
-                      lines_where(mean, [](const Tally& line) { return line.clipped > 0; })),
+                      lines_where(mean, [](const LineFigures& line) { return line.clipped > 0; })),
           true);
     }
     std::string lone;
@@ -93,7 +93,7 @@ class QualityWarnings {
     });
     if (with_lone_values > 0)
       add("lone_value", fmt::format("{} has {}", name_runs(subject, with_lone_values, runs.size()), lone), false);
-    const std::string negative = lines_where(mean, [](const Tally& line) { return line.mean_watts < -0.5; });
+    const std::string negative = lines_where(mean, [](const LineFigures& line) { return line.mean_watts < -0.5; });
     if (!negative.empty()) {
       add("negative_watts",
           fmt::format("{} has negative watts on {}: check the wiring and the calibration", subject, negative), false);
@@ -102,7 +102,7 @@ class QualityWarnings {
 
   void check_coverage(const std::vector<const Figures*>& runs, const std::string& subject) {
     const Figures mean = mean_of(runs);
-    const std::string dead = lines_where(mean, std::mem_fn(&Tally::is_dead));
+    const std::string dead = lines_where(mean, std::mem_fn(&LineFigures::is_dead));
     if (!dead.empty())
       add("no_values",
           fmt::format("{} has no values on {}, so its coverage is 0%, and the total lacks those joules", subject, dead),
@@ -111,7 +111,7 @@ class QualityWarnings {
             runs, [](const Figures* run) { return !run->has_no_holes() && run->total.counted_seconds > 0; })) {
       double worst = 1;
       for (const Figures* const run : runs) worst = std::min(worst, least_coverage(*run));
-      const std::string lines = lines_where(mean, std::mem_fn(&Tally::has_holes));
+      const std::string lines = lines_where(mean, std::mem_fn(&LineFigures::has_holes));
       add("short_coverage",
           fmt::format("{} has a coverage of only {} on {}: time in a hole, or beyond the data, has no energy",
                       name_runs(subject, count, runs.size()),
@@ -122,7 +122,7 @@ class QualityWarnings {
     if (const std::size_t count = count_runs(runs, [](const Figures* run) { return run->total.estimated > 0; })) {
       double worst = 0;
       for (const Figures* const run : runs) worst = std::max(worst, run->total.estimated);
-      const std::string lines = lines_where(mean, [](const Tally& line) { return line.estimated > 0; });
+      const std::string lines = lines_where(mean, [](const LineFigures& line) { return line.estimated > 0; });
       add("estimated",
           fmt::format("in {}, {}{} of {} is estimated: where values are missing, the next one stands for their time",
                       name_runs(subject, count, runs.size()),
@@ -202,7 +202,7 @@ class QualityWarnings {
     std::vector<std::string> names;
     std::size_t index = 0;
     for (const MeterFigures& meter : figures.meters) {
-      for (const Tally& line : meter.lines) {
+      for (const LineFigures& line : meter.lines) {
         if (holds(line)) names.push_back(printable(names_[index]));
         ++index;
       }
@@ -224,14 +224,14 @@ class QualityWarnings {
 
 }  // namespace
 
-std::vector<Warning> find_coverage_doubts(const Figures& figures, std::span<const MeterNames> meters,
-                                          const std::string& subject) {
+std::vector<Warning> coverage_warnings(const Figures& figures, std::span<const MeterNames> meters,
+                                       const std::string& subject) {
   QualityWarnings quality(meters);
   quality.check_coverage({&figures}, subject);
   return quality.take();
 }
 
-std::vector<Warning> find_doubts(const Results& results, std::string_view subject, bool has_cut_edges) {
+std::vector<Warning> quality_warnings(const Results& results, std::string_view subject, bool has_cut_edges) {
   QualityWarnings quality(results.meters);
   if (results.idle) {
     quality.check({&results.idle->figures}, "the idle baseline", true);
@@ -259,9 +259,9 @@ std::string format_share(double share) {
   return share > 0 && share < 0.0005 ? "under 0.1%" : format_coverage(share);
 }
 
-std::string describe_coverage(const Tally& tally) {
-  return format_coverage(tally.coverage) +
-         (tally.estimated > 0 ? ", and " + format_share(tally.estimated) + " estimated" : "");
+std::string describe_coverage(const LineFigures& figures) {
+  return format_coverage(figures.coverage) +
+         (figures.estimated > 0 ? ", and " + format_share(figures.estimated) + " estimated" : "");
 }
 
 std::string format_coverage(double coverage) {

@@ -10,11 +10,11 @@ namespace powermeter {
 
 /// The reasons to doubt the figures that the figures themselves show. `subject` is what was measured, such as "the
 /// run". `has_cut_edges` says that its ends do not fall on samples.
-std::vector<Warning> find_doubts(const Results& results, std::string_view subject, bool has_cut_edges);
+std::vector<Warning> quality_warnings(const Results& results, std::string_view subject, bool has_cut_edges);
 
 /// Of those, the ones about time that was not measured.
-std::vector<Warning> find_coverage_doubts(const Figures& figures, std::span<const MeterNames> meters,
-                                          const std::string& subject);
+std::vector<Warning> coverage_warnings(const Figures& figures, std::span<const MeterNames> meters,
+                                       const std::string& subject);
 
 /// A share from 0 to 1, such as "99.2%". One that is short never rounds up to 100%.
 std::string format_coverage(double coverage);
@@ -23,6 +23,6 @@ std::string format_coverage(double coverage);
 std::string format_share(double share);
 
 /// Such as "64.0%, and 36.0% estimated".
-std::string describe_coverage(const Tally& tally);
+std::string describe_coverage(const LineFigures& figures);
 
 }  // namespace powermeter

@@ -147,14 +147,14 @@ std::int32_t initialize() {
 }
 
 void finalize() {
-  if (plugin != nullptr) sheltered([] { plugin->complain(); });
+  if (plugin != nullptr) with_host_state_guarded([] { plugin->complain(); });
   delete std::exchange(plugin, nullptr);
 }
 
 /// Null would abort the user's program, so a failure gives only the entry that ends the list.
 Properties* get_event_info(char* token) {  // NOLINT(readability-non-const-parameter): Score-P's signature.
   std::vector<Metric> metrics;
-  if (plugin != nullptr) sheltered([&] { metrics = plugin->offer(token); });
+  if (plugin != nullptr) with_host_state_guarded([&] { metrics = plugin->offer(token); });
   auto* const all = allocate_zeroed<Properties>(metrics.size() + 1);
   for (std::size_t index = 0; all != nullptr && index < metrics.size(); ++index) {
     all[index] = {::strdup(metrics[index].name.c_str()),
@@ -170,19 +170,21 @@ Properties* get_event_info(char* token) {  // NOLINT(readability-non-const-param
 
 std::int32_t add_counter(char* name) {  // NOLINT(readability-non-const-parameter): Score-P's signature.
   std::int32_t id = -1;
-  if (plugin != nullptr) sheltered([&] { id = plugin->add_counter(name); });
+  if (plugin != nullptr) with_host_state_guarded([&] { id = plugin->add_counter(name); });
   return id;
 }
 
 void synchronize(bool is_responsible, Moment moment) {
   if (plugin == nullptr || tick_clock == nullptr) return;
-  sheltered([&] { moment == Moment::end ? plugin->end(tick_clock) : plugin->begin(is_responsible, tick_clock); });
+  with_host_state_guarded(
+      [&] { moment == Moment::end ? plugin->end(tick_clock) : plugin->begin(is_responsible, tick_clock); });
 }
 
 std::uint64_t get_all_values(std::int32_t id, TimedValue** values) {
   std::uint64_t count = 0;
   *values = nullptr;
-  if (plugin != nullptr) sheltered([&] { count = plugin->take_values(static_cast<std::size_t>(id), *values); });
+  if (plugin != nullptr)
+    with_host_state_guarded([&] { count = plugin->take_values(static_cast<std::size_t>(id), *values); });
   return count;
 }
 

@@ -17,7 +17,7 @@ void WatchedMeter::tell(const std::string& message) {
 
 service::MeterInfo WatchedMeter::contact() {
   const Flag never;
-  service::DaemonClient daemon(address_, never, service::DaemonClient::patience_in_a_job);
+  service::DaemonClient daemon(address_, never, service::DaemonClient::timeout_in_a_job);
   service::MeterInfo info = daemon.info();
   clock_.add_pair(daemon);
   for (Counter* const counter : counters) {
@@ -44,27 +44,27 @@ void WatchedMeter::begin() try {
 
 void WatchedMeter::fetch(Nanos from, Nanos to, std::chrono::microseconds every, std::size_t most_samples) try {
   if (is_refused_) return;
-  const Nanos patience = service::DaemonClient::patience_in_a_job + contact().delay;
+  const Nanos timeout = service::DaemonClient::timeout_in_a_job + contact().delay;
   if (std::exchange(has_failed_, false)) tell("it is back");
   if (const std::string doubt = clock_.doubt(); !doubt.empty()) tell(doubt);
   run_ = {to_time(clock_.at(from)), to_time(clock_.at(to))};
   for (const bool wants_sum : {true, false}) {
     std::vector<Counter*> chosen = counters;
     std::erase_if(chosen, [&](const Counter* any) { return any->is_refused || any->metric.line.empty() != wants_sum; });
-    if (!chosen.empty() && run_.from < run_.to) read(chosen, patience, every, most_samples);
+    if (!chosen.empty() && run_.from < run_.to) read(chosen, timeout, every, most_samples);
   }
 } catch (const std::exception& error) {
   if (!has_failed_) messages.push_back(error.what() + std::string("; the trace lacks its watts"));
 }
 
-void WatchedMeter::read(const std::vector<Counter*>& chosen, Nanos patience, std::chrono::microseconds every,
+void WatchedMeter::read(const std::vector<Counter*>& chosen, Nanos timeout, std::chrono::microseconds every,
                         std::size_t most_samples) {
   std::string lines;
   for (const Counter* const counter : chosen) {
     if (counter->line_number) lines += fmt::format("{}{}", lines.empty() ? "" : ",", counter->line_number.value_or(0));
   }
   const Flag never;
-  service::DaemonClient daemon(address_, never, patience);
+  service::DaemonClient daemon(address_, never, timeout);
   const service::WindowFacts facts = daemon.facts(run_, lines);
   for (const Warning& warning : facts.warnings) tell(warning.text);
   const auto finest = (run_.to - run_.from) / static_cast<std::int64_t>(most_samples);

@@ -21,7 +21,7 @@ class WatchedMeter {
  public:
   explicit WatchedMeter(service::MeterAddress address) : address_(std::move(address)) {}
 
-  /// Pairs the clocks and checks the lines, so that a slip shows before the job has run.
+  /// Pairs the clocks and checks the lines, so that a mistake shows before the job has run.
   void begin();
   /// Fills the counters' samples, of the run between these boot times.
   void fetch(Nanos from, Nanos to, std::chrono::microseconds every, std::size_t most_samples);
@@ -34,7 +34,7 @@ class WatchedMeter {
 
  private:
   service::MeterInfo contact();
-  void read(const std::vector<Counter*>& chosen, Nanos patience, std::chrono::microseconds every,
+  void read(const std::vector<Counter*>& chosen, Nanos timeout, std::chrono::microseconds every,
             std::size_t most_samples);
   void tell(const std::string& message);
 

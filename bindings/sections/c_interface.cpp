@@ -26,7 +26,7 @@ thread_local ThreadLog* own_log = nullptr;
 template <typename Action>
 void with_log(Session* session, Action action) {
   if (session == nullptr || !session->recorder().is_recording()) return;
-  guarded([&] {
+  reporting_errors([&] {
     if (own_log == nullptr) ::pthread_setspecific(log_key, own_log = &session->recorder().lend_log());
     action(*own_log);
   });
@@ -45,7 +45,7 @@ void report_at_exit(int status, void* /*nothing*/) {
   Session* const session = current_session;
   // After a failure, the other ranks may be waiting for this one.
   if (session != nullptr && !session->has_finished())
-    sheltered([&] { write_text(session->finish(status == 0), POWERMETER_BASIC); });
+    with_host_state_guarded([&] { write_text(session->finish(status == 0), POWERMETER_BASIC); });
 }
 
 void begin_session(const char* meter) {
@@ -76,7 +76,7 @@ void write_json(const JobCosts* costs, const std::string& path) {
 extern "C" {
 
 int powermeter_init(const char* meter) {
-  sheltered([&] { begin_session(meter); });
+  with_host_state_guarded([&] { begin_session(meter); });
   Session* const session = current_session;
   return session != nullptr && session->recorder().is_recording() ? 1 : 0;
 }
@@ -86,7 +86,8 @@ const char* powermeter_start(const char* name) {
   const char* lasting_name = nullptr;
   with_log(session, [&](ThreadLog& log) { lasting_name = log.start(name != nullptr ? name : ""); });
   if (session != nullptr && session->has_finished() && !has_warned_of_late_start.exchange(true))
-    sheltered([] { tell_user("warning: the report has ended the measurement, and later sections are not recorded"); });
+    with_host_state_guarded(
+        [] { tell_user("warning: the report has ended the measurement, and later sections are not recorded"); });
   return lasting_name;
 }
 
@@ -100,16 +101,17 @@ void powermeter_work(double flops, double bytes) {
 
 int powermeter_report(int level) {
   Session* const session = current_session;
-  return session == nullptr || sheltered([&] { write_text(session->finish(true), level); }) ? 0 : -1;
+  return session == nullptr || with_host_state_guarded([&] { write_text(session->finish(true), level); }) ? 0 : -1;
 }
 
 int powermeter_report_json(const char* path) {
   Session* const session = current_session;
   if (session == nullptr) return 0;
   const JobCosts* costs = nullptr;
-  if (sheltered([&] { write_json(costs = session->finish(true), path != nullptr ? path : "-"); })) return 0;
-  // The job cannot be run again for a slip in a path.
-  sheltered([&] { write_text(costs, POWERMETER_BY_PROCESS); });
+  if (with_host_state_guarded([&] { write_json(costs = session->finish(true), path != nullptr ? path : "-"); }))
+    return 0;
+  // The job cannot be run again for a mistake in a path.
+  with_host_state_guarded([&] { write_text(costs, POWERMETER_BY_PROCESS); });
   return -1;
 }
 
@@ -119,7 +121,8 @@ int64_t powermeter_now() {
 
 PowermeterEnergy powermeter_between(int64_t from, int64_t to) {
   PowermeterEnergy energy{(static_cast<double>(to) - static_cast<double>(from)) / 1e9, std::nan(""), std::nan(""), 0};
-  if (Session* const session = current_session) sheltered([&] { energy = session->between(Nanos(from), Nanos(to)); });
+  if (Session* const session = current_session)
+    with_host_state_guarded([&] { energy = session->between(Nanos(from), Nanos(to)); });
   return energy;
 }
 }

@@ -42,25 +42,25 @@ void ThreadLog::WorkSoFar::add(const Work& work) {
   bytes.store(bytes.load(std::memory_order_relaxed) + work.bytes, std::memory_order_relaxed);
 }
 
-ThreadLog::ThreadLog(Recorder& recorder) : recorder_(recorder), last_time_(recorder.began()) {}
+ThreadLog::ThreadLog(CallRecorder& recorder) : recorder_(recorder), last_time_(recorder.began()) {}
 
 std::pair<const char*, ThreadLog::Entry*> ThreadLog::entry_for(std::string_view name) {
   if (const auto known = by_spelling_.find(name); known != by_spelling_.end())
     return {known->first.data(), known->second};
-  const Shelter shelter(under_a_lock);
+  const HostStateGuard guard(under_a_lock);
   const std::uint32_t section = recorder_.section_for(name);
   const std::lock_guard lock(mutex_);
   Entry& entry = entries_[section];
   entry.section = section;
-  if (spellings_.size() == Recorder::most_names) return {nullptr, &entry};
+  if (spellings_.size() == CallRecorder::most_names) return {nullptr, &entry};
   by_spelling_[spellings_.emplace_back(name)] = &entry;
   return {spellings_.back().c_str(), &entry};
 }
 
 const char* ThreadLog::start(std::string_view name) {
-  if (open_.size() == Recorder::deepest) {
+  if (open_.size() == CallRecorder::deepest) {
     ++ignored_starts_;
-    recorder_.note_slip("was not started, being past the limit of 10,000 open sections on a thread", name);
+    recorder_.count_mistake("was not started, being past the limit of 10,000 open sections on a thread", name);
     return nullptr;
   }
   const auto [lasting_name, entry] = entry_for(name);
@@ -79,7 +79,7 @@ void ThreadLog::stop(const char* name) {
   const auto found = std::find_if(open_.rbegin(), open_.rend(),
                                   [&](const Open& any) { return entry == nullptr || any.entry == entry; });
   if (found == open_.rend())
-    return recorder_.note_slip("was stopped while it was not open on that thread", name == nullptr ? "" : name);
+    return recorder_.count_mistake("was stopped while it was not open on that thread", name == nullptr ? "" : name);
   close(static_cast<std::size_t>(open_.rend() - found) - 1, time);
 }
 
@@ -92,10 +92,10 @@ void ThreadLog::close(std::size_t place, Nanos time) {
 
 void ThreadLog::add_work(const Work& work) {
   if (open_.empty())
-    return recorder_.note_slip("work was declared on a thread with no section open, and is not counted", "");
+    return recorder_.count_mistake("work was declared on a thread with no section open, and is not counted", "");
   if (!is_amount(work.flops) || !is_amount(work.bytes))
-    return recorder_.note_slip("was given work that is negative or no number, which is not counted",
-                               open_.back().entry->section);
+    return recorder_.count_mistake("was given work that is negative or no number, which is not counted",
+                                   open_.back().entry->section);
   open_.back().entry->exclusive.add(work);
   for (const Open& open : open_) {
     if (open.is_outermost) open.entry->inclusive.add(work);
@@ -105,7 +105,7 @@ void ThreadLog::add_work(const Work& work) {
 void ThreadLog::retire() {
   ignored_starts_ = 0;
   while (!open_.empty()) {
-    recorder_.note_slip("was never stopped, so it counts up to its thread's end", open_.back().entry->section);
+    recorder_.count_mistake("was never stopped, so it counts up to its thread's end", open_.back().entry->section);
     close(open_.size() - 1, boot_time());
   }
   recorder_.take_back(*this);
@@ -118,7 +118,7 @@ void ThreadLog::put(const Edge& edge) {
   size = static_cast<std::size_t>(edge.write(&buffer_[size], std::exchange(last_time_, edge.time)) - buffer_.data());
   size_.store(size, std::memory_order_release);
   if (size <= full) return;
-  const Shelter shelter(under_a_lock);
+  const HostStateGuard guard(under_a_lock);
   const std::lock_guard lock(mutex_);
   if (const std::optional<FilePart> part = recorder_.store({buffer_.data(), size})) {
     parts_.push_back(*part);
@@ -136,11 +136,11 @@ ThreadTrace ThreadLog::snapshot() {
   return trace;
 }
 
-Recorder::Recorder(std::string folder, std::uint64_t most_bytes)
+CallRecorder::CallRecorder(std::string folder, std::uint64_t most_bytes)
     : folder_(std::move(folder)), most_bytes_(most_bytes) {}
 
-ThreadLog& Recorder::lend_log() {
-  const Shelter shelter(under_a_lock);
+ThreadLog& CallRecorder::lend_log() {
+  const HostStateGuard guard(under_a_lock);
   const std::lock_guard lock(mutex_);
   if (idle_logs_.empty()) return logs_.emplace_back(*this);
   ThreadLog& log = *idle_logs_.back();
@@ -148,13 +148,13 @@ ThreadLog& Recorder::lend_log() {
   return log;
 }
 
-void Recorder::take_back(ThreadLog& log) {
-  const Shelter shelter(under_a_lock);
+void CallRecorder::take_back(ThreadLog& log) {
+  const HostStateGuard guard(under_a_lock);
   const std::lock_guard lock(mutex_);
   idle_logs_.push_back(&log);
 }
 
-std::uint32_t Recorder::section_for(std::string_view name) {
+std::uint32_t CallRecorder::section_for(std::string_view name) {
   std::string shown = section_name(name);
   const std::lock_guard lock(mutex_);
   if (names_.size() + 1 >= most_names && !section_of_.contains(shown))
@@ -164,7 +164,7 @@ std::uint32_t Recorder::section_for(std::string_view name) {
   return place->second;
 }
 
-std::optional<FilePart> Recorder::store(std::string_view bytes) {
+std::optional<FilePart> CallRecorder::store(std::string_view bytes) {
   const std::lock_guard lock(mutex_);
   if (!is_recording()) return std::nullopt;
   try {
@@ -181,26 +181,26 @@ std::optional<FilePart> Recorder::store(std::string_view bytes) {
   }
 }
 
-void Recorder::note_slip(std::string_view what, std::string_view name) {
-  const Shelter shelter(under_a_lock);
+void CallRecorder::count_mistake(std::string_view what, std::string_view name) {
+  const HostStateGuard guard(under_a_lock);
   const std::lock_guard lock(mutex_);
   auto& [first_name, count] = slips_[what];
   if (count++ == 0 && !name.empty()) first_name = printable(name);
 }
 
-void Recorder::note_slip(std::string_view what, std::uint32_t section) {
-  const Shelter shelter(under_a_lock);
+void CallRecorder::count_mistake(std::string_view what, std::uint32_t section) {
+  const HostStateGuard guard(under_a_lock);
   std::unique_lock lock(mutex_);
   const std::string name = names_[section];
   lock.unlock();
-  note_slip(what, name);
+  count_mistake(what, name);
 }
 
-bool Recorder::has_lost_file() const {
+bool CallRecorder::has_lost_file() const {
   return file_ && identity_of(file_.get()) != file_identity_;
 }
 
-void Recorder::finish(Trace& trace) {
+void CallRecorder::finish(Trace& trace) {
   std::unique_lock lock(mutex_);
   is_recording_ = false;
   if (has_lost_file()) throw Error("the sections are lost, since the program has closed the descriptor of their file");
@@ -218,12 +218,12 @@ void Recorder::finish(Trace& trace) {
     trace.warnings.push_back(fmt::format("the measurement ended early, after {:.3f} s, since {}",
                                          to_seconds(trace.to - trace.from), cut_reason_));
   }
-  for (const auto& [what, slip] : slips_) {
-    const std::string subject = !slip.first.empty()       ? "the section '" + slip.first + "' "
+  for (const auto& [what, mistake] : slips_) {
+    const std::string subject = !mistake.first.empty()    ? "the section '" + mistake.first + "' "
                                 : what.starts_with("was") ? "a section "
                                                           : "";
-    trace.warnings.push_back(
-        fmt::format("{}{}{}", subject, what, slip.second > 1 ? fmt::format(" (and {} more)", slip.second - 1) : ""));
+    trace.warnings.push_back(fmt::format("{}{}{}", subject, what,
+                                         mistake.second > 1 ? fmt::format(" (and {} more)", mistake.second - 1) : ""));
   }
 }
 

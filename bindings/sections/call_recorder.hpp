@@ -14,13 +14,13 @@
 
 namespace powermeter::sections {
 
-class Recorder;
+class CallRecorder;
 
 /// The starts and stops of one thread, which alone calls these. They take a lock only for a name that is new to the
 /// thread, and to write a full buffer.
 class ThreadLog {
  public:
-  explicit ThreadLog(Recorder& recorder);
+  explicit ThreadLog(CallRecorder& recorder);
 
   /// Returns a copy of the name that lasts, or null past the limit of names.
   const char* start(std::string_view name);
@@ -60,7 +60,7 @@ class ThreadLog {
   void close(std::size_t place, Nanos time);
   void put(const Edge& edge);
 
-  Recorder& recorder_;
+  CallRecorder& recorder_;
   std::deque<std::string> spellings_;
   std::unordered_map<std::string_view, Entry*> by_spelling_;
   std::vector<Open> open_;
@@ -75,13 +75,13 @@ class ThreadLog {
 };
 
 /// What the threads of a process share. Their full buffers wait in a file with no name.
-class Recorder {
+class CallRecorder {
  public:
   static constexpr std::size_t most_names = 20000;
   static constexpr std::size_t deepest = 10000;
   static constexpr std::uint64_t largest_file_bytes = 4'000'000'000;
 
-  explicit Recorder(std::string folder, std::uint64_t most_bytes = largest_file_bytes);
+  explicit CallRecorder(std::string folder, std::uint64_t most_bytes = largest_file_bytes);
 
   [[nodiscard]] bool is_recording() const { return is_recording_.load(std::memory_order_relaxed); }
   [[nodiscard]] Nanos began() const { return began_; }
@@ -94,8 +94,8 @@ class Recorder {
   /// Nothing if they cannot be kept, which ends the recording.
   std::optional<FilePart> store(std::string_view bytes);
   /// Each kind is told of once, with its first section and its count.
-  void note_slip(std::string_view what, std::string_view name);
-  void note_slip(std::string_view what, std::uint32_t section);
+  void count_mistake(std::string_view what, std::string_view name);
+  void count_mistake(std::string_view what, std::uint32_t section);
 
   /// Ends the recording, and fills in all that it knows. Throws `Error`.
   void finish(Trace& trace);

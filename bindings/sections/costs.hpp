@@ -17,7 +17,7 @@ struct Cost {
   double seconds = 0;
   double joules = 0;  ///< NaN with no meter.
   double mean_watts = 0;
-  double coverage = 1;  ///< These two are shares of `seconds`, as in a `Tally`.
+  double coverage = 1;  ///< These two are shares of `seconds`, as in a `LineFigures`.
   double estimated = 0;
   bool has_holes = false;
   Work work{};

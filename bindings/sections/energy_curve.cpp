@@ -23,7 +23,7 @@ using service::DaemonClient;
 /// Waits for the rows up to `end`, as long as they are to be expected.
 void await_rows(const std::string& path, Time end, Micros period) {
   const Nanos deadline =
-      std::min<Nanos>(end.time_since_epoch(), boot_time()) + 3 * period + DaemonClient::patience_in_a_job;
+      std::min<Nanos>(end.time_since_epoch(), boot_time()) + 3 * period + DaemonClient::timeout_in_a_job;
   const UniqueFd file = open_input(path);
   while (time_of_last_row(file.get(), path) < end && boot_time() < deadline) std::this_thread::sleep_for(20ms);
 }
@@ -51,9 +51,9 @@ EnergyCurve open_daemon(const MeterChoice& meter, const Span& window, Nanos from
   };
   const auto download = std::make_shared<Download>();
   const service::MeterAddress address = service::MeterAddress::parse(meter.daemon);
-  const service::MeterInfo info = DaemonClient(address, download->never, DaemonClient::patience_in_a_job).info();
+  const service::MeterInfo info = DaemonClient(address, download->never, DaemonClient::timeout_in_a_job).info();
   DaemonClient& daemon =
-      download->daemon.emplace(address, download->never, DaemonClient::patience_in_a_job + info.delay);
+      download->daemon.emplace(address, download->never, DaemonClient::timeout_in_a_job + info.delay);
   const service::WindowFacts facts = daemon.facts(window, meter.lines);
 
   EnergyCurve curve(from);
@@ -130,7 +130,7 @@ Cost EnergyCurve::cost_of(Nanos time, double joules, const Sums& flawed) const {
     const MeterFigures figures = figures_of(sums, cost.seconds);
     cost.coverage = std::min(cost.coverage, figures.sum.coverage);
     cost.estimated = std::max(cost.estimated, figures.sum.estimated);
-    for (const Tally& line : figures.lines)
+    for (const LineFigures& line : figures.lines)
       cost.has_holes = cost.has_holes || line.has_holes() || figures.sum.in_holes > 0;
     counted_seconds = std::max(counted_seconds, figures.sum.counted_seconds);
   }
@@ -142,7 +142,7 @@ Cost EnergyCurve::cost_of(Nanos time, double joules, const Sums& flawed) const {
 void publish_markers(const MeterChoice& meter, std::span<const Event> markers) {
   if (!meter.daemon.empty()) {
     const Flag never;
-    DaemonClient(service::MeterAddress::parse(meter.daemon), never, DaemonClient::patience_in_a_job)
+    DaemonClient(service::MeterAddress::parse(meter.daemon), never, DaemonClient::timeout_in_a_job)
         .post_markers(markers);
     return;
   }

@@ -181,27 +181,27 @@ class Sweep {
       }
       return;
     }
-    SectionScope& tally = tally_for(thread, thread.next->section);
-    thread.next->is_start ? start(thread, tally) : stop(thread, tally);
+    SectionScope& figures = tally_for(thread, thread.next->section);
+    thread.next->is_start ? start(thread, figures) : stop(thread, figures);
     queue_next(thread);
   }
 
-  void start(ThreadState& thread, SectionScope& tally) {
+  void start(ThreadState& thread, SectionScope& figures) {
     thread.open.empty() ? busy_.enter(now_) : leave_innermost(*thread.open.back());
-    thread.open.push_back(&tally);
-    for (SectionScope* scope = &tally; scope != nullptr; scope = scope->wider) {
+    thread.open.push_back(&figures);
+    for (SectionScope* scope = &figures; scope != nullptr; scope = scope->wider) {
       ++scope->calls;
       scope->inclusive.enter(now_);
       scope->exclusive.enter(now_);
     }
   }
 
-  void stop(ThreadState& thread, SectionScope& tally) {
-    const auto found = std::find(thread.open.rbegin(), thread.open.rend(), &tally);
+  void stop(ThreadState& thread, SectionScope& figures) {
+    const auto found = std::find(thread.open.rbegin(), thread.open.rend(), &figures);
     if (found == thread.open.rend()) throw Error(thread.trace->file + " is damaged");
     leave_innermost(*thread.open.back());
     thread.open.erase(found.base() - 1);
-    for (SectionScope* scope = &tally; scope != nullptr; scope = scope->wider) {
+    for (SectionScope* scope = &figures; scope != nullptr; scope = scope->wider) {
       if (scope->inclusive.leave(now_) && scope->wider == nullptr)
         spans_.add(scope->name, {to_time(scope->inclusive.since.time), to_time(now_.time)});
     }
@@ -211,8 +211,8 @@ class Sweep {
       scope->exclusive.enter(now_);
   }
 
-  void leave_innermost(SectionScope& tally) const {
-    for (SectionScope* scope = &tally; scope != nullptr; scope = scope->wider) scope->exclusive.leave(now_);
+  void leave_innermost(SectionScope& figures) const {
+    for (SectionScope* scope = &figures; scope != nullptr; scope = scope->wider) scope->exclusive.leave(now_);
   }
 
   [[nodiscard]] Cost cost_of(const OpenTime& open, double joules) const {
@@ -221,14 +221,14 @@ class Sweep {
 
   [[nodiscard]] SectionCosts costs_of(const ScopesByName& tallies) const {
     SectionCosts costs;
-    for (const auto& [key, tally] : tallies) {
-      const OpenTime& inclusive = tally.inclusive;
+    for (const auto& [key, figures] : tallies) {
+      const OpenTime& inclusive = figures.inclusive;
       // On the whole meter a section has all the energy of its time, as `report` would give it.
-      SectionCost& cost = costs[tally.name] = {
-          tally.calls, cost_of(inclusive, tally.wider == nullptr ? inclusive.joules : tally.inclusive_joules),
-          cost_of(tally.exclusive, tally.exclusive_joules)};
-      cost.inclusive.work = tally.work.inclusive;
-      cost.exclusive.work = tally.work.exclusive;
+      SectionCost& cost = costs[figures.name] = {
+          figures.calls, cost_of(inclusive, figures.wider == nullptr ? inclusive.joules : figures.inclusive_joules),
+          cost_of(figures.exclusive, figures.exclusive_joules)};
+      cost.inclusive.work = figures.work.inclusive;
+      cost.exclusive.work = figures.work.exclusive;
       cost.is_too_short = curve_ != nullptr && inclusive.spans > 0 &&
                           inclusive.time / static_cast<std::int64_t>(inclusive.spans) < fewest_periods * curve_->period;
     }
@@ -237,11 +237,11 @@ class Sweep {
 
   static void pass_up(ThreadState& thread) {
     const std::map<std::uint32_t, SectionWork>& declared = thread.trace->threads[thread.number].work;
-    for (auto& [section, tally] : thread.tallies) {
+    for (auto& [section, figures] : thread.tallies) {
       const auto work = declared.find(static_cast<std::uint32_t>(section));
-      for (SectionScope* scope = &tally; scope != nullptr; scope = scope->wider) {
-        scope->inclusive_joules += tally.inclusive.joules_of_one;
-        scope->exclusive_joules += tally.exclusive.joules_of_one;
+      for (SectionScope* scope = &figures; scope != nullptr; scope = scope->wider) {
+        scope->inclusive_joules += figures.inclusive.joules_of_one;
+        scope->exclusive_joules += figures.exclusive.joules_of_one;
         if (work == declared.end()) continue;
         scope->work.inclusive += work->second.inclusive;
         scope->work.exclusive += work->second.exclusive;

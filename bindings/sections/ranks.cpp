@@ -100,12 +100,12 @@ void Ranks::hand_in(const Trace& trace) const {
   }
 }
 
-std::vector<std::string> Ranks::collect(std::vector<Trace>& traces, Nanos patience) const {
+std::vector<std::string> Ranks::collect(std::vector<Trace>& traces, Nanos timeout) const {
   std::vector<std::string> warnings;
   std::set<int> missing;
   for (int rank = 1; rank < size_; ++rank) missing.insert(rank);
   Nanos pause = std::chrono::milliseconds(2);
-  for (Nanos deadline = boot_time() + patience; !missing.empty();) {
+  for (Nanos deadline = boot_time() + timeout; !missing.empty();) {
     for (const std::filesystem::path& path :
          is_folder_ours() ? list_directory(folder_) : std::vector<std::filesystem::path>()) {
       const std::string name = path.filename();
@@ -115,7 +115,7 @@ std::vector<std::string> Ranks::collect(std::vector<Trace>& traces, Nanos patien
       const bool is_stale = handed_in < seconds_between({}, began_) - 60;
       if (handed_in >= 0 && is_stale) ::unlink(path.c_str());
       if (is_stale || missing.erase(count_in(std::string(words[0]))) == 0) continue;
-      deadline = boot_time() + patience;
+      deadline = boot_time() + timeout;
       try {
         traces.push_back(Trace::load(path));
       } catch (const Error& error) {

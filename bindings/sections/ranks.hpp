@@ -23,8 +23,8 @@ class Ranks {
 
   /// Throws `Error`.
   void hand_in(const Trace& trace) const;
-  /// Adds those of the other ranks, waiting until none has come for `patience`. Returns what is wrong, in words.
-  std::vector<std::string> collect(std::vector<Trace>& traces, Nanos patience) const;
+  /// Adds those of the other ranks, waiting until none has come for `timeout`. Returns what is wrong, in words.
+  std::vector<std::string> collect(std::vector<Trace>& traces, Nanos timeout) const;
   /// Once the traces have been read.
   void clear_away(const std::vector<Trace>& traces) const;
 

@@ -28,7 +28,7 @@ std::string with_host(std::string text) {
   return std::string(trim(text));
 }
 
-Nanos patience_for_ranks() {
+Nanos timeout_for_ranks() {
   const std::string text = environment_variable("POWERMETER_WAIT");
   const std::optional<std::chrono::microseconds> chosen = parse_duration(text);
   if (!text.empty() && !chosen) tell_user("$POWERMETER_WAIT is no time such as 5min, and is ignored");
@@ -41,7 +41,7 @@ void pair_clocks(const MeterChoice& meter, service::ClockMap& clock, bool checks
   if (!PortName(meter.daemon).is_daemon())
     throw InputError(
         fmt::format("the daemon '{}' is no address such as http://node7:6527/NAME", printable(meter.daemon)));
-  DaemonClient daemon(service::MeterAddress::parse(meter.daemon), never, DaemonClient::patience_in_a_job);
+  DaemonClient daemon(service::MeterAddress::parse(meter.daemon), never, DaemonClient::timeout_in_a_job);
   if (checks_lines) daemon.current_lines(daemon.info(), meter.lines);
   clock.add_pair(daemon);
 }
@@ -80,7 +80,7 @@ Trace Session::begin_trace(MeterChoice meter) const {
     pair_clocks(trace.meter, trace.clock, true);
   } catch (const Error& error) {
     const bool is_final = dynamic_cast<const InputError*>(&error) != nullptr;
-    // A slip should show before the job has run. Those of other ranks are in the report.
+    // A mistake should show before the job has run. Those of other ranks are in the report.
     if (trace.rank == 0)
       tell_user(error.what() + std::string(is_final ? "; only times are measured" : "; it is asked again at the end"));
     if (is_final) {
@@ -110,7 +110,7 @@ const JobCosts* Session::finish(bool waits_for_ranks) {
     return nullptr;
   }
   const std::vector<std::string> warnings =
-      ranks_.collect(traces, waits_for_ranks && ranks_.obstacle().empty() ? patience_for_ranks() : Nanos(0));
+      ranks_.collect(traces, waits_for_ranks && ranks_.obstacle().empty() ? timeout_for_ranks() : Nanos(0));
   std::sort(traces.begin() + 1, traces.end(), [](const Trace& a, const Trace& b) { return a.rank < b.rank; });
   const JobCosts& costs = costs_.emplace(settle_job(traces, warnings));
   ranks_.clear_away(traces);

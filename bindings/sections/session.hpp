@@ -20,7 +20,7 @@ class Session {
 
   Session(MeterChoice meter, Ranks ranks);
 
-  [[nodiscard]] Recorder& recorder() { return recorder_; }
+  [[nodiscard]] CallRecorder& recorder() { return recorder_; }
 
   /// The first call ends the measurement. Null in all ranks but 0. Throws `Error`, once.
   const JobCosts* finish(bool waits_for_ranks);
@@ -35,7 +35,7 @@ class Session {
 
   Ranks ranks_;
   const Trace head_;
-  Recorder recorder_;
+  CallRecorder recorder_;
 
   std::mutex mutex_;
   std::atomic<bool> has_finished_ = false;

@@ -130,14 +130,14 @@ class SyncFraming {
     const bool may_go_on = end == InputEnd::more && bytes.size() < farthest_look_bytes;
     bytes = bytes.first(std::min(bytes.size(), farthest_look_bytes));
     const std::size_t second = find_sync(bytes, 1);
-    std::size_t sound_from = second;
+    std::size_t intact_from = second;
     for (std::size_t at = second; at < bytes.size();) {
-      if (at >= sound_from + margin_bytes) return Damage::one_fault;
+      if (at >= intact_from + margin_bytes) return Damage::one_fault;
       const std::size_t next = find_sync(bytes, at + 1);
       if (next == bytes.size() && next - at <= size_) break;
       if (next - at != size_) {
         if (at != second || (next != size_ && next != size_ + 1)) return Damage::burst;
-        sound_from = next;
+        intact_from = next;
       }
       at = next;
     }

@@ -28,7 +28,7 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-/// The word that `word` is most likely a slip for, or empty.
+/// The word that `word` is most likely a mistake for, or empty.
 std::string_view nearest_word(std::string_view word, const std::vector<std::string_view>& words) {
   std::string_view nearest;
   std::size_t least = std::min<std::size_t>(word.size(), 3);

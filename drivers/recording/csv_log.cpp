@@ -101,7 +101,7 @@ void CsvLog::open_with_salvage() {
   const std::string spare = current_path() + ".salvaged";
   const UniqueFd file = open_output(spare, O_EXCL);
   if (!write_all(file.get(), tail_.salvaged) || !sync_data(file.get())) {
-    const std::string failure = describe_errno("cannot mend " + current_path());
+    const std::string failure = describe_errno("cannot repair " + current_path());
     std::filesystem::remove(spare);
     throw Error(failure);
   }
@@ -119,7 +119,7 @@ void CsvLog::open_file(const std::string& path, int flags) {
   const Compression compression = compression_of(options_.path);
   UniqueFd fd = open_output(path, flags | (compression == Compression::none ? O_APPEND : 0));
   claim_log(fd.get(), path);
-  const auto kept = static_cast<off_t>(std::exchange(tail_.sound_bytes, 0));
+  const auto kept = static_cast<off_t>(std::exchange(tail_.intact_bytes, 0));
   if (is_regular_file(fd.get()) && (::ftruncate(fd.get(), kept) != 0 || ::lseek(fd.get(), kept, SEEK_SET) < 0)) {
     throw_errno("cannot write " + path);
   }

@@ -33,7 +33,7 @@ class CsvLog {
   /// Throws `InputError` if the log that is appended to does not end before `time`.
   void check_follows(Time time) const;
 
-  /// Creates, replaces or mends the file. Returns a note for the user if it had to mend it. `sync` may be null.
+  /// Creates, replaces or repairs the file. Returns a note for the user if it had to repair it. `sync` may be null.
   /// With `on_loss`, a file that is removed, replaced or truncated is begun again, and what it held is reported there.
   std::string open(DiskSync* sync, EventSink on_loss = {});
 

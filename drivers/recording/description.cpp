@@ -80,7 +80,7 @@ std::vector<Line> read_lines(const Json& rows) {
   return lines;
 }
 
-/// Gives `read` the parsed text, and words any flaw in it.
+/// Gives `read` the parsed text, and words any fault in it.
 template <typename Read>
 auto read_description(std::string_view json, const std::string& subject, Read read) try {
   return read(Json::parse(json, refuse_deep_json));

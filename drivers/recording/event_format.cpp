@@ -100,10 +100,10 @@ Event unwritten_rows(Time after, std::uint64_t rows, std::string reason) {
 }
 
 bool is_loss(const Event& event) {
-  return (event.type == Event::Type::gap || event.type == Event::Type::reconnect) && !is_flaw(event);
+  return (event.type == Event::Type::gap || event.type == Event::Type::reconnect) && !is_data_fault(event);
 }
 
-bool is_flaw(const Event& event) {
+bool is_data_fault(const Event& event) {
   return event.type == Event::Type::impossible_value || event.type == Event::Type::line_errors ||
          event.cause == Event::Cause::log_removed;
 }

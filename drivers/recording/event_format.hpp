@@ -50,7 +50,7 @@ Event unwritten_rows(Time after, std::uint64_t rows, std::string reason);
 /// Whether the stream itself lacks rows.
 bool is_loss(const Event& event);
 /// Whether something else is amiss: a value, the serial line, or the file that the rows went to.
-bool is_flaw(const Event& event);
+bool is_data_fault(const Event& event);
 
 /// Adds what such an event tells to the totals, apart from their `frames`.
 void count_loss(const Event& event, Totals& totals);

@@ -79,7 +79,7 @@ std::string add_event(std::string_view line, LoggedEvents& events, std::uint64_t
     events.markers.push_back(event_in(event, type));
   } else if (type == "gap" || type == "reconnect" || type == "impossible_value" || type == "line_errors") {
     const Event trouble = event_in(event, type);
-    is_loss(trouble) ? events.losses.push_back(Loss::of(trouble)) : events.flaws.push_back(trouble);
+    is_loss(trouble) ? events.losses.push_back(Loss::of(trouble)) : events.faults.push_back(trouble);
   } else if (type == "clock_step") {
     const Event step = event_in(event, type);
     leads.emplace_back(step.time, step.duration + (leads.empty() ? Micros(0) : leads.back().second));

@@ -51,7 +51,7 @@ struct ClockSteps {
 struct LoggedEvents {
   std::vector<Event> markers;
   std::vector<Loss> losses;
-  std::vector<Event> flaws;
+  std::vector<Event> faults;
   ClockSteps clock;
   std::uint64_t rows = 0;  ///< At least this many were written.
   std::uint64_t clipped = 0;

@@ -19,8 +19,8 @@ InputStream::InputStream(UniqueFd fd, std::string name)
 InputStream::InputStream(std::function<std::string()> next_piece, std::string name)
     : next_piece_(std::move(next_piece)), name_(std::move(name)), is_regular_(false) {}
 
-Bytes InputStream::peek(std::size_t size, Nanos patience) {
-  while (buffer_.size() - start_ < size && wait(patience) && fill()) {
+Bytes InputStream::peek(std::size_t size, Nanos timeout) {
+  while (buffer_.size() - start_ < size && wait(timeout) && fill()) {
   }
   return Bytes(buffer_).subspan(start_);
 }
@@ -60,9 +60,9 @@ bool InputStream::is_dry() const {
   return !is_regular_ && start_ == buffer_.size() && !wait_for_any({&readable, 1}, Nanos(0));
 }
 
-bool InputStream::wait(Nanos patience) const {
+bool InputStream::wait(Nanos timeout) const {
   const bool has_data =
-      is_regular_ || next_piece_ || stop_.wait(fd_.get(), POLLIN, patience) == Flag::Woken::by_descriptor;
+      is_regular_ || next_piece_ || stop_.wait(fd_.get(), POLLIN, timeout) == Flag::Woken::by_descriptor;
   if (stop_.raised()) throw Interrupted{};
   return has_data;
 }

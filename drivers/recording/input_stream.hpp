@@ -22,8 +22,8 @@ class InputStream {
   [[nodiscard]] int fd() const { return fd_.get(); }
   [[nodiscard]] std::uint64_t offset() const { return offset_; }
 
-  /// At least `size` bytes, unless the input ends first or sends nothing for `patience`.
-  Bytes peek(std::size_t size, Nanos patience = forever);
+  /// At least `size` bytes, unless the input ends first or sends nothing for `timeout`.
+  Bytes peek(std::size_t size, Nanos timeout = forever);
   void skip(std::size_t size);
 
   /// Whatever is there, up to the size of `into`; 0 at the end.
@@ -37,7 +37,7 @@ class InputStream {
 
  private:
   bool fill();
-  [[nodiscard]] bool wait(Nanos patience) const;
+  [[nodiscard]] bool wait(Nanos timeout) const;
 
   UniqueFd fd_;
   std::function<std::string()> next_piece_;

@@ -40,7 +40,7 @@ LogTail inspect_plain(int fd, const std::string& name, std::uint64_t size) {
   LogTail log;
   const std::size_t piece = std::min<std::uint64_t>(size, piece_bytes);
   read_ends(read_at(fd, 0, piece, name), read_at(fd, size - piece, piece, name), name, log);
-  log.sound_bytes = size - log.torn_row.size();
+  log.intact_bytes = size - log.torn_row.size();
   return log;
 }
 
@@ -69,7 +69,7 @@ LogTail inspect_compressed(int fd, const std::string& name, std::uint64_t size, 
         keep_end(member);
         tail += std::exchange(member, {});
         keep_end(tail);
-        log.sound_bytes = offset - input.size();
+        log.intact_bytes = offset - input.size();
         is_salvageable = true;
       } else if (member.size() > largest_salvage_bytes) {
         keep_end(member);
@@ -104,7 +104,7 @@ LogTail inspect_log(int fd, const std::string& name, Compression compression) {
   const std::uint64_t size = size_without_zeros(fd, name);
   const std::unique_ptr<Decompressor> decompressor = make_decompressor(compression);
   LogTail log = decompressor ? inspect_compressed(fd, name, size, *decompressor) : inspect_plain(fd, name, size);
-  log.is_torn = log.sound_bytes < file_size(fd);
+  log.is_torn = log.intact_bytes < file_size(fd);
   return log;
 }
 

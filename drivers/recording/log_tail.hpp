@@ -14,9 +14,9 @@ namespace powermeter {
 struct LogTail {
   std::string header;  ///< Without its line end. Empty if the log has no whole line.
   std::optional<Time> last_time;
-  std::uint64_t sound_bytes = 0;  ///< Cut the file here,
-  std::string salvaged;           ///< and write these whole rows again, which a torn compressed member held.
-  std::string torn_row;           ///< What is given up, as far as it can be read.
+  std::uint64_t intact_bytes = 0;  ///< Cut the file here,
+  std::string salvaged;            ///< and write these whole rows again, which a torn compressed member held.
+  std::string torn_row;            ///< What is given up, as far as it can be read.
   bool is_torn = false;
 };
 

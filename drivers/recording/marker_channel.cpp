@@ -56,9 +56,9 @@ UniqueFd packet_socket(int flags = 0) {
 }
 
 void limit_waiting(int socket) {
-  const timeval patience{2, 0};
+  const timeval timeout{2, 0};
   for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
-    ::setsockopt(socket, SOL_SOCKET, option, &patience, sizeof patience);
+    ::setsockopt(socket, SOL_SOCKET, option, &timeout, sizeof timeout);
 }
 
 /// An abstract socket has no permissions, so anyone can be at its other end.
@@ -150,9 +150,9 @@ void MarkerListener::catch_up() {
     while ((size = ::recv(link.get(), &packet, sizeof packet, 0)) < 0 && errno == EINTR) {
     }
     constexpr auto label_at = static_cast<ssize_t>(offsetof(Packet, label));
-    const bool is_sound =
+    const bool is_valid =
         size >= label_at && packet.edge <= static_cast<std::uint8_t>(Event::Edge::end) && packet.since_boot >= Nanos(0);
-    if (!is_sound) continue;
+    if (!is_valid) continue;
     if (packet.asks_hardware != 0) mark_hardware_();
     const std::size_t label_size = std::min(static_cast<std::size_t>(size - label_at), packet.label.size());
     // A container can have a boot time of its own, and then the arrival is the better guess.

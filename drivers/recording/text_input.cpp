@@ -25,7 +25,7 @@ TextInput::TextInput(std::unique_ptr<InputStream> stream)
   // A log that is still being written is read as far as it had come, and a compressed one rewrites its last bytes.
   if (is_regular_file(stream_->fd())) {
     file_bytes_ = file_size(stream_->fd());
-    sound_bytes_ = size_without_zeros(stream_->fd(), name());
+    intact_bytes_ = size_without_zeros(stream_->fd(), name());
   }
   while (text_.size() < text_piece_bytes / 2 && read_unpacked(text_)) {
   }
@@ -78,7 +78,8 @@ bool TextInput::read_unpacked(std::string& out) {
 
 bool TextInput::read_stored(std::string& out) {
   const std::size_t known = out.size();
-  const std::size_t wanted = sound_bytes_ ? std::min(*sound_bytes_ - bytes_read(), text_piece_bytes) : text_piece_bytes;
+  const std::size_t wanted =
+      intact_bytes_ ? std::min(*intact_bytes_ - bytes_read(), text_piece_bytes) : text_piece_bytes;
   out.resize(known + wanted);
   out.resize(known + stream_->read({reinterpret_cast<std::uint8_t*>(out.data() + known), wanted}));
   return out.size() > known;

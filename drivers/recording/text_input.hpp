@@ -34,7 +34,7 @@ class TextInput {
 
   std::unique_ptr<InputStream> stream_;
   std::uint64_t file_bytes_ = 0;
-  std::optional<std::uint64_t> sound_bytes_;
+  std::optional<std::uint64_t> intact_bytes_;
   std::unique_ptr<Decompressor> decompressor_;
   std::string packed_;
   std::string_view unread_packed_;

@@ -139,7 +139,7 @@ void Framer::number_by_stamps(std::span<const Stamp> stamps) {
   }
 }
 
-// A read that ends inside a frame dates it to within a byte, where the read that completes it may be a lump late.
+// A read that ends inside a frame dates it to within a byte, where the read that completes it may be a packet late.
 void Framer::observe_last_frame(std::size_t size) {
   const auto end = static_cast<double>(decoded_);
   Observation best{end, std::numeric_limits<double>::infinity(), Delivery::drained};

@@ -137,34 +137,34 @@ void LiveSource::read_connection() {
   replay_start();
   Nanos waited_for_frame{};
   bool is_flowing = true;
-  for (int lucky_drains = 0; !should_end();) {
+  for (int skipped_waits = 0; !should_end();) {
     const std::uint64_t frames_before = pipeline_.valid_frames();
     const Nanos cycle_began = clock_.now();
     // The end of a silence must be seen, or there is no telling where bytes went missing.
-    const Nanos sleep = is_flowing && !pipeline_.wants_every_arrival() ? nap() : 0ns;
+    const Nanos sleep = is_flowing && !pipeline_.wants_every_arrival() ? sleep_time() : 0ns;
     const bool has_drained = sleep > 0ns && stop_.sleep(sleep) && drain(Input::Kind::drained);
 
-    // A drain just after a lump has already shown the clock that nothing is missing, which saves a wake-up.
+    // A drain just after a packet has already shown the clock that nothing is missing, which saves a wake-up.
     // The fit still needs a fresh arrival now and then, and a slow meter's every time.
-    const bool is_lucky = has_drained && !pipeline_.wants_every_arrival() && lucky_drains < 2 &&
-                          to_seconds(sleep) > 10 * pipeline_.period_seconds();
-    lucky_drains = is_lucky ? lucky_drains + 1 : 0;
-    const Nanos timeout = patience();
+    const bool skips_wait = has_drained && !pipeline_.wants_every_arrival() && skipped_waits < 2 &&
+                            to_seconds(sleep) > 10 * pipeline_.period_seconds();
+    skipped_waits = skips_wait ? skipped_waits + 1 : 0;
+    const Nanos longest_wait = timeout();
     // A slow meter's next frame is too far off for these rows to wait for it.
     if (has_drained && pipeline_.period_seconds() > 0.6 * to_seconds(options_.latency)) deliver();
-    if (!is_lucky) is_flowing = await_arrival(timeout);
+    if (!skips_wait) is_flowing = await_arrival(longest_wait);
 
     if (const std::optional<Nanos> step = clock_.poll_step()) {
       apply({Input::Kind::clock_step, clock_.now(), as_bytes(std::to_string(step->count()))});
     }
     if (cycle_began - line_errors_read_ >= 1s) report_line_errors();
     // A fast meter must be drained many times within the latency, but its consumer need not wake for each.
-    const bool is_fast =
-        is_flowing && 4 * nap() < options_.latency && 100 * pipeline_.period_seconds() < to_seconds(options_.latency);
-    if (!is_fast || clock_.now() + 2 * nap() >= delivered_ + options_.latency) deliver();
+    const bool is_fast = is_flowing && 4 * sleep_time() < options_.latency &&
+                         100 * pipeline_.period_seconds() < to_seconds(options_.latency);
+    if (!is_fast || clock_.now() + 2 * sleep_time() >= delivered_ + options_.latency) deliver();
 
     // Time in which we were stopped ourselves is not the meter's silence.
-    waited_for_frame += std::min(clock_.now() - cycle_began, sleep + timeout);
+    waited_for_frame += std::min(clock_.now() - cycle_began, sleep + longest_wait);
     if (pipeline_.valid_frames() != frames_before) waited_for_frame = 0ns;
     if (waited_for_frame > 2s + from_seconds(3 * pipeline_.period_seconds())) {
       const std::string reason = fmt::format("{} has sent no valid frame for {:.0f} s", connection_->port().name(),
@@ -174,11 +174,11 @@ void LiveSource::read_connection() {
     }
   }
   if (pipeline_.is_done()) return;
-  // A stop may find a backlog. Its rows have arrived, and a few fresh lumps show whether any were lost among them.
+  // A stop may find a backlog. Its rows have arrived, and a few fresh packets show whether any were lost among them.
   drain(Input::Kind::drained);
   pollfd readable{connection_->port().fd(), POLLIN, 0};
-  for (int lumps = 0; lumps < 3 && pipeline_.wants_every_arrival() && wait_for_any({&readable, 1}, quiet_check);
-       ++lumps) {
+  for (int packets = 0; packets < 3 && pipeline_.wants_every_arrival() && wait_for_any({&readable, 1}, quiet_check);
+       ++packets) {
     drain(Input::Kind::fresh);
   }
 }
@@ -291,18 +291,18 @@ bool LiveSource::should_end() const {
   return duration_ && clock_.now() > began + *duration_ + 100ms + from_seconds(pipeline_.longest_usual_delay_seconds());
 }
 
-Nanos LiveSource::nap() const {
+Nanos LiveSource::sleep_time() const {
   const double period = pipeline_.period_seconds();
   const double latency = to_seconds(options_.latency);
   // Wake half a period before a frame is due, so that the wait for it is short.
   const double before_frame = (std::max(std::floor(latency / period + 0.05), 1.0) - 0.5) * period;
   const double until_half_full = period * safe_backlog_bytes / static_cast<double>(frame_bytes_);
-  // By default that is 96 ms, a whole number of the usual lumps, and leaves time to wait for one more.
+  // By default that is 96 ms, a whole number of the usual packets, and leaves time to wait for one more.
   return from_seconds(std::min({0.96 * latency, before_frame, until_half_full}));
 }
 
 /// How long to wait for an arrival before telling the pipeline that there was none.
-Nanos LiveSource::patience() const {
+Nanos LiveSource::timeout() const {
   const Nanos half_period = from_seconds(pipeline_.period_seconds() / 2);
   if (pipeline_.has_undecided_bytes()) return std::max(quiet_check, std::min(half_period + 10ms, Nanos(50ms)));
   return std::clamp(half_period, Nanos(100ms), Nanos(pipeline_.wants_every_arrival() ? 100ms : 250ms));

@@ -52,8 +52,8 @@ class LiveSource final : public Source {
   void report_overflow();
   void report_line_errors();
   [[nodiscard]] bool should_end() const;
-  [[nodiscard]] Nanos nap() const;
-  [[nodiscard]] Nanos patience() const;
+  [[nodiscard]] Nanos sleep_time() const;
+  [[nodiscard]] Nanos timeout() const;
 
   std::unique_ptr<Driver> driver_;
   LiveOptions options_;

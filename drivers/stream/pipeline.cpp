@@ -54,7 +54,7 @@ void Pipeline::apply(const Input& input) {
     case Input::Kind::fresh:
     case Input::Kind::drained:
       framer_.add(input.payload.size(), seconds, input.kind == Input::Kind::fresh);
-      follow_rulings(seconds, false);
+      follow_timings(seconds, false);
       break;
     case Input::Kind::broken: {
       end_connection(InputEnd::closed, seconds);
@@ -104,15 +104,15 @@ void Pipeline::close(Time now) {
 
 void Pipeline::end_connection(InputEnd end, double seconds) {
   framer_.finish(end);
-  follow_rulings(seconds, true);
+  follow_timings(seconds, true);
   if (!is_done_) book_damage(true);
 }
 
-void Pipeline::follow_rulings(double seconds, bool final) {
+void Pipeline::follow_timings(double seconds, bool final) {
   while (!is_done_) {
-    const std::optional<Ruling> ruling = clock_->next_ruling(framer_.decoded(), seconds, final);
-    if (!ruling) break;
-    follow(*ruling);
+    const std::optional<FrameTiming> timing = clock_->next_timing(framer_.decoded(), seconds, final);
+    if (!timing) break;
+    follow(*timing);
   }
   auto& damage = framer_.damage();
   damage.erase(damage.begin(), damage.begin() + static_cast<std::ptrdiff_t>(std::exchange(booked_damage_, 0)));
@@ -120,16 +120,16 @@ void Pipeline::follow_rulings(double seconds, bool final) {
   stamped.erase(stamped.begin(), stamped.begin() + static_cast<std::ptrdiff_t>(std::exchange(used_stamps_, 0)));
 }
 
-void Pipeline::follow(const Ruling& ruling) {
+void Pipeline::follow(const FrameTiming& timing) {
   const auto& damage = framer_.damage();
-  while (!is_done_ && next_frame_ < ruling.end) {
+  while (!is_done_ && next_frame_ < timing.end) {
     book_damage(false);
     const FrameNumber end =
-        std::min(ruling.end, booked_damage_ < damage.size() ? damage[booked_damage_].first : ruling.end);
+        std::min(timing.end, booked_damage_ < damage.size() ? damage[booked_damage_].first : timing.end);
     if (end <= next_frame_) continue;
     const std::size_t count = rows_before(end);
-    if (count > 0 && ruling.keep) {
-      time_rows(count, ruling);
+    if (count > 0 && timing.keep) {
+      time_rows(count, timing);
     } else if (count > 0) {
       rows_.discard(0, count);
       ledger_.missing(static_cast<std::int64_t>(count), count * framer_.frame_bytes(), 0);
@@ -137,9 +137,9 @@ void Pipeline::follow(const Ruling& ruling) {
     if (pacing_ == Pacing::by_stamps) used_stamps_ += count;
     next_frame_ = end;
   }
-  if (ruling.keep || is_done_) return;
-  ledger_.missing(std::llround(static_cast<double>(ruling.frames_missed) / framer_.usual_step()), 0,
-                  ruling.uncertainty_seconds);
+  if (timing.keep || is_done_) return;
+  ledger_.missing(std::llround(static_cast<double>(timing.frames_missed) / framer_.usual_step()), 0,
+                  timing.uncertainty_seconds);
 }
 
 std::size_t Pipeline::rows_before(FrameNumber end) {
@@ -160,14 +160,14 @@ void Pipeline::book_damage(bool even_if_no_row_follows) {
   if (even_if_no_row_follows) booked_damage_ = 0;
 }
 
-void Pipeline::time_rows(std::size_t count, const Ruling& ruling) {
+void Pipeline::time_rows(std::size_t count, const FrameTiming& timing) {
   const std::span<Time> times = rows_.release(count);
   // Rounds by adding a half, from a base that keeps the sum positive.
   const double first_micros =
-      (ruling.first_seconds + static_cast<double>(next_frame_ - ruling.first) * ruling.period_seconds) * 1e6;
+      (timing.first_seconds + static_cast<double>(next_frame_ - timing.first) * timing.period_seconds) * 1e6;
   const Time base = *origin_ + microseconds(static_cast<std::int64_t>(first_micros) - 1);
   const double start = first_micros - static_cast<double>((base - *origin_).count()) + 0.5;
-  const double period_micros = ruling.period_seconds * 1e6;
+  const double period_micros = timing.period_seconds * 1e6;
   Time previous = ledger_.last_row().value_or(Time::min());
   const auto time_at = [&](double index, double age_micros = 0) {
     return previous =
@@ -186,7 +186,7 @@ void Pipeline::time_rows(std::size_t count, const Ruling& ruling) {
   } else {
     for (double index = 0; Time & time : times) time = time_at(index++);
   }
-  const std::size_t kept = apply_limits(times, ruling.period_seconds * framer_.usual_step());
+  const std::size_t kept = apply_limits(times, timing.period_seconds * framer_.usual_step());
   for (std::size_t row = 0; row < kept && pacing_ == Pacing::by_stamps; ++row) {
     if (stamped[row].is_marked)
       ledger_.report({.type = Event::Type::marker, .time = times[row], .message = "hardware", .is_hardware = true});

@@ -41,11 +41,11 @@ class Pipeline {
  private:
   void close(Time now);
   void end_connection(InputEnd end, double seconds);
-  void follow_rulings(double seconds, bool final);
-  void follow(const Ruling& ruling);
+  void follow_timings(double seconds, bool final);
+  void follow(const FrameTiming& timing);
   void book_damage(bool even_if_no_row_follows);
   [[nodiscard]] std::size_t rows_before(FrameNumber end);
-  void time_rows(std::size_t count, const Ruling& ruling);
+  void time_rows(std::size_t count, const FrameTiming& timing);
   std::size_t apply_limits(std::span<const Time> times, double period_seconds);
 
   Limits limits_;

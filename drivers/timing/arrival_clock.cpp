@@ -9,11 +9,11 @@ void ArrivalClock::observe(const Observation& observation) {
   if (observation.position == std::floor(observation.position)) arrivals_.push_back(observation);
 }
 
-std::optional<Ruling> ArrivalClock::next_ruling(FrameNumber /*decoded*/, double now_seconds, bool final) {
+std::optional<FrameTiming> ArrivalClock::next_timing(FrameNumber /*decoded*/, double now_seconds, bool final) {
   if (arrivals_.empty()) return std::nullopt;
   const Observation first = arrivals_.front();
   const auto end = static_cast<FrameNumber>(first.position);
-  const auto damaged = static_cast<double>(end - ruled_ - 1);
+  const auto damaged = static_cast<double>(end - timed_ - 1);
   const double expected = last_seconds_ ? *last_seconds_ + (damaged + 1) * period_ : first.seconds;
 
   // A late frame follows either a delay or a loss. Those after it tell which: only a loss leaves them all late.
@@ -28,15 +28,16 @@ std::optional<Ruling> ArrivalClock::next_ruling(FrameNumber /*decoded*/, double 
 
   const double missed = std::max(std::floor(lateness / period_ + 0.25), -damaged);
   if (missed != 0 && !std::exchange(has_told_of_loss_, true)) {
-    return Ruling{.first = ruled_, .end = ruled_, .keep = false, .frames_missed = static_cast<std::int64_t>(missed)};
+    return FrameTiming{
+        .first = timed_, .end = timed_, .keep = false, .frames_missed = static_cast<std::int64_t>(missed)};
   }
   arrivals_.erase(arrivals_.begin());
   has_told_of_loss_ = false;
   last_seconds_ = expected + lateness;
-  return Ruling{.first = std::exchange(ruled_, end),
-                .end = end,
-                .first_seconds = *last_seconds_ - damaged * period_,
-                .period_seconds = period_};
+  return FrameTiming{.first = std::exchange(timed_, end),
+                     .end = end,
+                     .first_seconds = *last_seconds_ - damaged * period_,
+                     .period_seconds = period_};
 }
 
 }  // namespace powermeter

@@ -13,7 +13,7 @@ class ArrivalClock final : public FrameClock {
 
   void observe(const Observation& observation) override;
   void note_damage(FrameNumber /*first*/, std::int64_t /*frames*/) override {}
-  std::optional<Ruling> next_ruling(FrameNumber decoded, double now_seconds, bool final) override;
+  std::optional<FrameTiming> next_timing(FrameNumber decoded, double now_seconds, bool final) override;
 
   /// A frame that came while the reader slept would have no time.
   [[nodiscard]] bool wants_every_arrival() const override { return true; }
@@ -23,7 +23,7 @@ class ArrivalClock final : public FrameClock {
  private:
   double period_;
   std::vector<Observation> arrivals_;
-  FrameNumber ruled_ = 0;
+  FrameNumber timed_ = 0;
   std::optional<double> last_seconds_;
   bool has_told_of_loss_ = false;  // Before the first of the arrivals.
 };

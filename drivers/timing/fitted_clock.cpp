@@ -98,12 +98,12 @@ std::optional<double> FittedClock::residual_seconds() const {
   return newest.delivery == Delivery::fresh ? std::optional(line_.lateness(newest)) : std::nullopt;
 }
 
-std::optional<Ruling> FittedClock::next_ruling(FrameNumber decoded, double now_seconds, bool final) {
+std::optional<FrameTiming> FittedClock::next_timing(FrameNumber decoded, double now_seconds, bool final) {
   if (!has_started_ && !try_to_start(now_seconds, final)) return std::nullopt;
   for (;;) {
     const FrameNumber proven = std::min(gap_ ? gap_->first : frames_ended_by(confirmed_.back().position), decoded);
     // The first rows wait until the line has been fitted to enough points, if more are held.
-    if (proven > ruled_ && (ruled_ > 0 || line_.has_own_slope() || gap_ || held_.empty())) {
+    if (proven > timed_ && (timed_ > 0 || line_.has_own_slope() || gap_ || held_.empty())) {
       const bool is_confirmed = proven <= frames_ended_by(confirmed_.back().position);
       return time_frames_until(proven, is_confirmed ? confirmed_.back().seconds : now_seconds);
     }
@@ -112,7 +112,7 @@ std::optional<Ruling> FittedClock::next_ruling(FrameNumber decoded, double now_s
     if (decision.kind == TimingDecision::Kind::too_soon) break;
     follow(decision);
   }
-  return final && decoded > ruled_ ? std::optional(time_frames_until(decoded, now_seconds)) : std::nullopt;
+  return final && decoded > timed_ ? std::optional(time_frames_until(decoded, now_seconds)) : std::nullopt;
 }
 
 /// The last arrival of each batch.
@@ -185,27 +185,27 @@ void FittedClock::confirm(std::size_t arrivals) {
   line_.add(confirmed_);
 }
 
-Ruling FittedClock::time_frames_until(FrameNumber end, double arrived_seconds) {
+FrameTiming FittedClock::time_frames_until(FrameNumber end, double arrived_seconds) {
   const double fitted = period_seconds();
-  end = std::min(end, ruled_ + static_cast<FrameNumber>(std::ceil(longest_slew_seconds / fitted)));
-  const auto frames = static_cast<double>(end - ruled_);
-  const double from = last_ruled_seconds_.value_or(line_.time_at(static_cast<double>(ruled_)));
-  // Slew from where the last ruling ended, so that a better fit never steps time back.
+  end = std::min(end, timed_ + static_cast<FrameNumber>(std::ceil(longest_slew_seconds / fitted)));
+  const auto frames = static_cast<double>(end - timed_);
+  const double from = last_ruled_seconds_.value_or(line_.time_at(static_cast<double>(timed_)));
+  // Slew from where the last timing ended, so that a better fit never steps time back.
   double period = std::clamp((line_.time_at(static_cast<double>(end)) - from) / frames, fitted * (1 - fastest_slew),
                              fitted * (1 + fastest_slew));
   // Whatever the fit says, no frame left the meter after it arrived.
   period = std::min(period, std::max(arrived_seconds - from, 0.0) / frames);
   last_ruled_seconds_ = from + frames * period;
-  const FrameNumber first = std::exchange(ruled_, end);
-  std::erase_if(damage_, [&](const DamagedFrames& damage) { return damage.first + damage.frames < ruled_; });
+  const FrameNumber first = std::exchange(timed_, end);
+  std::erase_if(damage_, [&](const DamagedFrames& damage) { return damage.first + damage.frames < timed_; });
   return {.first = first, .end = end, .first_seconds = from + period, .period_seconds = period};
 }
 
-Ruling FittedClock::cross_gap(FrameNumber decoded) {
+FrameTiming FittedClock::cross_gap(FrameNumber decoded) {
   const PlacedGap gap = std::exchange(gap_, std::nullopt).value();
   const double period = period_seconds();
-  const FrameNumber end = std::clamp(gap.end, ruled_, decoded);
-  if (last_ruled_seconds_) *last_ruled_seconds_ += static_cast<double>(end - ruled_) * period + gap.seconds;
+  const FrameNumber end = std::clamp(gap.end, timed_, decoded);
+  if (last_ruled_seconds_) *last_ruled_seconds_ += static_cast<double>(end - timed_) * period + gap.seconds;
   line_.delay(gap.seconds);
   link_.delay(static_cast<double>(end), gap.seconds);
   link_.measure(period);
@@ -216,7 +216,7 @@ Ruling FittedClock::cross_gap(FrameNumber decoded) {
     held_.front().follows_damage = false;
     if (last_ruled_seconds_) last_ruled_seconds_ = std::min(*last_ruled_seconds_, held_.front().seconds);
   }
-  return {.first = std::exchange(ruled_, end),
+  return {.first = std::exchange(timed_, end),
           .end = end,
           .keep = false,
           .period_seconds = period,

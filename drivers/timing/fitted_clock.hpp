@@ -17,7 +17,7 @@ class FittedClock final : public FrameClock {
 
   void observe(const Observation& observation) override;
   void note_damage(FrameNumber first, std::int64_t frames) override;
-  std::optional<Ruling> next_ruling(FrameNumber decoded, double now_seconds, bool final) override;
+  std::optional<FrameTiming> next_timing(FrameNumber decoded, double now_seconds, bool final) override;
   [[nodiscard]] bool wants_every_arrival() const override { return !has_started_ || !held_.empty(); }
   [[nodiscard]] double period_seconds() const override { return line_.period_seconds(); }
   [[nodiscard]] double longest_usual_delay_seconds() const override;
@@ -30,8 +30,8 @@ class FittedClock final : public FrameClock {
   bool try_to_start(double now_seconds, bool final);
   void follow(const TimingDecision& decision);
   void confirm(std::size_t arrivals);
-  Ruling time_frames_until(FrameNumber end, double arrived_seconds);
-  Ruling cross_gap(FrameNumber decoded);
+  FrameTiming time_frames_until(FrameNumber end, double arrived_seconds);
+  FrameTiming cross_gap(FrameNumber decoded);
 
   Pace pace_;
   Envelope line_;
@@ -40,7 +40,7 @@ class FittedClock final : public FrameClock {
   std::vector<Observation> confirmed_;  // The latest that were, so never empty once there is a line.
   std::vector<DamagedFrames> damage_;   // Among the frames not yet ruled on.
   std::optional<PlacedGap> gap_;
-  FrameNumber ruled_ = 0;
+  FrameNumber timed_ = 0;
   std::optional<double> last_ruled_seconds_;
   unsigned punctual_arrivals_ = 0;
   bool has_new_damage_ = false;

@@ -29,8 +29,8 @@ struct Observation {
   double batch_began = position;
 };
 
-/// A clock's decision on the frames from `first`, where the previous ruling ended, up to `end`.
-struct Ruling {
+/// A clock's decision on the frames from `first`, where the previous timing ended, up to `end`.
+struct FrameTiming {
   FrameNumber first = 0;
   FrameNumber end = 0;
   bool keep = true;  ///< If not, these frames lie where bytes went missing, and may be spliced.
@@ -51,7 +51,7 @@ class FrameClock {
   virtual void note_damage(FrameNumber first, std::int64_t frames) = 0;
 
   /// The next decision on the `decoded` frames so far, if one can be made. With `final`, none is put off.
-  virtual std::optional<Ruling> next_ruling(FrameNumber decoded, double now_seconds, bool final) = 0;
+  virtual std::optional<FrameTiming> next_timing(FrameNumber decoded, double now_seconds, bool final) = 0;
 
   /// Whether frames are being held, so that the reader should not sleep.
   [[nodiscard]] virtual bool wants_every_arrival() const = 0;
@@ -76,22 +76,22 @@ class AssumedClock final : public FrameClock {
   void observe(const Observation& /*observation*/) override {}
   void note_damage(FrameNumber /*first*/, std::int64_t /*frames*/) override {}
 
-  std::optional<Ruling> next_ruling(FrameNumber decoded, double /*now_seconds*/, bool /*final*/) override {
-    if (decoded == ruled_) return std::nullopt;
-    const FrameNumber first = std::exchange(ruled_, decoded);
-    return Ruling{.first = first,
-                  .end = decoded,
-                  .first_seconds = static_cast<double>(first) * period_,
-                  .period_seconds = period_};
+  std::optional<FrameTiming> next_timing(FrameNumber decoded, double /*now_seconds*/, bool /*final*/) override {
+    if (decoded == timed_) return std::nullopt;
+    const FrameNumber first = std::exchange(timed_, decoded);
+    return FrameTiming{.first = first,
+                       .end = decoded,
+                       .first_seconds = static_cast<double>(first) * period_,
+                       .period_seconds = period_};
   }
 
   [[nodiscard]] bool wants_every_arrival() const override { return false; }
   [[nodiscard]] double period_seconds() const override { return period_; }
-  void reset() override { ruled_ = 0; }
+  void reset() override { timed_ = 0; }
 
  private:
   double period_;
-  FrameNumber ruled_ = 0;
+  FrameNumber timed_ = 0;
 };
 
 }  // namespace powermeter

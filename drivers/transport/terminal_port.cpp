@@ -89,7 +89,7 @@ bool stop_echo(int fd) {
   return true;
 }
 
-// This also mends what libserialport 0.1.1 leaves: IXON on, VMIN at 0, and CRTSCTS in the wrong field.
+// This also repairs what libserialport 0.1.1 leaves: IXON on, VMIN at 0, and CRTSCTS in the wrong field.
 void make_raw(int fd, const std::string& path, const PortSettings& settings) {
   termios mode{};
   if (::tcgetattr(fd, &mode) != 0) throw_errno("cannot configure " + path);
@@ -214,7 +214,7 @@ class SerialPort final : public TerminalPort {
     ::tcsetattr(fd_, TCSANOW, &mode);
   }
 
-  // Shortens an FTDI adapter's 16 ms lumps. Other drivers refuse, which does no harm.
+  // Shortens an FTDI adapter's 16 ms packets. Other drivers refuse, which does no harm.
   void ask_for_low_latency() const {
     serial_struct serial{};
     if (::ioctl(fd_, TIOCGSERIAL, &serial) != 0) return;

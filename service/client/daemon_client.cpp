@@ -48,10 +48,10 @@ std::string MeterAddress::url() const {
   return fmt::format("{}{}/{}", http_scheme, daemon.host_and_port(), printable(meter, 100));
 }
 
-DaemonClient::DaemonClient(MeterAddress address, const Flag& stop, Nanos patience)
+DaemonClient::DaemonClient(MeterAddress address, const Flag& stop, Nanos timeout)
     : url_(address.url()),
       meter_path_("/api/v1/meters/" + percent_encode(address.meter)),
-      patience_(patience),
+      timeout_(timeout),
       http_(std::move(address.daemon), bearer(), stop) {}
 
 void DaemonClient::fail(const Error& error) const {
@@ -62,7 +62,7 @@ void DaemonClient::fail(const Error& error) const {
 void DaemonClient::ask(std::string_view method, const std::string& target, std::string_view body) {
   int status = 0;
   try {
-    status = http_.ask(method, target, body, patience_);
+    status = http_.ask(method, target, body, timeout_);
   } catch (const Error& error) {
     fail(error);
   }
@@ -81,11 +81,11 @@ void DaemonClient::ask(std::string_view method, const std::string& target, std::
   throw Error(message);
 }
 
-std::string DaemonClient::read_all() try { return http_.read_all(patience_); } catch (const Error& error) {
+std::string DaemonClient::read_all() try { return http_.read_all(timeout_); } catch (const Error& error) {
   fail(error);
 }
 
-std::string DaemonClient::read(Nanos patience) try { return http_.read(patience); } catch (const Error& error) {
+std::string DaemonClient::read(Nanos timeout) try { return http_.read(timeout); } catch (const Error& error) {
   fail(error);
 }
 
@@ -128,7 +128,7 @@ WindowFacts DaemonClient::facts(const Span& window, std::string_view lines) {
 
 TextSlices DaemonClient::slices(const WindowFacts& facts, std::string_view lines) {
   open(samples_route(facts, lines));
-  return {[this] { return read(usual_patience); }, facts.lines.size(), facts.period, true, facts.absences};
+  return {[this] { return read(usual_timeout); }, facts.lines.size(), facts.period, true, facts.absences};
 }
 
 std::vector<Line> DaemonClient::current_lines(const MeterInfo& info, std::string_view lines) {

@@ -42,11 +42,11 @@ struct WindowFacts {
 class DaemonClient {
  public:
   /// Just over the daemon's own longest wait, which is for a meter that is starting.
-  static constexpr Nanos usual_patience = std::chrono::seconds(15);
+  static constexpr Nanos usual_timeout = std::chrono::seconds(15);
   /// For code in a user's job, which a dead daemon must not hold up.
-  static constexpr Nanos patience_in_a_job = std::chrono::seconds(5);
+  static constexpr Nanos timeout_in_a_job = std::chrono::seconds(5);
 
-  DaemonClient(MeterAddress address, const Flag& stop, Nanos patience = usual_patience);
+  DaemonClient(MeterAddress address, const Flag& stop, Nanos timeout = usual_timeout);
 
   [[nodiscard]] const std::string& url() const { return url_; }
 
@@ -65,7 +65,7 @@ class DaemonClient {
   /// Asks for a route of the meter, such as "energy?from=-10s". `read` then gives the answer.
   void open(const std::string& route);
   /// The next piece. Empty at the end.
-  std::string read(Nanos patience);
+  std::string read(Nanos timeout);
 
   /// Those that are `is_hardware` ask the meter to mark a frame. Returns whether it did.
   bool post_markers(std::span<const Event> markers);
@@ -77,7 +77,7 @@ class DaemonClient {
 
   std::string url_;
   std::string meter_path_;
-  Nanos patience_;
+  Nanos timeout_;
   HttpClient http_;
 };
 

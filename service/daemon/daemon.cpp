@@ -55,19 +55,19 @@ void check_meter_name(std::string_view name) {
   }
 }
 
-Daemon::Daemon(DaemonOptions options) : options_(std::move(options)), site_{options_.host, {}} {
+Daemon::Daemon(DaemonOptions options) : options_(std::move(options)), daemon_{options_.host, {}} {
   check_plans(options_.meters);
   check_names(options_);
   std::vector<std::pair<std::unique_ptr<Sink>, std::chrono::microseconds>> sinks;
   if (options_.graphite)
-    sinks.emplace_back(make_graphite_sink(*options_.graphite, site_.host), options_.graphite_every);
+    sinks.emplace_back(make_graphite_sink(*options_.graphite, daemon_.host), options_.graphite_every);
   if (options_.influx) {
-    sinks.emplace_back(make_influx_sink(*options_.influx, options_.influx_token, site_.host), options_.influx_every);
+    sinks.emplace_back(make_influx_sink(*options_.influx, options_.influx_token, daemon_.host), options_.influx_every);
   }
   const auto listen = [&](std::string_view protocol, const std::optional<TcpAddress>& address) {
     try {
       auto listener = address ? std::make_unique<Listener>(*address, options_.allowed, sink_) : nullptr;
-      if (listener) site_.listeners.emplace_back(protocol, listener.get());
+      if (listener) daemon_.listeners.emplace_back(protocol, listener.get());
       return listener;
     } catch (const Error& error) {
       throw Error(fmt::format("{}; is a daemon running already? --{} names another port", error.what(), protocol));
@@ -76,9 +76,10 @@ Daemon::Daemon(DaemonOptions options) : options_(std::move(options)), site_{opti
   http_ = listen("http", options_.http);
   pmlib_ = listen("pmlib", options_.pmlib);
   add_meters();
-  for (auto& [sink, every] : sinks) site_.pushers.emplace_back(std::move(sink), every, site_.meters, sink_);
-  api_.emplace(site_, options_.token);
-  pmlib_server_.emplace(site_.meters, PmlibServer::Settings{site_.host, temporary_folder(), options_.has_pmlib_floats});
+  for (auto& [sink, every] : sinks) daemon_.pushers.emplace_back(std::move(sink), every, daemon_.meters, sink_);
+  api_.emplace(daemon_, options_.token);
+  pmlib_server_.emplace(daemon_.meters,
+                        PmlibServer::Settings{daemon_.host, temporary_folder(), options_.has_pmlib_floats});
 }
 
 void Daemon::add_meters() {
@@ -96,8 +97,8 @@ void Daemon::add_meters() {
       store = std::make_unique<Store>(options_.store + "/" + percent_encode(plan.name), plan.port, limits, tell);
       stores_.push_back(store.get());
     }
-    plan.extras.clock = site_.clock;
-    site_.meters.emplace_back(plan, std::move(store), history_bytes / count, tell);
+    plan.extras.clock = daemon_.clock;
+    daemon_.meters.emplace_back(plan, std::move(store), history_bytes / count, tell);
   }
 }
 
@@ -107,8 +108,8 @@ void Daemon::run(const Flag& stop, const std::function<void(const std::string&)>
     messages_.collect(messages);
     for (const Event& message : messages) say(message.message);
   };
-  for (ServedMeter& meter : site_.meters) meter.start();
-  for (Pusher& pusher : site_.pushers) pusher.start();
+  for (ServedMeter& meter : daemon_.meters) meter.start();
+  for (Pusher& pusher : daemon_.pushers) pusher.start();
   if (http_) {
     http_->start([this](Peer& peer) {
       serve_http(peer, [this](const HttpMessage& request, Reply& reply) { api_.value().answer(request, reply); });
@@ -120,26 +121,26 @@ void Daemon::run(const Flag& stop, const std::function<void(const std::string&)>
     pass_messages();
     tidy();
   }
-  for (ServedMeter& meter : site_.meters) meter.stop();
-  for (ServedMeter& meter : site_.meters) meter.join();
-  for (Pusher& pusher : site_.pushers) pusher.finish();
+  for (ServedMeter& meter : daemon_.meters) meter.stop();
+  for (ServedMeter& meter : daemon_.meters) meter.join();
+  for (Pusher& pusher : daemon_.pushers) pusher.finish();
   http_.reset();
   pmlib_.reset();
-  site_.pushers.clear();
+  daemon_.pushers.clear();
   pass_messages();
 }
 
 void Daemon::tidy() {
   // A meter that is down adds no rows, with which its events would be stored.
-  for (ServedMeter& meter : site_.meters) {
-    if (meter.health().state == ServedMeter::State::down) meter.history().store_notes();
+  for (ServedMeter& meter : daemon_.meters) {
+    if (meter.health().state == ServedMeter::State::down) meter.history().store_events();
   }
-  apply_retention(stores_, site_.now() - options_.keep, options_.keep_bytes);
+  apply_retention(stores_, daemon_.now() - options_.keep, options_.keep_bytes);
   // Indexes that are missing are made a little at a time, so that messages and the end need not wait.
   const Nanos deadline = boot_time() + 500ms;
   for (bool has_more = true; has_more && boot_time() < deadline;) {
     has_more = false;
-    for (const ServedMeter& meter : site_.meters) {
+    for (const ServedMeter& meter : daemon_.meters) {
       try {
         has_more = extend_an_index(meter.history()) || has_more;
       } catch (const Error&) {

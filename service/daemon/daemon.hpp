@@ -48,7 +48,7 @@ class Daemon {
   DaemonOptions options_;
   EventMailbox messages_;
   EventSink sink_ = [this](const Event& event) { messages_.post(event); };
-  Site site_;
+  DaemonState daemon_;
   std::vector<Store*> stores_;
   std::optional<Api> api_;
   std::optional<PmlibServer> pmlib_server_;

@@ -111,7 +111,7 @@ void ServedMeter::read() {
     const Batch batch = rows.view(schema->width());
     const std::uint64_t clipped_before = std::exchange(clipped, stream.source->totals().clipped);
     note_clipping(batch, clipped - clipped_before);
-    for (const SignalWatch::Finding& finding : watch.check(batch, clipped > clipped_before)) {
+    for (const SignalWatch::Oddity& finding : watch.check(batch, clipped > clipped_before)) {
       tell("warning: " + finding.text);
       const std::lock_guard lock(mutex_);
       health_.warnings.push_back(finding.text);
@@ -132,7 +132,7 @@ void ServedMeter::keep(const SchemaPtr& schema, const Batch& batch, bool is_firs
          .frames_lost = static_cast<std::uint64_t>(std::max<std::int64_t>(absence / schema->period(), 1) - 1),
          .message = "the daemon was not reading the meter"}));
   }
-  history_.store_notes();
+  history_.store_events();
   history_.add(schema, batch);
   try {
     counters_.advance();
@@ -170,7 +170,7 @@ void ServedMeter::follow(const Event& event) {
   count_loss(event, health_.totals);
   health_.totals.frames += event.rows_dropped;
   const std::uint64_t gaps = health_.totals.gaps;
-  const std::uint64_t flaws = is_flaw(event) ? ++flaws_ : 0;
+  const std::uint64_t faults = is_data_fault(event) ? ++faults_ : 0;
   lock.unlock();
 
   if (event.type == Event::Type::reconnect) {
@@ -181,7 +181,7 @@ void ServedMeter::follow(const Event& event) {
         to_seconds(event.duration)));
   } else if (event.cause == Event::Cause::disconnected && event.duration == 0us) {
     set_state(State::down, event.message);
-  } else if (std::has_single_bit(flaws)) {  // Ever more rarely.
+  } else if (std::has_single_bit(faults)) {  // Ever more rarely.
     tell("warning: " + event.message);
   } else if (event.type == Event::Type::gap && std::has_single_bit(gaps)) {
     tell(fmt::format("warning: frames were lost ({}); that makes {}",
@@ -219,10 +219,10 @@ ServedMeter::Health ServedMeter::await_start() const {
   return health();
 }
 
-void ServedMeter::await(Time time, Nanos patience) const {
+void ServedMeter::await(Time time, Nanos timeout) const {
   time = std::min(time, now() + usual_delay());
   // The clock may hold rows for 2 s.
-  const Time deadline = std::min(time + usual_delay() + 2500ms, now() + to_time(patience).time_since_epoch());
+  const Time deadline = std::min(time + usual_delay() + 2500ms, now() + to_time(timeout).time_since_epoch());
   while (health().state != State::down && !history_.is_closed() && now() < deadline) {
     if (history_.wait(time - 1us, std::min<Nanos>(deadline - now(), 250ms))) return;
   }

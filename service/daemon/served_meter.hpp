@@ -55,7 +55,7 @@ class ServedMeter {
   /// Waits some seconds for the first rows, or the first failure.
   Health await_start() const;  // NOLINT(modernize-use-nodiscard)
   /// Waits for the rows up to `time`, as long as they are to be expected soon.
-  void await(Time time, Nanos patience = forever) const;
+  void await(Time time, Nanos timeout = forever) const;
 
   struct Recent {
     MeterSums sums{};
@@ -86,7 +86,7 @@ class ServedMeter {
   EnergyCounters counters_{history_};
   Flag stop_;
 
-  std::uint64_t flaws_ = 0;
+  std::uint64_t faults_ = 0;
   std::uint64_t unnoted_clipping_ = 0;
   Span clipping_{};
   Time clipping_noted_{};

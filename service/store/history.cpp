@@ -13,9 +13,9 @@ using namespace std::chrono_literals;
 constexpr auto least_kept = 3 * History::counting_interval;
 // As many rows as counting looks back on, for a slow meter.
 constexpr std::size_t fewest_chunks = 32;
-constexpr std::size_t most_notes = 5000;
+constexpr std::size_t most_events = 5000;
 // Twice an hour's markers, so that only a disk that hangs can reach it.
-constexpr std::uint64_t most_unstored_notes = 200000;
+constexpr std::uint64_t most_unstored_events = 200000;
 
 }  // namespace
 
@@ -41,7 +41,7 @@ void History::close() {
     is_closed_ = true;
   }
   changed_.notify_all();
-  store_notes();
+  store_events();
   if (store_) store_->close();
 }
 
@@ -72,22 +72,22 @@ void History::add(const SchemaPtr& schema, const Batch& batch) {
   changed_.notify_all();
 }
 
-void History::add(const StoredEvent& note) {
+void History::add(const StoredEvent& stored) {
   {
     const std::lock_guard lock(mutex_);
-    notes_.push_back(note);
-    ++note_count_;
-    const std::uint64_t unstored = store_ ? std::min(note_count_ - stored_notes_, most_unstored_notes) : 0;
-    while (notes_.size() > std::max<std::uint64_t>(most_notes, unstored)) notes_.pop_front();
+    events_.push_back(stored);
+    ++event_count_;
+    const std::uint64_t unstored = store_ ? std::min(event_count_ - stored_events_, most_unstored_events) : 0;
+    while (events_.size() > std::max<std::uint64_t>(most_events, unstored)) events_.pop_front();
   }
   changed_.notify_all();
 }
 
-bool History::store_notes() {
+bool History::store_events() {
   if (!store_) return true;
-  const std::lock_guard storing(storing_notes_);
-  for (const StoredEvent& note : take_notes(stored_notes_)) store_->add(note);
-  return store_->health().unwritten_notes == 0;
+  const std::lock_guard storing(storing_events_);
+  for (const StoredEvent& stored : take_events(stored_events_)) store_->add(stored);
+  return store_->health().unwritten_events == 0;
 }
 
 std::shared_ptr<const Chunk> History::first_chunk_after(Time time) const {
@@ -102,9 +102,9 @@ History::Next History::find_after(Time time) const {
   return {first_chunk_after(time), store_ && time < memory_follows};
 }
 
-bool History::wait(Time time, Nanos patience, std::uint64_t note) const {
+bool History::wait(Time time, Nanos timeout, std::uint64_t stored) const {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, patience, [&] { return is_closed_ || last_row_ > time || note_count_ > note; });
+  changed_.wait_for(lock, timeout, [&] { return is_closed_ || last_row_ > time || event_count_ > stored; });
   return last_row_ > time;
 }
 
@@ -144,26 +144,26 @@ std::optional<Time> History::resumed_after() const {
   return resumed_after_;
 }
 
-void History::for_each_note(const Span& window, const StoredEventSink& visit) const {
+void History::for_each_event(const Span& window, const StoredEventSink& visit) const {
   if (store_) {
-    store_->for_each_note(window, visit);
+    store_->for_each_event(window, visit);
     return;
   }
   std::uint64_t next = 0;
-  for (const StoredEvent& note : take_notes(next)) {
-    if (note.touches(window)) visit(note);
+  for (const StoredEvent& stored : take_events(next)) {
+    if (stored.touches(window)) visit(stored);
   }
 }
 
-std::uint64_t History::note_count() const {
+std::uint64_t History::event_count() const {
   const std::lock_guard lock(mutex_);
-  return note_count_;
+  return event_count_;
 }
 
-std::vector<StoredEvent> History::take_notes(std::uint64_t& next) const {
+std::vector<StoredEvent> History::take_events(std::uint64_t& next) const {
   const std::lock_guard lock(mutex_);
-  const std::uint64_t count = std::min<std::uint64_t>(note_count_ - std::exchange(next, note_count_), notes_.size());
-  return {notes_.end() - static_cast<std::ptrdiff_t>(count), notes_.end()};
+  const std::uint64_t count = std::min<std::uint64_t>(event_count_ - std::exchange(next, event_count_), events_.size());
+  return {events_.end() - static_cast<std::ptrdiff_t>(count), events_.end()};
 }
 
 }  // namespace powermeter::service

@@ -41,14 +41,14 @@ class History {
   void close();
 
   void add(const SchemaPtr& schema, const Batch& batch);
-  /// For readers at once, and for the store with the next `store_notes`. It never waits for the disk.
-  void add(const StoredEvent& note);
+  /// For readers at once, and for the store with the next `store_events`. It never waits for the disk.
+  void add(const StoredEvent& stored);
   /// Returns whether they are all on disk, or need not be.
-  bool store_notes();
+  bool store_events();
 
   [[nodiscard]] Next find_after(Time time) const;
   /// Waits for a row later than `time`, or for note number `note`. Returns whether there is such a row.
-  bool wait(Time time, Nanos patience, std::uint64_t note = ~std::uint64_t{0}) const;
+  bool wait(Time time, Nanos timeout, std::uint64_t stored = ~std::uint64_t{0}) const;
   [[nodiscard]] bool is_closed() const;
 
   /// The first and the last row.
@@ -59,11 +59,11 @@ class History {
   /// The last row of earlier runs.
   [[nodiscard]] std::optional<Time> resumed_after() const;
 
-  void for_each_note(const Span& window, const StoredEventSink& visit) const;
+  void for_each_event(const Span& window, const StoredEventSink& visit) const;
   /// The number that the next note gets.
-  [[nodiscard]] std::uint64_t note_count() const;
+  [[nodiscard]] std::uint64_t event_count() const;
   /// Those from number `next` on that are still in memory. `next` moves past them.
-  std::vector<StoredEvent> take_notes(std::uint64_t& next) const;
+  std::vector<StoredEvent> take_events(std::uint64_t& next) const;
 
   [[nodiscard]] Store* store() const { return store_.get(); }
 
@@ -73,7 +73,7 @@ class History {
   std::unique_ptr<Store> store_;
   std::size_t memory_bytes_;
 
-  std::mutex storing_notes_;
+  std::mutex storing_events_;
 
   mutable std::mutex mutex_;
   mutable std::condition_variable changed_;
@@ -81,9 +81,9 @@ class History {
   std::size_t chunk_bytes_ = 0;
   std::optional<Time> last_row_;
   std::optional<Time> resumed_after_;
-  std::deque<StoredEvent> notes_;
-  std::uint64_t note_count_ = 0;
-  std::uint64_t stored_notes_ = 0;
+  std::deque<StoredEvent> events_;
+  std::uint64_t event_count_ = 0;
+  std::uint64_t stored_events_ = 0;
   bool is_closed_ = false;
 };
 

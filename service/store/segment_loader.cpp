@@ -34,7 +34,7 @@ bool has_summary(const Segment& segment) {
 
 void cut_torn_row(const Segment& segment) {
   const LogTail tail = inspect_log(open_input(segment.log).get(), segment.log, Compression::none);
-  if (tail.is_torn && ::truncate(segment.log.c_str(), static_cast<off_t>(tail.sound_bytes)) != 0)
+  if (tail.is_torn && ::truncate(segment.log.c_str(), static_cast<off_t>(tail.intact_bytes)) != 0)
     throw_errno("cannot repair " + segment.log);
 }
 

@@ -26,7 +26,7 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr auto pause_after_failure = 2s;
-constexpr std::size_t most_unwritten_notes = 10000;
+constexpr std::size_t most_unwritten_events = 10000;
 
 void remove_files(const Segment& segment) {
   for (const std::string& path : segment.files()) ::unlink(path.c_str());
@@ -112,10 +112,10 @@ void Store::add(const SchemaPtr& schema, const Batch& batch, Time follows) {
         write(StoredEvent::of_unstored({unstored_after_, first}, unstored_rows_, health().failure));
         sink_({.message = "storing again, without " + count_of(std::exchange(unstored_rows_, 0), "row")});
       }
-      while (!unwritten_notes_.empty()) {
-        write(unwritten_notes_.front());
+      while (!unwritten_events_.empty()) {
+        write(unwritten_events_.front());
         const std::lock_guard lock(mutex_);
-        unwritten_notes_.pop_front();
+        unwritten_events_.pop_front();
       }
       const std::lock_guard lock(mutex_);
       health_.failure.clear();
@@ -212,35 +212,35 @@ void Store::fail(const std::string& reason) {
   health_.failure = reason;
 }
 
-void Store::add(const StoredEvent& note) {
+void Store::add(const StoredEvent& stored) {
   const std::lock_guard writing(writing_);
   try {
-    write(note);
+    write(stored);
   } catch (const Error&) {
     const std::lock_guard lock(mutex_);
-    if (unwritten_notes_.size() < most_unwritten_notes) unwritten_notes_.push_back(note);
+    if (unwritten_events_.size() < most_unwritten_events) unwritten_events_.push_back(stored);
   }
 }
 
 /// A marker goes beside the rows of its time, where `report` looks for it, and anything else to the newest segment.
-void Store::write(const StoredEvent& note) {
+void Store::write(const StoredEvent& stored) {
   std::unique_lock lock(mutex_);
   if (segments_.empty()) throw Error("nothing is stored yet");
   auto segment = segments_.end() - 1;
-  while (note.event.type == Event::Type::marker && segment != segments_.begin() && segment->first > note.event.time)
+  while (stored.event.type == Event::Type::marker && segment != segments_.begin() && segment->first > stored.event.time)
     --segment;
   const Segment chosen = *segment;
   lock.unlock();
   if (recorder_ && chosen.first == written_.first) {
-    note.add_to(totals_);
-    recorder_->note(note.json);
+    stored.add_to(totals_);
+    recorder_->note(stored.json);
     recorder_->flush(written_.last);
   } else {
     EventLog events(chosen.events(), IfExists::append, nullptr);
-    events.add(note.json);
+    events.add(stored.json);
     events.flush();
   }
-  if (note.event.type == Event::Type::clock_step) clock_step_ += note.event.duration;
+  if (stored.event.type == Event::Type::clock_step) clock_step_ += stored.event.duration;
   measure(chosen);
 }
 
@@ -276,7 +276,7 @@ std::optional<Segment> Store::newest() const {
   return segments_.empty() ? std::nullopt : std::optional(segments_.back());
 }
 
-void Store::for_each_note(const Span& window, const StoredEventSink& visit) const {
+void Store::for_each_event(const Span& window, const StoredEventSink& visit) const {
   std::vector<std::string> paths;
   std::set<std::string> unwritten;
   {
@@ -289,13 +289,13 @@ void Store::for_each_note(const Span& window, const StoredEventSink& visit) cons
       paths.push_back(segment->events());
       is_past = segment->first > window.to;
     }
-    for (const StoredEvent& note : unwritten_notes_) {
-      if (note.touches(window)) unwritten.insert(note.json);
+    for (const StoredEvent& stored : unwritten_events_) {
+      if (stored.touches(window)) unwritten.insert(stored.json);
     }
   }
   for (const std::string& path : paths) {
-    read_stored_events(path, [&](const StoredEvent& note) {
-      if (note.touches(window) && !unwritten.contains(note.json)) visit(note);
+    read_stored_events(path, [&](const StoredEvent& stored) {
+      if (stored.touches(window) && !unwritten.contains(stored.json)) visit(stored);
     });
   }
   for (const std::string& json : unwritten) visit({parse_event(json), json});
@@ -317,7 +317,7 @@ bool Store::remove_oldest() {
 Store::Health Store::health() const {
   const std::lock_guard lock(mutex_);
   Health health = health_;
-  health.unwritten_notes = unwritten_notes_.size();
+  health.unwritten_events = unwritten_events_.size();
   return health;
 }
 

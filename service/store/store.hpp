@@ -27,19 +27,19 @@ class Store {
     std::string failure;
     std::uint64_t bytes = 0;
     std::uint64_t rows_unstored = 0;
-    std::size_t unwritten_notes = 0;
+    std::size_t unwritten_events = 0;
   };
 
   /// Makes and locks the folder, or throws `Error`.
   Store(std::string folder, std::string port, SegmentLimits limits, EventSink sink);
 
-  /// Finds and mends what earlier runs have left. Segments that reach past `now` are set aside, since time must rise.
+  /// Finds and repairs what earlier runs have left. Segments that reach past `now` are set aside, since time must rise.
   void load(Time now);
 
   /// `follows` is the meter's row before these.
   void add(const SchemaPtr& schema, const Batch& batch, Time follows);
   /// One that cannot be written waits in memory.
-  void add(const StoredEvent& note);
+  void add(const StoredEvent& stored);
   /// Finishes the newest segment, and syncs.
   void close();
 
@@ -49,7 +49,7 @@ class Store {
   void set_indexed(const Segment& segment, std::optional<Time> until);
   [[nodiscard]] std::optional<Segment> oldest() const;
   [[nodiscard]] std::optional<Segment> newest() const;
-  void for_each_note(const Span& window, const StoredEventSink& visit) const;
+  void for_each_event(const Span& window, const StoredEventSink& visit) const;
 
   /// Unless it is being written. Returns whether it did.
   bool remove_oldest();
@@ -60,7 +60,7 @@ class Store {
  private:
   void take_folder();
   void begin_segment(const SchemaPtr& schema, Time first, Time follows);
-  void write(const StoredEvent& note);
+  void write(const StoredEvent& stored);
   void finish_segment(const std::string& error);
   void publish();
   void measure(Segment segment);
@@ -86,7 +86,7 @@ class Store {
 
   mutable std::mutex mutex_;
   std::deque<Segment> segments_;
-  std::deque<StoredEvent> unwritten_notes_;  // Changed under both locks.
+  std::deque<StoredEvent> unwritten_events_;  // Changed under both locks.
   Health health_;
 };
 

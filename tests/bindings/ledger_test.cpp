@@ -135,7 +135,7 @@ TEST_CASE("ledger: a hole lowers coverage and withholds the work for a joule") {
 TEST_CASE("ledger: a recorder that cannot keep more ends the measurement and says so") {
   const TempDir dir;
   for (const std::string& folder : {dir.path(), dir / "absent"}) {
-    sections::Recorder recorder(folder, 100000);
+    sections::CallRecorder recorder(folder, 100000);
     sections::ThreadLog& log = recorder.lend_log();
     std::uint64_t calls = 0;
     while (recorder.is_recording()) {

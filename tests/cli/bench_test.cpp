@@ -3,7 +3,7 @@
 
 namespace powermeter::test {
 
-TEST_CASE("bench: it reports the rate and the lumps of the meter it is given" * doctest::test_suite("threads")) {
+TEST_CASE("bench: it reports the rate and the packets of the meter it is given" * doctest::test_suite("threads")) {
   const SimulatedMeter meter("ardupower", {"--lump", "16ms", "--speed", "0.9"});
   const Outcome outcome =
       run(program({"bench", "--device", "ardupower", meter.port(), "--duration", "2s", "--json", "-"}));
@@ -25,10 +25,10 @@ TEST_CASE("bench: its costs agree with the kernel's in real time" * doctest::tes
   const JsonObject report = JsonObject::parse(outcome.out);
   const double wakeups = report.number("results/0/wakeups_per_second");
   const double cpu_share = report.number("results/0/cpu_share");
-  // About 25: the reader and the writer each wake for ten batches, but not for each of the 250 lumps.
+  // About 25: the reader and the writer each wake for ten batches, but not for each of the 250 packets.
   CHECK(wakeups > 15);
   CHECK(wakeups < 100);
-  // The kernel's totals also hold the start, and a second pass that reads every lump.
+  // The kernel's totals also hold the start, and a second pass that reads every packet.
   CHECK(1.8 * wakeups < outcome.usage.ru_nvcsw);
   CHECK(1.8 * cpu_share < outcome.cpu_seconds());
   CHECK(cpu_share > outcome.cpu_seconds() / 200);

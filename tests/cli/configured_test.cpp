@@ -170,7 +170,7 @@ TEST_CASE("doctor: it finds services and latency and holders and a faulty config
   CHECK(outcome.status == 1);
   for (const char* part : {"absent.csv: No such file", "[a]: its meter is not plugged in", "in use by powermeter",
                            "ModemManager is running", "brltty is running", "keeps bytes back for 16 ms",
-                           "to mend: powermeter list --udev"}) {
+                           "to fix: powermeter list --udev"}) {
     check_contains(outcome.out, part);
   }
 }
@@ -185,13 +185,13 @@ TEST_CASE("doctor: a short read checks rate and framing and clipping and calibra
   CHECK_MESSAGE(healthy.status == 0, healthy.out);
   for (const char* part : {"102% of the nominal rate", "none damaged or lost", "line3 reads 20.0 W"})
     check_contains(healthy.out, part);
-  CHECK(!contains(healthy.out, "to mend"));
+  CHECK(!contains(healthy.out, "to fix"));
 
   const Outcome sick = examine({"--load", "constant:-12", "--speed", "0.8", "--fault", "lose/0.2s"});
   CHECK(sick.status == 1);
   for (const char* part : {"82% of the nominal", "were lost", "line0 reads -12.0 W", "line15 was clipped"})
     check_contains(sick.out, part);
-  check_contains(examine({"--baud", "9600", "--streaming"}).out, "to mend: check");
+  check_contains(examine({"--baud", "9600", "--streaming"}).out, "to fix: check");
 }
 
 TEST_CASE("import-pmlib: sixteen lines give the watts of pmlib's formula") {

@@ -111,7 +111,7 @@ TEST_CASE("ending: a write error stops the meter and leaves whole rows") {
   }
 }
 
-TEST_CASE("ending: a torn log that there is no room to mend is left as it was") {
+TEST_CASE("ending: a torn log that there is no room to repair is left as it was") {
   const TempDir dir;
   const Arguments stream =
       program({"stream", "--device", "ardupower", dir.write("wire", ardupower_frames(2000, 16)), "-o", dir / "log.gz"});
@@ -125,7 +125,7 @@ TEST_CASE("ending: a torn log that there is no room to mend is left as it was") 
       run(Arguments{"prlimit", "--fsize=20000"} +
           program({"stream", "--device", "ardupower", "sim", "--raw", "-o", dir / "log.gz", "--append"}));
   CHECK(outcome.status == 1);
-  check_contains(outcome.err, "cannot mend");
+  check_contains(outcome.err, "cannot repair");
   CHECK(slurp(dir / "log.gz") == torn);
 }
 

@@ -21,7 +21,7 @@ std::string write_log_of_markup(const TempDir& dir) {
 }  // namespace
 
 TEST_CASE("pictures: thinning keeps every peak") {
-  Trace trace(1, all_time);
+  PlotTrace trace(1, all_time);
   Slices slices(1, 1);
   std::vector<double> spikes;
   for (int row = 1; row <= 200000; ++row) {
@@ -30,10 +30,10 @@ TEST_CASE("pictures: thinning keeps every peak") {
     slices.add({{time - std::chrono::milliseconds(1), time}, {&watts, 1}});
   }
   trace.add(slices);
-  const std::vector<Trace::Point> points = trace.strokes(0).at(0);
+  const std::vector<PlotTrace::Point> points = trace.strokes(0).at(0);
   CHECK(points.size() <= 2049);
   std::vector<double> drawn;
-  for (const Trace::Point& point : points) {
+  for (const PlotTrace::Point& point : points) {
     if (point.watts != 0.5) drawn.push_back(point.watts);
   }
   CHECK(drawn == spikes);

@@ -155,7 +155,7 @@ TEST_CASE("report: several meters have subtotals and --lines chooses") {
   CHECK(report_of(logs + Arguments{"--lines", "wall,rails.gpu"}).number("joules") == 3000);
   CHECK(report_of(logs + Arguments{"--lines", "rails.0-1"}).list("warnings").empty());
   check_contains(run(program({"report", "--lines", "ram"}) + logs).err, "'ram' is not among the lines: wall.node (0)");
-  check_contains(run(program({"report", logs[0], logs[0]})).err, "would be billed twice");
+  check_contains(run(program({"report", logs[0], logs[0]})).err, "would be counted twice");
 }
 
 TEST_CASE("report: a result replaces an earlier result and no other file") {

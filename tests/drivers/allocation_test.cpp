@@ -44,7 +44,7 @@ namespace powermeter::test {
 TEST_CASE("allocation: none from bytes to the file in steady state" * doctest::test_suite("plain")) {
   for (const bool is_lmg : {false, true}) {
     const Setup setup = is_lmg ? setup_of("lmg450", 4) : setup_of("ardupower", 16);
-    const std::string lump = is_lmg ? lmg_frame(std::array{1.5F, 2.F, 3.F, 4.F}) : ardupower_frames(48, 16);
+    const std::string packet = is_lmg ? lmg_frame(std::array{1.5F, 2.F, 3.F, 4.F}) : ardupower_frames(48, 16);
     const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
     Pipeline pipeline(setup, *driver, {});
     RowQueue queue;
@@ -56,16 +56,16 @@ TEST_CASE("allocation: none from bytes to the file in steady state" * doctest::t
     std::size_t when_warm = 0;
     for (int read = 0; read < 5000; ++read) {
       if (read == 100) when_warm = allocations();
-      std::copy(lump.begin(), lump.end(), pipeline.space().begin());
+      std::copy(packet.begin(), packet.end(), pipeline.space().begin());
       pipeline.apply(
-          {Input::Kind::fresh, from_seconds(read * (is_lmg ? 0.05 : 0.1)), pipeline.space().first(lump.size())});
+          {Input::Kind::fresh, from_seconds(read * (is_lmg ? 0.05 : 0.1)), pipeline.space().first(packet.size())});
       if (pipeline.take(produced) && queue.push(produced, 1000) && queue.pop(consumed))
         log.write(consumed.view(setup.lines.size()));
     }
     const std::size_t since_warm = allocations() - when_warm;
     CHECK(when_warm > 0);
     CHECK(since_warm == 0);
-    CHECK(log.rows_written() >= 4999 * lump.size() / 24);
+    CHECK(log.rows_written() >= 4999 * packet.size() / 24);
   }
 }
 

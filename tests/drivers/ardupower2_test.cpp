@@ -38,8 +38,8 @@ TEST_CASE("ardupower2: the reference captures give their probes and counts") {
 TEST_CASE("ardupower2: a row bears the time of its reading and not of its last byte") {
   // At 117,647 baud, a frame of two probes takes 272 microseconds.
   PipelineRun run(setup_of("ardupower2", 2));
-  for (int lump = 1; lump <= 1000; ++lump)
-    run.apply(Input::Kind::fresh, "\x30\x01\x10\x01\x30\x01\x10\x01", lump * 2 * 272e-6);
+  for (int packet = 1; packet <= 1000; ++packet)
+    run.apply(Input::Kind::fresh, "\x30\x01\x10\x01\x30\x01\x10\x01", packet * 2 * 272e-6);
   CHECK(1500 * 272e-6 - seconds_between({}, run.times.at(1499)) == near(65 * 68e-6, 0.001));
   // The first ones find the board's buffer empty.
   CHECK(272e-6 - seconds_between({}, run.times.at(0)) < 1e-4);

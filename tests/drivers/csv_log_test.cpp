@@ -47,7 +47,7 @@ std::vector<double> numbers(int first, int end, std::vector<double> before = {})
 
 }  // namespace
 
-TEST_CASE("log: appending mends a log that was cut at any byte") {
+TEST_CASE("log: appending repairs a log that was cut at any byte") {
   for (const char* name : {"log.csv", "log.csv.gz", "log.csv.zst"}) {
     const TempDir dir;
     write_rows({.path = dir / name}, 0, 10);

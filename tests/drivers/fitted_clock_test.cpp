@@ -20,7 +20,7 @@ struct Scene {
   std::string device = "ardupower";
   std::size_t lines = 16;
   double speed = 1;
-  double lump_seconds = 0.004;
+  double packet_seconds = 0.004;
   double busy_share = 0;  // Of wake-ups that come up to 4 ms late.
   double seconds = 10;
   double stop_at = 1e9;  // The reader is stopped for a while.
@@ -72,7 +72,7 @@ class Stage {
       }
       const double give_up = now + 0.1;
       do {
-        now = (std::floor(now / scene_.lump_seconds + 1e-6) + 1) * scene_.lump_seconds;
+        now = (std::floor(now / scene_.packet_seconds + 1e-6) + 1) * scene_.packet_seconds;
         deliver(now);
       } while (kernel_.empty() && now < give_up);
       now +=
@@ -106,7 +106,7 @@ class Stage {
   void deliver(double now) {
     if (now >= scene_.hold_at && now < scene_.hold_at + scene_.hold_seconds) return;
     if (now >= scene_.slow_at && now < scene_.slow_at + 0.5) now -= 0.048;
-    for (const double due = std::floor(now / scene_.lump_seconds + 1e-6) * scene_.lump_seconds;
+    for (const double due = std::floor(now / scene_.packet_seconds + 1e-6) * scene_.packet_seconds;
          time_of_byte(sent_) <= due; ++sent_) {
       if (sent_ % frame_bytes() == 0) {
         const auto number = static_cast<float>(frame_number_++);
@@ -162,12 +162,13 @@ class Stage {
 
 }  // namespace
 
-TEST_CASE("clock: lumps and a crystal that is off leave the times true and report no gap") {
-  for (const double lump_seconds : {0.001, 0.004, 0.016}) {
+TEST_CASE("clock: packets and a crystal that is off leave the times true and report no gap") {
+  for (const double packet_seconds : {0.001, 0.004, 0.016}) {
     for (const double speed : {0.98, 1.0, 1.02}) {
       for (std::uint64_t seed = 1; seed <= sweep(3); ++seed) {
-        INFO("lumps of ", lump_seconds, ", speed ", speed, ", seed ", seed);
-        Verdict verdict = Stage({.speed = speed, .lump_seconds = lump_seconds, .busy_share = 0.3, .seed = seed}).play();
+        INFO("packets of ", packet_seconds, ", speed ", speed, ", seed ", seed);
+        Verdict verdict =
+            Stage({.speed = speed, .packet_seconds = packet_seconds, .busy_share = 0.3, .seed = seed}).play();
         CHECK(verdict.worst() < 0.0005);
         CHECK(verdict.events.empty());
         CHECK(verdict.truly_lost == 0);
@@ -180,8 +181,9 @@ TEST_CASE("clock: the LMG is timed from the part of a frame that comes first") {
   Verdict usual = Stage({.device = "lmg450", .lines = 4}).play();
   CHECK(usual.worst() < 0.0005);
   CHECK(usual.events.empty());
-  Verdict coarse = Stage({.device = "lmg450", .lines = 4, .speed = 1.02, .lump_seconds = 0.016, .seconds = 60}).play();
-  // Only one frame in four is split by a lump this long, so the fit takes a while to find one.
+  Verdict coarse =
+      Stage({.device = "lmg450", .lines = 4, .speed = 1.02, .packet_seconds = 0.016, .seconds = 60}).play();
+  // Only one frame in four is split by a packet this long, so the fit takes a while to find one.
   CHECK(coarse.worst() < 0.016);
   CHECK(percentile(coarse.errors, 97) < 0.001);
   CHECK(coarse.events.empty());
@@ -207,13 +209,13 @@ TEST_CASE("clock: a stall that overflows the kernel is one gap of the right size
 TEST_CASE("clock: the first drains after the start do not tilt the fit") {
   constexpr double period = 24 * board_byte_seconds;
   FittedClock clock({.nominal_period_seconds = period});
-  for (int lump = 1; lump < 200; lump += clock.wants_every_arrival() ? 1 : 24) {
-    const double position = lump * 0.004 / period;
+  for (int packet = 1; packet < 200; packet += clock.wants_every_arrival() ? 1 : 24) {
+    const double position = packet * 0.004 / period;
     const bool has_slept = !clock.wants_every_arrival();
-    const double now = lump * 0.004 + (has_slept ? 0.001 : 0);
+    const double now = packet * 0.004 + (has_slept ? 0.001 : 0);
     clock.observe({position, now, has_slept ? Delivery::drained : Delivery::fresh});
-    while (const std::optional<Ruling> ruling = clock.next_ruling(static_cast<FrameNumber>(position), now, false))
-      CHECK(ruling->period_seconds == near(period, 1e-4));
+    while (const std::optional<FrameTiming> timing = clock.next_timing(static_cast<FrameNumber>(position), now, false))
+      CHECK(timing->period_seconds == near(period, 1e-4));
   }
 }
 
@@ -272,13 +274,14 @@ TEST_CASE("clock: noise soon after the start on a busy host is one gap and does 
 TEST_CASE("clock: a damaged frame is counted even if the fit was a little late") {
   constexpr double period = 24 * board_byte_seconds;
   FittedClock clock({.nominal_period_seconds = period});
-  for (int lump = 1; lump < 1000; ++lump) {
-    const double position = lump * 0.004 / period;
-    const double now = lump * 0.004 + (lump < 500 ? 0.0013 : 0);
-    if (lump == 500) clock.note_damage(static_cast<FrameNumber>(position) - 1, 1);
+  for (int packet = 1; packet < 1000; ++packet) {
+    const double position = packet * 0.004 / period;
+    const double now = packet * 0.004 + (packet < 500 ? 0.0013 : 0);
+    if (packet == 500) clock.note_damage(static_cast<FrameNumber>(position) - 1, 1);
     clock.observe({position, now, Delivery::fresh});
-    while (const std::optional<Ruling> ruling = clock.next_ruling(static_cast<FrameNumber>(position), now, false)) {
-      REQUIRE(ruling->frames_missed == 0);
+    while (const std::optional<FrameTiming> timing =
+               clock.next_timing(static_cast<FrameNumber>(position), now, false)) {
+      REQUIRE(timing->frames_missed == 0);
     }
   }
 }
@@ -287,14 +290,15 @@ TEST_CASE("clock: lateness that crept up is a wrong slope and no loss") {
   constexpr double period = 24 * board_byte_seconds;
   FittedClock clock({.nominal_period_seconds = period});
   double error = 1;
-  for (int lump = 1; lump < 2000; lump += clock.wants_every_arrival() ? 1 : 25) {
+  for (int packet = 1; packet < 2000; packet += clock.wants_every_arrival() ? 1 : 25) {
     // A link that becomes 2 ms quicker tilts a young fit.
-    const double position = lump * 0.004 / period;
-    const double now = lump * 0.004 + (lump < 200 ? 0.002 : 0);
+    const double position = packet * 0.004 / period;
+    const double now = packet * 0.004 + (packet < 200 ? 0.002 : 0);
     clock.observe({position, now, Delivery::fresh});
-    while (const std::optional<Ruling> ruling = clock.next_ruling(static_cast<FrameNumber>(position), now, false)) {
-      REQUIRE(ruling->keep);
-      error = std::fabs(ruling->first_seconds - static_cast<double>(ruling->first + 1) * period);
+    while (const std::optional<FrameTiming> timing =
+               clock.next_timing(static_cast<FrameNumber>(position), now, false)) {
+      REQUIRE(timing->keep);
+      error = std::fabs(timing->first_seconds - static_cast<double>(timing->first + 1) * period);
     }
   }
   CHECK(error < 0.0001);
@@ -399,12 +403,13 @@ TEST_CASE("clock: a host that is late for a while by varying amounts has lost no
   constexpr double period = 24 * board_byte_seconds;
   FittedClock clock({.nominal_period_seconds = period});
   sim::Random random(1);
-  for (int lump = 1; lump < 2000; ++lump) {
-    const double position = lump * 0.004 / period;
-    const double now = lump * 0.004 + (lump > 500 && lump < 800 ? random.between(0.0018, 0.0039) : 0.0001);
+  for (int packet = 1; packet < 2000; ++packet) {
+    const double position = packet * 0.004 / period;
+    const double now = packet * 0.004 + (packet > 500 && packet < 800 ? random.between(0.0018, 0.0039) : 0.0001);
     clock.observe({position, now, Delivery::fresh});
-    while (const std::optional<Ruling> ruling = clock.next_ruling(static_cast<FrameNumber>(position), now, false)) {
-      REQUIRE(ruling->keep);
+    while (const std::optional<FrameTiming> timing =
+               clock.next_timing(static_cast<FrameNumber>(position), now, false)) {
+      REQUIRE(timing->keep);
     }
   }
   CHECK(!clock.wants_every_arrival());
@@ -427,9 +432,10 @@ TEST_CASE("clock: a week with a crystal that follows the day's warmth" * doctest
     const double now =
         true_time(position) + random.between(30e-6, 200e-6) + (random.below(10) == 0 ? random.between(0, 0.0039) : 0);
     clock.observe({position, now, Delivery::fresh});
-    while (const std::optional<Ruling> ruling = clock.next_ruling(static_cast<FrameNumber>(position), now, false)) {
-      is_unbroken = is_unbroken && ruling->keep && ruling->first == std::exchange(timed, ruling->end);
-      worst = std::max(worst, std::fabs(ruling->first_seconds - true_time(static_cast<double>(ruling->first + 1))));
+    while (const std::optional<FrameTiming> timing =
+               clock.next_timing(static_cast<FrameNumber>(position), now, false)) {
+      is_unbroken = is_unbroken && timing->keep && timing->first == std::exchange(timed, timing->end);
+      worst = std::max(worst, std::fabs(timing->first_seconds - true_time(static_cast<double>(timing->first + 1))));
     }
   }
   CHECK(is_unbroken);

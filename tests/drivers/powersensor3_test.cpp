@@ -19,15 +19,16 @@ constexpr std::size_t stamped_frame_bytes = 18;
 void feed_in_real_time(PipelineRun& run, const Recording& recording, std::size_t first_lost, std::size_t bytes_lost) {
   sim::Random random(bytes_lost);
   const std::size_t lost_from = first_lost * stamped_frame_bytes + 5;
-  std::string lump;
+  std::string packet;
   double due = 0.001;
   for (std::size_t at = 0; at < recording.wire.size(); ++at) {
     if (recording.truth.rows[at / stamped_frame_bytes][0] > due) {
-      run.apply(lump.empty() ? Input::Kind::drained : Input::Kind::fresh, lump, 1000 + due + random.between(0, 0.0003));
-      lump.clear();
+      run.apply(packet.empty() ? Input::Kind::drained : Input::Kind::fresh, packet,
+                1000 + due + random.between(0, 0.0003));
+      packet.clear();
       due += 0.001;
     }
-    if (at < lost_from || at >= lost_from + bytes_lost) lump += recording.wire[at];
+    if (at < lost_from || at >= lost_from + bytes_lost) packet += recording.wire[at];
   }
   run.apply(Input::Kind::stopped, {}, 1000 + due);
 }

@@ -35,7 +35,7 @@ void try_store(std::string_view input) {
   while (extend_an_index(history)) {
   }
   ensure(sum_window(history, window, lines).lines.size() == lines.size());
-  history.for_each_note(window, [](const StoredEvent& note) { ensure(note.json.ends_with('\n')); });
+  history.for_each_event(window, [](const StoredEvent& stored) { ensure(stored.json.ends_with('\n')); });
 }
 
 }  // namespace powermeter::fuzz

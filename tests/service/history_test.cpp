@@ -217,7 +217,7 @@ TEST_CASE("history: a reader that falls behind misses nothing or is told") {
   }
 }
 
-TEST_CASE("store: what a crash leaves is mended") {
+TEST_CASE("store: what a crash leaves is repaired") {
   Past past(true);
   past.add(500, true);
   const std::vector<std::string> logs = past.logs();
@@ -283,20 +283,20 @@ TEST_CASE("store: no event is lost to a burst or hidden by a disk that fails") {
       past.history().add(service::StoredEvent::of(
           {.type = Event::Type::marker, .time = after_epoch(1), .message = std::to_string(marker)}));
     }
-    return past.history().store_notes();
+    return past.history().store_events();
   };
-  const auto count_notes = [&] {
+  const auto count_events = [&] {
     int notes = 0;
-    past.history().for_each_note({{}, Time::max()}, [&](const service::StoredEvent& /*note*/) { ++notes; });
+    past.history().for_each_event({{}, Time::max()}, [&](const service::StoredEvent& /*stored*/) { ++notes; });
     return notes;
   };
   // With no log yet, there is nowhere to write them.
   CHECK_FALSE(add_markers(3));
-  CHECK(count_notes() == 3);
+  CHECK(count_events() == 3);
   past.add(10, false);
   CHECK(add_markers(6000));
   past.reopen();
-  CHECK(count_notes() == 6003);
+  CHECK(count_events() == 6003);
 }
 
 TEST_CASE("store: files that are not its own are left as they are") {

@@ -121,7 +121,7 @@ TEST_CASE("monitoring: VictoriaMetrics gets every joule once across outages of b
     daemon->wait_for_rows(2);
     CHECK(daemon->metric(R"(push_up{sink="influx"})") == 0);
     daemon->process().stop(SIGKILL);
-    relay.mend();
+    relay.restore();
     daemon.emplace(meter, options);
     const double to = std::floor(daemon->wait_for_rows(1));
 

@@ -47,7 +47,7 @@ TEST_CASE("remote: run fills in what a broken connection has missed") {
   relay.cut();
   // Until the job's rows have left the daemon's memory.
   daemon.wait_for_rows(6.5);
-  relay.mend();
+  relay.restore();
   const Outcome outcome = measure.wait();
   REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
   check_contains(outcome.err, "reconnected");

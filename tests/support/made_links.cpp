@@ -77,7 +77,7 @@ class LinkPlayer {
       const auto next_multiple = [&](double seconds, double step) {
         return (std::ceil(seconds / step - phase) + phase) * step;
       };
-      const double lump_ends = next_multiple(oldest + 1e-9, link_.lump_seconds);
+      const double lump_ends = next_multiple(oldest + 1e-9, link_.packet_seconds);
       const std::size_t before = std::exchange(sent, std::min(bytes_by(lump_ends), size));
       if (before >= lost_from && sent <= lost_from + lost) continue;
       const double leaves = link_.batch_seconds > 0 ? next_multiple(lump_ends, link_.batch_seconds) : lump_ends;
@@ -96,10 +96,10 @@ class LinkPlayer {
   /// As the live reader does: asleep while the clock allows it, and with a look at the port after a silence.
   void read() {
     double now = handovers_.front().seconds;
-    const double nap = std::min(0.096, 2048 * link_.seconds / static_cast<double>(wire_.size()));
+    const double sleep_time = std::min(0.096, 2048 * link_.seconds / static_cast<double>(wire_.size()));
     for (bool is_flowing = false; next_ < handovers_.size();) {
       if (link_.reader_sleeps && is_flowing && !pipeline_.wants_every_arrival())
-        drain(Input::Kind::drained, now = std::min(now + nap, handovers_.back().seconds));
+        drain(Input::Kind::drained, now = std::min(now + sleep_time, handovers_.back().seconds));
       if (next_ == handovers_.size()) break;
       const double give_up = now + (!link_.reader_sleeps ? 1e9 : pipeline_.has_undecided_bytes() ? 0.03 : 0.1);
       is_flowing = handovers_[next_].seconds <= give_up;
@@ -172,7 +172,7 @@ MadeLink MadeLink::of(std::uint64_t seed) {
   };
   MadeLink link{.device = &devices()[seed % devices().size()], .seed = seed};
   link.speed = 1 + one_of({1e-4, 0.002, 0.02}) * random.between(-1, 1);
-  link.lump_seconds = one_of({0.001, 0.004});
+  link.packet_seconds = one_of({0.001, 0.004});
   const std::size_t kind = random.below(4);
   if (kind < 2) link.batch_seconds = kind == 0 ? random.between(0.016, 0.2) : one_of({0.016, 0.05, 0.1, 0.1024, 0.2});
   link.mean_delay_seconds = kind < 2 ? one_of({0, 0.0005}) : kind == 2 ? 0.003 : 0.02;
@@ -205,8 +205,8 @@ MadeLink MadeLink::with_loss(double lost_seconds) const {
 
 std::string MadeLink::describe() const {
   return fmt::format(
-      "seed {}: {} at speed {:.5f}, lumps of {} s, batches of {:.4f} s, delays of {} s, reads of {}{}, {:.1f} s", seed,
-      device->name, speed, lump_seconds, batch_seconds, mean_delay_seconds, read_bytes,
+      "seed {}: {} at speed {:.5f}, packets of {} s, batches of {:.4f} s, delays of {} s, reads of {}{}, {:.1f} s",
+      seed, device->name, speed, packet_seconds, batch_seconds, mean_delay_seconds, read_bytes,
       reader_sleeps ? ", sleeping" : "", seconds);
 }
 

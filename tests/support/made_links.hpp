@@ -11,10 +11,10 @@ namespace powermeter::test {
 struct MadeLink {
   const Device* device = nullptr;
   std::uint64_t seed = 0;
-  double speed = 1;             ///< Of the meter's crystal.
-  double lump_seconds = 0.004;  ///< Of its USB adapter.
+  double speed = 1;               ///< Of the meter's crystal.
+  double packet_seconds = 0.004;  ///< Of its USB adapter.
   double batch_seconds = 0;
-  double mean_delay_seconds = 0;  ///< Exponential, for each lump or batch. Their order is kept.
+  double mean_delay_seconds = 0;  ///< Exponential, for each packet or batch. Their order is kept.
   std::size_t read_bytes = 4095;
   bool reader_sleeps = false;
   double seconds = 10;

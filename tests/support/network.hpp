@@ -69,7 +69,7 @@ class Relay {
   [[nodiscard]] int port() const { return port_.number(); }
   /// Ends every connection, and those that follow.
   void cut() { is_cut_ = true; }
-  void mend() { is_cut_ = false; }
+  void restore() { is_cut_ = false; }
 
  private:
   void pass_on();

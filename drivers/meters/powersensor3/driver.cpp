@@ -46,7 +46,7 @@ struct Record {
   [[nodiscard]] Sensor sensor() const { return {3.3 / 1023 / sensitivity, -reference_volts / sensitivity}; }
 
   /// Flash that was never written holds NaN.
-  [[nodiscard]] bool is_sound() const {
+  [[nodiscard]] bool is_valid() const {
     return std::fabs(reference_volts) < 100 && std::fabs(sensitivity) > 1e-5 && std::fabs(sensitivity) < 1e5;
   }
 };
@@ -56,7 +56,7 @@ std::vector<Pair> pairs_in_use(std::string_view report) {
   for (std::size_t index = 0; index < max_pairs && !report.empty(); ++index) {
     const Record current = Record::at(report, 2 * index);
     const Record voltage = Record::at(report, 2 * index + 1);
-    if (current.is_in_use && voltage.is_in_use && current.is_sound() && voltage.is_sound())
+    if (current.is_in_use && voltage.is_in_use && current.is_valid() && voltage.is_valid())
       pairs.push_back({index, current.sensor(), voltage.sensor()});
   }
   return pairs;
@@ -83,7 +83,7 @@ class SensorDriver final : public Driver {
       const Record current = Record::at(report_, 2 * index);
       const Record voltage = Record::at(report_, 2 * index + 1);
       if (!current.is_in_use || !voltage.is_in_use) continue;
-      if (!current.is_sound() || !voltage.is_sound()) {
+      if (!current.is_valid() || !voltage.is_valid()) {
         inventory.warnings.emplace(
             index, fmt::format("line {} is left out, since the calibration that the device holds for it makes no sense",
                                index));

@@ -32,7 +32,7 @@ void require_method(const HttpMessage& request, std::string_view method, Reply& 
   throw HttpError(405, fmt::format("this takes {}", method));
 }
 
-/// A slip in a parameter's name must not quietly give another window.
+/// A mistake in a parameter's name must not quietly give another window.
 void require_known(const Target& target, std::string_view parameters) {
   const std::vector<std::string_view> known = split(parameters, ',');
   for (const auto& [key, value] : target.query) {
@@ -92,14 +92,15 @@ void Api::answer(const HttpMessage& request, Reply& reply) {
   if (path.size() > 3 || (path[2] != "meters" && path[2] != "clock")) refuse_route();
   require_method(request, "GET", reply);
   require_known(target, {});
-  if (path[2] == "meters") return send_json(reply, describe_site(site_));
-  send_json(reply, {{"step_seconds", json_number(site_.clock_step_seconds(), 9)}, {"time", json_time(site_.now())}});
+  if (path[2] == "meters") return send_json(reply, describe_daemon(daemon_));
+  send_json(reply,
+            {{"step_seconds", json_number(daemon_.clock_step_seconds(), 9)}, {"time", json_time(daemon_.now())}});
 }
 
 void Api::answer_about_meter(const HttpMessage& request, const Target& target, Reply& reply) {
-  ServedMeter* const meter = find_meter(site_.meters, target.path[3]);
+  ServedMeter* const meter = find_meter(daemon_.meters, target.path[3]);
   if (meter == nullptr) {
-    const std::string names = join(site_.meters, ", ", &ServedMeter::name);
+    const std::string names = join(daemon_.meters, ", ", &ServedMeter::name);
     throw HttpError(404, fmt::format("there is no meter '{}', only {}", printable(target.path[3]), names));
   }
   const std::string_view name = target.path.size() > 4 ? std::string_view(target.path[4]) : "";
@@ -109,12 +110,12 @@ void Api::answer_about_meter(const HttpMessage& request, const Target& target, R
   require_method(request, name == "markers" ? "POST" : "GET", reply);
   require_known(target, route == meter_routes.end() ? "" : route->parameters);
   if (!meter->await_start().has_history) throw HttpError(503, "the store is still being opened; try again");
-  const MeterRequest call{*meter, request, target, reply, meter->history().extent()};
+  const MeterRequest asked{*meter, request, target, reply, meter->history().extent()};
   if (name == "markers") {
     require_own_origin(request);
-    return markers_.answer(call);
+    return markers_.answer(asked);
   }
-  name.empty() ? send_json(reply, describe_meter(*meter)) : route->answer(call);
+  name.empty() ? send_json(reply, describe_meter(*meter)) : route->answer(asked);
 }
 
 }  // namespace powermeter::service

@@ -9,7 +9,7 @@ namespace powermeter::service {
 class Api {
  public:
   /// With an empty `token`, none is asked for.
-  Api(Site& site, std::string token) : site_(site), token_(std::move(token)), metrics_(site) {}
+  Api(DaemonState& daemon, std::string token) : daemon_(daemon), token_(std::move(token)), metrics_(daemon) {}
 
   void answer(const HttpMessage& request, Reply& reply);
 
@@ -17,7 +17,7 @@ class Api {
   [[nodiscard]] bool has_token(const HttpMessage& request) const;
   void answer_about_meter(const HttpMessage& request, const Target& target, Reply& reply);
 
-  Site& site_;
+  DaemonState& daemon_;
   std::string token_;
   Metrics metrics_;
   MarkerEndpoint markers_;

@@ -7,7 +7,7 @@
 namespace powermeter::service {
 
 /// The parts of a running daemon, as its HTTP interface sees them.
-struct Site {
+struct DaemonState {
   std::string host;
   HostClock clock;
   Meters meters{};

@@ -15,24 +15,24 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Adds `frames_lost`, `clipped` and the warnings.
-void add_doubts(const MeterRequest& call, const Span& window, const Figures& figures, const MeterNames& names,
-                Json& json) {
+void add_quality(const MeterRequest& request, const Span& window, const Figures& figures, const MeterNames& names,
+                 Json& json) {
   std::uint64_t frames_lost = 0;
   std::uint64_t clipped = 0;
-  std::vector<Event> flaws;
-  call.meter.history().store_notes();
-  call.meter.history().for_each_note(window, [&](const StoredEvent& stored) {
+  std::vector<Event> faults;
+  request.meter.history().store_events();
+  request.meter.history().for_each_event(window, [&](const StoredEvent& stored) {
     if (stored.is_loss()) frames_lost += Loss::of(stored.event).frames_within(window.from, window.to);
     clipped += stored.clipped;
-    if (is_flaw(stored.event)) flaws.push_back(stored.event);
+    if (is_data_fault(stored.event)) faults.push_back(stored.event);
   });
 
   std::vector<Warning> warnings;
-  if (!call.parameter("to") && call.meter.health().state == ServedMeter::State::down)
+  if (!request.parameter("to") && request.meter.health().state == ServedMeter::State::down)
     warnings.push_back(
         {"meter_down", "the meter is down, so the window ends at its last row, " + format_time(window.to)});
-  for (Warning& doubt : find_coverage_doubts(figures, {&names, 1}, "the window")) warnings.push_back(std::move(doubt));
-  const std::optional<Span> extent = call.meter.history().extent();
+  for (Warning& warning : coverage_warnings(figures, {&names, 1}, "the window")) warnings.push_back(std::move(warning));
+  const std::optional<Span> extent = request.meter.history().extent();
   if (figures.total.in_holes > 0 && extent && (window.from < extent->from - 1s || window.to > extent->to))
     warnings.back().text +=
         fmt::format("; the rows run from {} to {}", format_time(extent->from), format_time(extent->to));
@@ -44,19 +44,19 @@ void add_doubts(const MeterRequest& call, const Span& window, const Figures& fig
          fmt::format("{} of some line clipped in or within a second of the window; their true watts are not known",
                      count_of(clipped, "reading"))});
   }
-  for (Warning& flaw : describe_flaws(flaws, window)) warnings.push_back(std::move(flaw));
-  for (const std::string& text : call.schemas(window).back()->warnings) warnings.push_back({"sensor", text});
+  for (Warning& warning : event_warnings(faults, window)) warnings.push_back(std::move(warning));
+  for (const std::string& text : request.schemas(window).back()->warnings) warnings.push_back({"sensor", text});
   json.update({{"frames_lost", frames_lost}, {"clipped", clipped}});
   add_warnings(json, warnings);
 }
 
 /// What a client needs to apply the energy rule to `samples` by itself.
-Json describe_context(const MeterRequest& call, const Span& window) {
-  const History& history = call.meter.history();
+Json describe_context(const MeterRequest& request, const Span& window) {
+  const History& history = request.meter.history();
   const Span context{context_before(history, window.from), context_after(history, window.to)};
   Json lines = Json::array();
   // The rows around the window may have further lines.
-  for (const Line& line : call.chosen_lines(call.schemas(context))) {
+  for (const Line& line : request.chosen_lines(request.schemas(context))) {
     Json absences = Json::array();
     for (const Segment& segment :
          history.store() != nullptr ? history.store()->segments(context.from, context.to) : std::vector<Segment>()) {
@@ -70,23 +70,24 @@ Json describe_context(const MeterRequest& call, const Span& window) {
 
 }  // namespace
 
-void answer_energy(const MeterRequest& call) {
-  const Span window = call.window();
+void answer_energy(const MeterRequest& request) {
+  const Span window = request.window();
   if (window.from == window.to) {
-    throw InputError(call.parameter("to") ? "the window is empty"
-                                          : fmt::format("the meter is {}, and has no row after {}",
-                                                        name_of(call.meter.health().state), format_time(window.from)));
+    throw InputError(request.parameter("to")
+                         ? "the window is empty"
+                         : fmt::format("the meter is {}, and has no row after {}",
+                                       name_of(request.meter.health().state), format_time(window.from)));
   }
-  const std::vector<SchemaPtr> schemas = call.schemas(window);
-  const std::vector<Line> lines = call.chosen_lines(schemas);
-  const MeterSums sums = sum_window(call.meter.history(), window, lines);
+  const std::vector<SchemaPtr> schemas = request.schemas(window);
+  const std::vector<Line> lines = request.chosen_lines(schemas);
+  const MeterSums sums = sum_window(request.meter.history(), window, lines);
   const double seconds = seconds_between(window.from, window.to);
   Figures figures = Figures::of({figures_of(sums, seconds)}, seconds);
   // The index has the peak only of all lines together.
-  if (call.parameter("lines"))
+  if (request.parameter("lines"))
     figures.total.peak_watts = lines.size() == 1 ? figures.meters[0].lines[0].peak_watts : std::nan("");
 
-  MeterNames names{call.meter.name(), {}};
+  MeterNames names{request.meter.name(), {}};
   for (const Line& line : lines) names.lines.push_back(line.name);
   Json json{{"from", json_time(window.from)}, {"to", json_time(window.to)}};
   add_figures(json, figures, {&names, 1});
@@ -96,20 +97,21 @@ void answer_energy(const MeterRequest& call) {
   }
   json.update({{"rows", sums.rows},
                {"period_seconds", to_seconds(schemas.back()->period())},
-               {"context", describe_context(call, window)}});
-  add_doubts(call, window, figures, names, json);
-  send_json(call.reply, json);
+               {"context", describe_context(request, window)}});
+  add_quality(request, window, figures, names, json);
+  send_json(request.reply, json);
 }
 
-void answer_outline(const MeterRequest& call) {
-  const double points = parse_number(call.parameter("points").value_or("1000")).value_or(0);
+void answer_outline(const MeterRequest& request) {
+  const double points = parse_number(request.parameter("points").value_or("1000")).value_or(0);
   if (points < 1 || points > 10000) throw InputError("points: expected a number from 1 to 10,000");
-  const Span window = call.window();
-  const std::vector<Line> lines = call.chosen_lines(call.schemas(window));
-  const bool has_all_lines = lines.size() >= lines_in(call.meter.history(), window).size();
+  const Span window = request.window();
+  const std::vector<Line> lines = request.chosen_lines(request.schemas(window));
+  const bool has_all_lines = lines.size() >= lines_in(request.meter.history(), window).size();
   Json json{{"lines", Json::array()}, {"pieces", Json::array()}};
   for (const Line& line : lines) json["lines"].push_back(line.name);
-  for (const MeterSums& sums : outline_window(call.meter.history(), window, lines, static_cast<std::size_t>(points))) {
+  for (const MeterSums& sums :
+       outline_window(request.meter.history(), window, lines, static_cast<std::size_t>(points))) {
     Json watts = Json::array();
     for (const LineSum& line : sums.lines) watts.push_back(json_number(line.mean_watts(), 7));
     json["pieces"].push_back({{"from", json_time(sums.span.from)},
@@ -118,7 +120,7 @@ void answer_outline(const MeterRequest& call) {
                               {"peak_watts", has_all_lines ? json_number(sums.total.most_watts, 7) : Json()},
                               {"watts", std::move(watts)}});
   }
-  send_json(call.reply, json);
+  send_json(request.reply, json);
 }
 
 }  // namespace powermeter::service

@@ -14,12 +14,12 @@ std::deque<StoredEvent> open_sections(const History& history, Time time) {
   constexpr auto longest_section = std::chrono::days(7);
   constexpr std::size_t most_open = 1000;
   std::deque<StoredEvent> open;
-  history.for_each_note({time - longest_section, time - 1us}, [&](const StoredEvent& note) {
-    if (note.event.edge == Event::Edge::begin) open.push_back(note);
+  history.for_each_event({time - longest_section, time - 1us}, [&](const StoredEvent& stored) {
+    if (stored.event.edge == Event::Edge::begin) open.push_back(stored);
     if (open.size() > most_open) open.pop_front();
-    if (note.event.edge != Event::Edge::end) return;
+    if (stored.event.edge != Event::Edge::end) return;
     const auto ended = std::find_if(open.rbegin(), open.rend(), [&](const StoredEvent& begun) {
-      return note.event.message.empty() || begun.event.message == note.event.message;
+      return stored.event.message.empty() || begun.event.message == stored.event.message;
     });
     if (ended != open.rend()) open.erase(ended.base() - 1);
   });
@@ -28,22 +28,23 @@ std::deque<StoredEvent> open_sections(const History& history, Time time) {
 
 }  // namespace
 
-void answer_events(const MeterRequest& call) {
-  Span window = call.window();
-  if (!call.parameter("to")) window.to = std::max(window.to, call.meter.now());
+void answer_events(const MeterRequest& request) {
+  Span window = request.window();
+  if (!request.parameter("to")) window.to = std::max(window.to, request.meter.now());
   std::string text;
-  for (const SchemaPtr& schema : call.schemas(window)) text += format_start(window.from, *schema, call.meter.port());
-  call.meter.history().store_notes();
-  if (call.parameter("sections").value_or("open") != "open") throw InputError("sections: expected open");
-  if (call.parameter("sections")) {
-    for (const StoredEvent& note : open_sections(call.meter.history(), window.from)) text += note.json;
+  for (const SchemaPtr& schema : request.schemas(window))
+    text += format_start(window.from, *schema, request.meter.port());
+  request.meter.history().store_events();
+  if (request.parameter("sections").value_or("open") != "open") throw InputError("sections: expected open");
+  if (request.parameter("sections")) {
+    for (const StoredEvent& stored : open_sections(request.meter.history(), window.from)) text += stored.json;
   }
-  if (!call.reply.begin(json_lines_type)) return;
-  call.meter.history().for_each_note(window, [&](const StoredEvent& note) {
-    if ((text += note.json).size() >= reply_piece_bytes) call.reply.write(std::exchange(text, {}));
+  if (!request.reply.begin(json_lines_type)) return;
+  request.meter.history().for_each_event(window, [&](const StoredEvent& stored) {
+    if ((text += stored.json).size() >= reply_piece_bytes) request.reply.write(std::exchange(text, {}));
   });
-  call.reply.write(text);
-  call.reply.end();
+  request.reply.write(text);
+  request.reply.end();
 }
 
 }  // namespace powermeter::service

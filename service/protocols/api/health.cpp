@@ -47,14 +47,14 @@ Json describe_meter(const ServedMeter& meter) {
   return json;
 }
 
-Json describe_site(const Site& site) {
-  Json json{{"host", site.host},
+Json describe_daemon(const DaemonState& daemon) {
+  Json json{{"host", daemon.host},
             {"version", POWERMETER_VERSION},
-            {"time", json_time(site.now())},
+            {"time", json_time(daemon.now())},
             {"meters", Json::array()},
             {"sinks", Json::array()}};
-  for (const ServedMeter& meter : site.meters) json["meters"].push_back(describe_meter(meter));
-  for (const Pusher& pusher : site.pushers) {
+  for (const ServedMeter& meter : daemon.meters) json["meters"].push_back(describe_meter(meter));
+  for (const Pusher& pusher : daemon.pushers) {
     const Pusher::Health health = pusher.health();
     json["sinks"].push_back({{"kind", pusher.kind()},
                              {"error", text_or_null(health.failure)},

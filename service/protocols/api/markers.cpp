@@ -59,26 +59,26 @@ std::vector<Event> parse_markers(std::string_view body, Time now) {
   return markers;
 }
 
-void MarkerEndpoint::answer(const MeterRequest& call) {
-  const Time now = call.meter.now();
-  std::vector<Event> markers = parse_markers(call.request.body, now);
-  if (!call.rows) throw HttpError(503, call.meter.name() + " has sent no rows yet");
+void MarkerEndpoint::answer(const MeterRequest& request) {
+  const Time now = request.meter.now();
+  std::vector<Event> markers = parse_markers(request.request.body, now);
+  if (!request.rows) throw HttpError(503, request.meter.name() + " has sent no rows yet");
   for (const Event& marker : markers) {
-    if (marker.time >= std::min(call.rows->from, now) - 1min && marker.time <= now + 1min) continue;
+    if (marker.time >= std::min(request.rows->from, now) - 1min && marker.time <= now + 1min) continue;
     throw InputError(fmt::format("time: {} is not between the first row, {}, and now", format_time(marker.time),
-                                 format_time(call.rows->from)));
+                                 format_time(request.rows->from)));
   }
-  spend(call.meter, markers.size());
+  spend(request.meter, markers.size());
 
   const auto asks_hardware = [](const Event& marker) { return marker.is_hardware; };
-  const bool is_marked = std::any_of(markers.begin(), markers.end(), asks_hardware) && call.meter.mark();
+  const bool is_marked = std::any_of(markers.begin(), markers.end(), asks_hardware) && request.meter.mark();
   for (Event& marker : markers) {
     if (std::exchange(marker.is_hardware, false) && marker.message.empty() && marker.edge == Event::Edge::none)
       continue;
-    call.meter.history().add(StoredEvent::of(marker));
+    request.meter.history().add(StoredEvent::of(marker));
   }
-  const bool is_stored = call.meter.history().store_notes() && call.meter.history().store() != nullptr;
-  send_json(call.reply, {{"time", json_time(markers.back().time)}, {"stored", is_stored}, {"hardware", is_marked}},
+  const bool is_stored = request.meter.history().store_events() && request.meter.history().store() != nullptr;
+  send_json(request.reply, {{"time", json_time(markers.back().time)}, {"stored", is_stored}, {"hardware", is_marked}},
             201);
 }
 

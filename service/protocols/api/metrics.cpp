@@ -117,28 +117,28 @@ void add_pusher(const Pusher& pusher, Time time, Exposition& page) {
 
 }  // namespace
 
-Metrics::Metrics(const Site& site) : site_(site) {
-  for (const ServedMeter& meter : site.meters) counters_.emplace_back(meter);
+Metrics::Metrics(const DaemonState& daemon) : daemon_(daemon) {
+  for (const ServedMeter& meter : daemon.meters) counters_.emplace_back(meter);
 }
 
 std::string Metrics::scrape() {
-  const Time time = site_.now();
+  const Time time = daemon_.now();
   const Nanos deadline = boot_time() + longest_scrape_wait;
   Exposition page;
   auto counters = counters_.begin();
-  for (const ServedMeter& meter : site_.meters) {
+  for (const ServedMeter& meter : daemon_.meters) {
     meter.await(time, deadline - boot_time());
     add_lines(meter, *counters++, time, page);
     add_health(meter, page);
   }
-  for (const Pusher& pusher : site_.pushers) add_pusher(pusher, time, page);
-  for (const auto& [protocol, listener] : site_.listeners) {
+  for (const Pusher& pusher : daemon_.pushers) add_pusher(pusher, time, page);
+  for (const auto& [protocol, listener] : daemon_.listeners) {
     page.add({"connections", "Open connections."}, label("protocol", protocol), listener->connections());
     page.add({"connections_refused_total", "Connections past a limit, or from a host that is not allowed."},
              label("protocol", protocol), listener->refusals());
   }
   page.add({"clock_step_seconds", "How far the wall clock has been stepped away from the daemon's."}, {},
-           site_.clock_step_seconds());
+           daemon_.clock_step_seconds());
   page.add({"build_info", "The version."}, label("version", POWERMETER_VERSION), 1);
   return page.text();
 }

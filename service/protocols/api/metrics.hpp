@@ -8,13 +8,13 @@ namespace powermeter::service {
 /// The page for Prometheus.
 class Metrics {
  public:
-  explicit Metrics(const Site& site);
+  explicit Metrics(const DaemonState& daemon);
 
   /// Prometheus stamps a scrape with the time at which it asked, so this waits for the rows up to then.
   std::string scrape();
 
  private:
-  const Site& site_;
+  const DaemonState& daemon_;
   std::list<LastingCounters> counters_;
 };
 

@@ -39,19 +39,19 @@ inline void send_json(Reply& reply, const Json& json, int status = 200) {
 
 inline constexpr std::size_t reply_piece_bytes = 32768;
 
-Json describe_site(const Site& site);
+Json describe_daemon(const DaemonState& daemon);
 Json describe_meter(const ServedMeter& meter);
 
-void answer_samples(const MeterRequest& call);
-void answer_energy(const MeterRequest& call);
-void answer_outline(const MeterRequest& call);
-void answer_events(const MeterRequest& call);
-void answer_stream(const MeterRequest& call);
+void answer_samples(const MeterRequest& request);
+void answer_energy(const MeterRequest& request);
+void answer_outline(const MeterRequest& request);
+void answer_events(const MeterRequest& request);
+void answer_stream(const MeterRequest& request);
 
 /// Takes markers, up to a rate for each meter.
 class MarkerEndpoint {
  public:
-  void answer(const MeterRequest& call);
+  void answer(const MeterRequest& request);
 
  private:
   void spend(const ServedMeter& meter, std::size_t markers);

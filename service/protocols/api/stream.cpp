@@ -17,28 +17,28 @@ constexpr Nanos between_statuses = 1s;
 
 class LiveStream {
  public:
-  LiveStream(const MeterRequest& call, std::optional<Time> from)
-      : meter_(call.meter),
-        history_(call.meter.history()),
-        reply_(call.reply),
+  LiveStream(const MeterRequest& request, std::optional<Time> from)
+      : meter_(request.meter),
+        history_(request.meter.history()),
+        reply_(request.reply),
         from_(from.value_or(meter_.now())),
         expects_rows_(from.has_value()),
         cursor_(history_, from_),
-        next_note_(history_.note_count()) {}
+        next_event_(history_.event_count()) {}
 
   void run() {
     std::optional<Cursor::Stretch> piece = cursor_.next();
     if (const SchemaPtr schema = piece ? piece->schema : meter_.health().schema) announce(schema);
-    if (expects_rows_) add_past_notes();
+    if (expects_rows_) add_past_events();
     for (bool is_closed = false;; piece = cursor_.next()) {
-      add_new_notes();
+      add_new_events();
       if (piece) add_rows(*piece);
       if (!piece && boot_time() >= next_status_) add_status();
       reply_.write(text_);
       text_.clear();
       if (piece) continue;
       if (is_closed) return;
-      history_.wait(cursor_.position(), next_status_ - boot_time(), next_note_);
+      history_.wait(cursor_.position(), next_status_ - boot_time(), next_event_);
       is_closed = history_.is_closed();
     }
   }
@@ -52,24 +52,24 @@ class LiveStream {
     schema_ = schema;
   }
 
-  void add_past_notes() {
+  void add_past_events() {
     // Notes that come meanwhile may be stored in time to be seen twice.
-    history_.store_notes();
-    std::uint64_t next = next_note_;
-    history_.for_each_note({from_, Time::max()}, [&](const StoredEvent& note) {
-      for (const StoredEvent& fresh : history_.take_notes(next)) fresh_notes_.insert(fresh.json);
+    history_.store_events();
+    std::uint64_t next = next_event_;
+    history_.for_each_event({from_, Time::max()}, [&](const StoredEvent& stored) {
+      for (const StoredEvent& fresh : history_.take_events(next)) fresh_events_.insert(fresh.json);
       // The cursor tells of unstored rows, and only if it misses them.
-      if (note.is_of_unstored_rows() || fresh_notes_.contains(note.json)) return;
-      if ((text_ += note.json).size() > 32768) reply_.write(std::exchange(text_, {}));
+      if (stored.is_of_unstored_rows() || fresh_events_.contains(stored.json)) return;
+      if ((text_ += stored.json).size() > 32768) reply_.write(std::exchange(text_, {}));
     });
-    fresh_notes_.clear();
+    fresh_events_.clear();
   }
 
-  void add_new_notes() {
-    const std::uint64_t first = next_note_;
-    const std::vector<StoredEvent> notes = history_.take_notes(next_note_);
-    if (next_note_ - first > notes.size()) throw ConnectionLost("the client is too far behind to get all events");
-    for (const StoredEvent& note : notes) text_ += note.json;
+  void add_new_events() {
+    const std::uint64_t first = next_event_;
+    const std::vector<StoredEvent> notes = history_.take_events(next_event_);
+    if (next_event_ - first > notes.size()) throw ConnectionLost("the client is too far behind to get all events");
+    for (const StoredEvent& stored : notes) text_ += stored.json;
   }
 
   void add_rows(const Cursor::Stretch& piece) {
@@ -105,8 +105,8 @@ class LiveStream {
   Time from_;
   bool expects_rows_;
   Cursor cursor_;
-  std::uint64_t next_note_;
-  std::set<std::string> fresh_notes_;
+  std::uint64_t next_event_;
+  std::set<std::string> fresh_events_;
   SchemaPtr schema_;
   std::optional<CsvFormatter> formatter_;
   Nanos next_status_{};
@@ -115,11 +115,11 @@ class LiveStream {
 
 }  // namespace
 
-void answer_stream(const MeterRequest& call) {
-  LiveStream stream(call, call.time("from"));
-  if (!call.reply.begin(json_lines_type)) return;
+void answer_stream(const MeterRequest& request) {
+  LiveStream stream(request, request.time("from"));
+  if (!request.reply.begin(json_lines_type)) return;
   stream.run();
-  call.reply.end();
+  request.reply.end();
 }
 
 }  // namespace powermeter::service

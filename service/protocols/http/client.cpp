@@ -13,7 +13,7 @@ namespace powermeter::service {
 HttpClient::HttpClient(TcpAddress address, std::string authorization, const Flag& stop)
     : address_(std::move(address)), authorization_(std::move(authorization)), stop_(stop) {}
 
-int HttpClient::ask(std::string_view method, std::string_view target, std::string_view body, Nanos patience) {
+int HttpClient::ask(std::string_view method, std::string_view target, std::string_view body, Nanos timeout) {
   std::string request = fmt::format("{} {} HTTP/1.1\r\nHost: {}\r\nUser-Agent: powermeter/{}\r\n", method, target,
                                     address_.host_and_port(), POWERMETER_VERSION);
   if (!authorization_.empty()) request += fmt::format("Authorization: {}\r\n", authorization_);
@@ -25,14 +25,14 @@ int HttpClient::ask(std::string_view method, std::string_view target, std::strin
                            !Channel(socket_.get(), stop_).is_readable(Nanos(0));
   answer_.reset();
   if (!is_reusable) socket_ = connect_socket(address_, address_.host_and_port(), stop_);
-  return exchange(request, patience);
+  return exchange(request, timeout);
 }
 
-int HttpClient::exchange(std::string_view request, Nanos patience) {
+int HttpClient::exchange(std::string_view request, Nanos timeout) {
   answer_ = HttpParser::for_response();
   unparsed_.clear();
-  Channel(socket_.get(), stop_).write(request, patience);
-  const Nanos deadline = boot_time() + patience;
+  Channel(socket_.get(), stop_).write(request, timeout);
+  const Nanos deadline = boot_time() + timeout;
   try {
     while (!answer_->has_head()) receive(deadline - boot_time());
   } catch (const ConnectionLost& error) {
@@ -42,14 +42,14 @@ int HttpClient::exchange(std::string_view request, Nanos patience) {
   return answer_->message.status;
 }
 
-std::string HttpClient::read(Nanos patience) {
-  while (answer_->message.body.empty() && !answer_->is_done()) receive(patience);
+std::string HttpClient::read(Nanos timeout) {
+  while (answer_->message.body.empty() && !answer_->is_done()) receive(timeout);
   return std::exchange(answer_->message.body, {});
 }
 
-std::string HttpClient::read_all(Nanos patience) {
+std::string HttpClient::read_all(Nanos timeout) {
   constexpr std::size_t largest_answer_bytes = std::size_t{16} << 20U;
-  const Nanos deadline = boot_time() + patience;
+  const Nanos deadline = boot_time() + timeout;
   while (!answer_->is_done()) {
     if (answer_->message.body.size() > largest_answer_bytes) throw ConnectionLost("the answer is too long");
     receive(deadline - boot_time());
@@ -57,9 +57,9 @@ std::string HttpClient::read_all(Nanos patience) {
   return std::exchange(answer_->message.body, {});
 }
 
-void HttpClient::receive(Nanos patience) try {
+void HttpClient::receive(Nanos timeout) try {
   std::array<char, 65536> piece;  // NOLINT(*-member-init): only what was read is used.
-  const std::size_t size = Channel(socket_.get(), stop_).read(piece, boot_time() + patience);
+  const std::size_t size = Channel(socket_.get(), stop_).read(piece, boot_time() + timeout);
   unparsed_.append(piece.data(), size);
   size == 0 ? answer_->put_end() : answer_->put(unparsed_);
 } catch (const HttpError& error) {

@@ -17,17 +17,17 @@ class HttpClient {
   /// `authorization` is that header's value, or empty.
   HttpClient(TcpAddress address, std::string authorization, const Flag& stop);
 
-  /// Sends a request, and returns the answer's status. `patience` is for each wait.
-  int ask(std::string_view method, std::string_view target, std::string_view body, Nanos patience);
+  /// Sends a request, and returns the answer's status. `timeout` is for each wait.
+  int ask(std::string_view method, std::string_view target, std::string_view body, Nanos timeout);
 
   /// The next piece of the answer's body. Empty at its end.
-  std::string read(Nanos patience);
+  std::string read(Nanos timeout);
   /// All that is left of it, up to a limit of some megabytes.
-  std::string read_all(Nanos patience);
+  std::string read_all(Nanos timeout);
 
  private:
-  int exchange(std::string_view request, Nanos patience);
-  void receive(Nanos patience);
+  int exchange(std::string_view request, Nanos timeout);
+  void receive(Nanos timeout);
 
   TcpAddress address_;
   std::string authorization_;

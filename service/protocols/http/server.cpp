@@ -98,8 +98,8 @@ void Reply::end() {
 void serve_http(Peer& peer, const HttpHandler& handle) {
   std::string unparsed;
   try {
-    for (Nanos patience = longest_request;; patience = longest_idle) {
-      if (unparsed.empty() && !peer.channel.is_readable(patience)) return;
+    for (Nanos timeout = longest_request;; timeout = longest_idle) {
+      if (unparsed.empty() && !peer.channel.is_readable(timeout)) return;
       const std::unique_ptr<HttpParser> parser = HttpParser::for_request();
       if (!receive_request(peer.channel, *parser, unparsed)) return;
       if (!peer.is_allowed) {

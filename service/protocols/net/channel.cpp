@@ -18,11 +18,11 @@ std::size_t Channel::read(std::span<char> into, Nanos deadline) const {
   }
 }
 
-bool Channel::is_readable(Nanos patience) const {
-  return wait(POLLIN, patience);
+bool Channel::is_readable(Nanos timeout) const {
+  return wait(POLLIN, timeout);
 }
 
-void Channel::write(std::string_view bytes, Nanos patience) const {
+void Channel::write(std::string_view bytes, Nanos timeout) const {
   while (!bytes.empty()) {
     if (stop_->raised()) throw Interrupted{};
     const ssize_t size = ::send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
@@ -30,16 +30,16 @@ void Channel::write(std::string_view bytes, Nanos patience) const {
       bytes.remove_prefix(static_cast<std::size_t>(size));
     } else if (errno != EAGAIN && errno != EINTR) {
       throw ConnectionLost(describe_errno("the connection broke"));
-    } else if (!wait(POLLOUT, patience)) {
+    } else if (!wait(POLLOUT, timeout)) {
       throw ConnectionLost("it takes no data");
     }
   }
 }
 
-bool Channel::finish(Nanos patience) const {
+bool Channel::finish(Nanos timeout) const {
   ::shutdown(socket_, SHUT_WR);
   std::array<char, 4096> discarded{};
-  const Nanos deadline = boot_time() + patience;
+  const Nanos deadline = boot_time() + timeout;
   while (boot_time() < deadline && is_readable(deadline - boot_time())) {
     if (read(discarded, deadline) == 0) return true;
   }
@@ -51,8 +51,8 @@ bool Channel::is_delivered() const {
   return ::ioctl(socket_, SIOCOUTQ, &unacknowledged) == 0 && unacknowledged == 0;
 }
 
-bool Channel::wait(short events, Nanos patience) const {
-  const Flag::Woken woken = stop_->wait(socket_, events, patience);
+bool Channel::wait(short events, Nanos timeout) const {
+  const Flag::Woken woken = stop_->wait(socket_, events, timeout);
   if (woken == Flag::Woken::by_flag) throw Interrupted{};
   return woken == Flag::Woken::by_descriptor;
 }

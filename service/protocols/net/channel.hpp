@@ -25,13 +25,13 @@ class Channel {
   [[nodiscard]] std::size_t read(std::span<char> into, Nanos deadline) const;
 
   /// Whether a read would not have to wait.
-  [[nodiscard]] bool is_readable(Nanos patience) const;
+  [[nodiscard]] bool is_readable(Nanos timeout) const;
 
-  /// Gives up once the peer has taken nothing for `patience`.
-  void write(std::string_view bytes, Nanos patience = stall_limit) const;
+  /// Gives up once the peer has taken nothing for `timeout`.
+  void write(std::string_view bytes, Nanos timeout = stall_limit) const;
 
   /// Says that no more comes, and discards what does until the peer closes too. Returns whether it did in time.
-  [[nodiscard]] bool finish(Nanos patience) const;
+  [[nodiscard]] bool finish(Nanos timeout) const;
 
   /// Whether the peer's system has acknowledged all that was written.
   [[nodiscard]] bool is_delivered() const;
@@ -39,7 +39,7 @@ class Channel {
   static constexpr Nanos stall_limit = std::chrono::seconds(30);
 
  private:
-  [[nodiscard]] bool wait(short events, Nanos patience) const;
+  [[nodiscard]] bool wait(short events, Nanos timeout) const;
 
   int socket_;
   const Flag* stop_;

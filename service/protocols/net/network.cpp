@@ -68,14 +68,14 @@ Network Network::parse(std::string_view text) {
   const std::string host(text.substr(0, slash));
   Network network{v4_prefix, 128};
   const bool is_v4 = ::inet_pton(AF_INET, host.c_str(), &network.address.bytes[v4_at]) == 1;
-  bool is_sound = is_v4 || ::inet_pton(AF_INET6, host.c_str(), network.address.bytes.data()) == 1;
+  bool is_valid = is_v4 || ::inet_pton(AF_INET6, host.c_str(), network.address.bytes.data()) == 1;
   const unsigned skipped_bits = is_v4 ? 8 * v4_at : 0;
   if (slash != std::string_view::npos) {
     const unsigned bits = parse_integer<std::uint8_t>(text.substr(slash + 1)).value_or(255);
-    is_sound = is_sound && bits <= 128 - skipped_bits;
+    is_valid = is_valid && bits <= 128 - skipped_bits;
     network.prefix_bits = skipped_bits + bits;
   }
-  if (!is_sound) throw InputError("expected an address or a network, such as 10.1.0.0/16 or fd00::/8");
+  if (!is_valid) throw InputError("expected an address or a network, such as 10.1.0.0/16 or fd00::/8");
   if (const IpAddress first = first_bits(network.address, network.prefix_bits); first != network.address) {
     throw InputError(fmt::format("write {} for that host, or {}/{} for its whole network", host, first.text(),
                                  network.prefix_bits - skipped_bits));

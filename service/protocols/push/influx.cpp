@@ -54,7 +54,7 @@ class InfluxSink final : public Sink {
     const std::string answer = client_->read_all(Channel::stall_limit);
     if (status / 100 == 2) return;
     const std::string failure = fmt::format("it answered {} {}", status, printable(trim(answer), 300));
-    // A server also says 400 to a wrong address, which the admin can mend before anything is lost.
+    // A server also says 400 to a wrong address, which the admin can fix before anything is lost.
     if (status == 422 || (status == 400 && answer.find("partial write") != std::string::npos))
       throw PointsRejected(failure);
     throw Error(failure);
