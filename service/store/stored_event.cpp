@@ -54,13 +54,13 @@ void read_stored_events(const std::string& path, const StoredEventSink& visit) {
       const std::string_view line = lines.substr(0, lines.find('\n') + 1);
       lines.remove_prefix(line.size());
       if (line.starts_with(R"({"type":"start")") || line.starts_with(R"({"type":"summary")")) continue;
-      StoredEvent stored{{}, std::string(line)};
+      LoggedEvent logged;
       try {
-        static_cast<LoggedEvent&>(stored) = parse_event(line);
+        logged = parse_event(line);
       } catch (const InputError&) {
         continue;  // A power cut tore it.
       }
-      visit(stored);
+      visit({std::move(logged), std::string(line)});
     }
   }
 }
