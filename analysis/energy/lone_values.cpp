@@ -1,6 +1,7 @@
 #include "analysis/energy/lone_values.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 
