@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/recording/description.hpp"
+#include "analysis/energy/figures_json.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -11,9 +11,9 @@ std::string in_milliseconds(const std::optional<Spread>& spread) {
   return spread ? fmt::format("{:.2f} / {:.2f}", spread->median_seconds * 1e3, spread->p99_seconds * 1e3) : "-";
 }
 
-std::string as_json(const std::optional<Spread>& spread) {
-  return spread ? fmt::format(R"({{"median": {:.6f}, "p99": {:.6f}}})", spread->median_seconds, spread->p99_seconds)
-                : "null";
+Json spread_json(const std::optional<Spread>& spread) {
+  return spread ? Json{{"median", json_number(spread->median_seconds, 4)}, {"p99", json_number(spread->p99_seconds, 4)}}
+                : Json();
 }
 
 }  // namespace
@@ -38,23 +38,23 @@ std::string bench_table(const BenchReport& report) {
 }
 
 std::string bench_json(const BenchReport& report) {
-  std::string json = fmt::format("{{\n  \"device\": {},\n  \"port\": {},\n  \"results\": [", json_string(report.device),
-                                 json_string(report.port));
+  Json json{{"device", report.device}, {"port", report.port}};
   for (const ProbeResult& result : report.results) {
-    json += fmt::format(
-        R"({}    {{"lines": {}, "frames_per_second": {:.3f}, "limit_frames_per_second": {:.3f}, "frames": {}, )"
-        R"("frames_lost": {}, "rows_dropped": {}, "arrival_jitter_seconds": {}, "clock_residual_seconds": {}, )"
-        R"("cpu_share": {:.6f}, "wakeups_per_second": {:.1f}}})",
-        &result == &report.results.front() ? "\n" : ",\n", result.lines, result.frames_per_second,
-        result.limit_frames_per_second, result.totals.frames, result.totals.frames_lost, result.totals.rows_dropped,
-        as_json(result.arrival_jitter), as_json(result.clock_residual), result.cpu_share, result.wakeups_per_second);
+    json["results"].push_back({{"lines", result.lines},
+                               {"frames_per_second", json_number(result.frames_per_second, 7)},
+                               {"limit_frames_per_second", json_number(result.limit_frames_per_second, 7)},
+                               {"frames", result.totals.frames},
+                               {"frames_lost", result.totals.frames_lost},
+                               {"rows_dropped", result.totals.rows_dropped},
+                               {"arrival_jitter_seconds", spread_json(result.arrival_jitter)},
+                               {"clock_residual_seconds", spread_json(result.clock_residual)},
+                               {"cpu_share", json_number(result.cpu_share, 4)},
+                               {"wakeups_per_second", json_number(result.wakeups_per_second, 4)}});
   }
-  json += "\n  ]";
-  if (report.ceiling) {
-    json += fmt::format(",\n  \"ceiling\": {{\"frames_per_second\": {:.0f}, \"reason\": {}}}",
-                        report.ceiling->frames_per_second, json_string(report.ceiling->reason));
-  }
-  return json + "\n}\n";
+  if (report.ceiling)
+    json["ceiling"] = {{"frames_per_second", std::llround(report.ceiling->frames_per_second)},
+                       {"reason", report.ceiling->reason}};
+  return json_text(json);
 }
 
 }  // namespace powermeter::cli

@@ -1,14 +1,11 @@
 #include <filesystem>
 #include <memory>
 
-#include <fmt/core.h>
-
+#include "analysis/energy/figures_json.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
-#include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/meters/devices.hpp"
-#include "drivers/recording/description.hpp"
 #include "drivers/stream/quantities.hpp"
 
 namespace powermeter::cli {
@@ -29,16 +26,17 @@ std::string devices_table() {
 }
 
 std::string devices_json() {
-  std::string json;
+  Json list;
   for (const Device& device : devices()) {
-    const std::string quantities =
-        join(device.quantities, ", ", [](Quantity quantity) { return json_string(name_of(quantity).symbol); });
-    json += fmt::format(
-        R"({}  {{"name": {}, "meter": {}, "lines": {}, "rate": {}, "quantities": [{}], "baud": {}, "calibration": {}}})",
-        json.empty() ? "[\n" : ",\n", json_string(device.name), json_string(device.title), device.line_count,
-        json_string(device.rate), quantities, device.port.baud, json_string(calibration_of(device)));
+    list.push_back({{"name", device.name},
+                    {"meter", device.title},
+                    {"lines", device.line_count},
+                    {"rate", device.rate},
+                    {"quantities", split(format_quantities(device.quantities), ',')},
+                    {"baud", device.port.baud},
+                    {"calibration", calibration_of(device)}});
   }
-  return json + "\n]\n";
+  return json_text(list);
 }
 
 }  // namespace

@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "analysis/energy/figures_json.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/configuration/port_survey.hpp"
-#include "drivers/recording/description.hpp"
 #include "drivers/recording/log_paths.hpp"
 
 namespace powermeter::cli {
@@ -34,18 +34,19 @@ std::string ports_table(const std::vector<SurveyedPort>& ports) {
 }
 
 std::string ports_json(const std::vector<SurveyedPort>& ports) {
-  const auto text = [](const std::string& value) { return value.empty() ? "null" : json_string(value); };
-  std::string json = "[";
+  Json list = Json::array();
   for (const SurveyedPort& port : ports) {
     const UsbAdapter usb = port.usb.value_or(UsbAdapter{});
-    json += fmt::format(
-        R"({}  {{"port": {}, "usb_id": {}, "usb_serial": {}, "product": {}, "stable_path": {}, "device": {}, "meter": {}, "holder": {}}})",
-        &port == &ports.front() ? "\n" : ",\n", text(port.device), text(port.usb ? usb.usb_id() : ""), text(usb.serial),
-        text(usb.product), text(port.stable_path), text(port.likely_meter), text(port.configured_name),
-        port.holder ? fmt::format(R"({{"name": {}, "pid": {}}})", json_string(port.holder->name), port.holder->pid)
-                    : "null");
+    list.push_back({{"port", port.device},
+                    {"usb_id", text_or_null(port.usb ? usb.usb_id() : "")},
+                    {"usb_serial", text_or_null(usb.serial)},
+                    {"product", text_or_null(usb.product)},
+                    {"stable_path", text_or_null(port.stable_path)},
+                    {"device", text_or_null(port.likely_meter)},
+                    {"meter", text_or_null(port.configured_name)},
+                    {"holder", port.holder ? Json{{"name", port.holder->name}, {"pid", port.holder->pid}} : Json()}});
   }
-  return json + (ports.empty() ? "]\n" : "\n]\n");
+  return json_text(list);
 }
 
 std::string rule_for(const std::string& port, const Configuration& configuration) {

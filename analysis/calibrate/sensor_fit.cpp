@@ -1,22 +1,17 @@
 #include "analysis/calibrate/sensor_fit.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
+#include "analysis/results/statistics.hpp"
+
 namespace powermeter {
 namespace {
 
 constexpr double fewest_counts_moved = 10;
-
-/// Student's t at 97.5%.
-double t_factor(std::size_t degrees_of_freedom) {
-  constexpr std::array table{12.71, 4.30, 3.18, 2.78, 2.57, 2.45, 2.36, 2.31};
-  return degrees_of_freedom <= table.size() ? table.at(degrees_of_freedom - 1) : 2.26;
-}
 
 }  // namespace
 
@@ -70,7 +65,8 @@ std::optional<SensorFit> fit_sensor(std::span<const SensorPoint> points, std::op
   // The points' own errors, or their scatter about the line where that is more than those explain.
   const std::size_t freedom = points.size() - (fits_slope ? 2 : 1);
   const double scatter = freedom > 0 ? std::sqrt(squares / static_cast<double>(freedom)) : 0;
-  const double margin = scatter > 2 * mean.count_error ? t_factor(freedom) * scatter : t_factor(9) * mean.count_error;
+  const double margin = scatter > 2 * mean.count_error ? student_quantile(static_cast<double>(freedom), 0.975) * scatter
+                                                       : student_quantile(9, 0.975) * mean.count_error;
   const double reach = std::max({std::fabs(mean.amperes), most - mean.amperes, mean.amperes - least});
   fit.uncertainty_amperes =
       margin * std::sqrt(1 / n + (fits_slope ? reach * reach / spread : 0)) / std::fabs(fit.counts_per_ampere);

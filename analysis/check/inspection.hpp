@@ -41,7 +41,7 @@ class Inspection {
   ReadingPtr last_;
   Time last_slice_ = Time::min();
   EnergySum any_line_;  // The time in which any of its lines counts.
-  Distribution watts_{16384};
+  Distribution watts_;
 };
 
 }  // namespace powermeter::check

@@ -11,6 +11,7 @@
 #include "drivers/base/csv_record.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/base/text_decoder.hpp"
+#include "drivers/base/time_span.hpp"
 #include "drivers/configuration/ini_row.hpp"
 
 namespace powermeter::check {
@@ -239,7 +240,7 @@ void link_parents(const std::vector<Draft>& drafts, std::vector<Rule>& rules) {
 std::chrono::microseconds step_for(const std::vector<Situation>& situations) {
   double shortest = 1e6;
   for (const Situation& situation : situations) shortest = std::min(shortest, situation.seconds);
-  return std::max<std::chrono::microseconds>(std::chrono::microseconds(std::llround(shortest * 1e6 / 16)), 1ms);
+  return std::max<Micros>(to_micros(shortest / 16), 1ms);
 }
 
 std::vector<Rule> parse_rules(const std::vector<RuleFile>& files) {

@@ -23,6 +23,10 @@ std::string format_figure(double value, int digits = 12);
 /// The same, or null.
 Json json_number(double value, int digits = 12);
 
+inline Json text_or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
 /// Unix seconds, to the microsecond.
 inline Json json_time(Time time) {
   return seconds_between({}, time);

@@ -231,8 +231,7 @@ Measurement LiveMeters::take() {
     add_if_new(warnings_, {"section", std::string("the command's own sections are left out: ") + error.what()});
   }
   run.markers = std::move(open.markers);
-  std::stable_sort(run.markers.begin(), run.markers.end(),
-                   [](const Event& a, const Event& b) { return a.time < b.time; });
+  std::stable_sort(run.markers.begin(), run.markers.end(), is_earlier);
   return run;
 }
 

@@ -44,8 +44,7 @@ std::vector<Event> ProgramLink::take_markers() const {
     read_events(std::move(input), events, [](const Event& /*notice*/) {});
   }
   if (is_missing) throw Error("it began to record them, but was killed or could not hand them over");
-  std::stable_sort(events.markers.begin(), events.markers.end(),
-                   [](const Event& a, const Event& b) { return a.time < b.time; });
+  std::stable_sort(events.markers.begin(), events.markers.end(), is_earlier);
   return std::move(events.markers);
 }
 

@@ -19,10 +19,6 @@ namespace {
 
 constexpr std::size_t most_meters = 256;
 
-bool is_earlier(const Event& a, const Event& b) {
-  return a.time < b.time;
-}
-
 /// Logs that were written side by side each hold the same markers.
 void merge_markers(std::vector<Event>& known, const std::vector<Event>& more) {
   constexpr std::chrono::microseconds slack(500);

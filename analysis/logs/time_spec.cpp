@@ -12,6 +12,7 @@
 #include <powermeter/error.hpp>
 
 #include "drivers/base/text.hpp"
+#include "drivers/base/time_span.hpp"
 #include "drivers/stream/input.hpp"
 
 // In release 3.0.1, ptz.h confuses the library's hh_mm_ss with that of C++20.
@@ -115,7 +116,7 @@ TimeSpec TimeSpec::parse(std::string_view text) {
   const Base base = text.starts_with('-') ? Base::last_row : Base::first_row;
   if (const std::optional<double> seconds = parse_number(text); seconds && text.find_first_of("+-\xE2") != 0) {
     if (*seconds >= 1e11) throw InputError("expected Unix time in seconds, and this is too large for that");
-    return {Base::epoch, std::chrono::microseconds(std::llround(*seconds * 1e6))};
+    return {Base::epoch, to_micros(*seconds)};
   }
   if (const std::optional<Time> time = parse_date(text, TimeZone::local()))
     return {Base::epoch, time->time_since_epoch()};

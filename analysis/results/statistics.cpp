@@ -15,11 +15,6 @@ namespace {
 // Fewer runs cannot show what is usual.
 constexpr std::size_t fewest_for_patterns = 5;
 
-double student_quantile(double degrees_of_freedom, double probability) {
-  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
-  return quantile(boost::math::students_t_distribution<double, InDoubles>(degrees_of_freedom), probability);
-}
-
 double square(double value) {
   return value * value;
 }
@@ -39,6 +34,11 @@ Variance scaled(const Variance& variance, double factor) {
 }
 
 }  // namespace
+
+double student_quantile(double degrees_of_freedom, double probability) {
+  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  return quantile(boost::math::students_t_distribution<double, InDoubles>(degrees_of_freedom), probability);
+}
 
 Estimate Estimate::of(std::span<const double> values) {
   const auto count = static_cast<double>(values.size());

@@ -11,6 +11,8 @@ struct Interval {
   double high = 0;
 };
 
+double student_quantile(double degrees_of_freedom, double probability);
+
 /// The variance of an estimate, and how well that is known itself.
 struct Variance {
   double value = 0;

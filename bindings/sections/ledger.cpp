@@ -103,8 +103,7 @@ class SpanKeeper {
           ledger.markers.push_back({.type = Event::Type::marker, .time = time, .message = *names[index], .edge = edge});
       }
     }
-    std::stable_sort(ledger.markers.begin(), ledger.markers.end(),
-                     [](const Event& a, const Event& b) { return a.time < b.time; });
+    std::stable_sort(ledger.markers.begin(), ledger.markers.end(), is_earlier);
     ledger.unmarked.assign(dropped_.begin(), dropped_.end());
   }
 

@@ -78,7 +78,7 @@ Ranks::Ranks() {
 
 std::string Ranks::obstacle() const {
   if (is_alone() || ::access(parent_.c_str(), W_OK | X_OK) == 0) return {};
-  return describe_errno("the ranks cannot meet in " + parent_) +
+  return describe_errno("the ranks cannot leave their sections for rank 0 in " + parent_) +
          "; set $POWERMETER_SHARED_DIR to a folder that they share";
 }
 

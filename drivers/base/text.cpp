@@ -10,6 +10,8 @@
 
 #include <fmt/core.h>
 
+#include "drivers/base/time_span.hpp"
+
 namespace powermeter {
 namespace {
 
@@ -198,7 +200,7 @@ std::optional<std::chrono::microseconds> parse_duration(std::string_view text) {
     seconds += *amount * unit->seconds;
   }
   if (seconds > 10 * 366 * 86400.0) return std::nullopt;
-  return std::chrono::microseconds(std::llround(seconds * 1e6));
+  return to_micros(seconds);
 }
 
 }  // namespace powermeter

@@ -8,6 +8,7 @@
 #include <powermeter/error.hpp>
 
 #include "drivers/base/text.hpp"
+#include "drivers/base/time_span.hpp"
 #include "drivers/recording/csv_formatter.hpp"
 #include "drivers/recording/event_format.hpp"
 #include "drivers/stream/quantities.hpp"
@@ -268,7 +269,7 @@ Time LogReader::read_time(const std::string& cell, std::size_t column) {
   if (cell.empty()) fail(column, "the time is missing");
   const double seconds = read_number(cell, column);
   if (std::fabs(seconds) >= latest_seconds) fail(column, fmt::format("'{}' is not in Unix seconds", printable(cell)));
-  const Time time(std::chrono::microseconds(std::llround(seconds * 1e6)));
+  const Time time(to_micros(seconds));
   if (time < last_time_) fail(fmt::format("time runs backwards, by {:.6f} s", seconds_between(time, last_time_)));
   if (time == last_time_) {
     fail(fmt::format("the time {} repeats; if a spreadsheet rounded it, save it with six decimals", printable(cell)));

@@ -8,6 +8,7 @@
 
 #include "drivers/base/file.hpp"
 #include "drivers/base/text.hpp"
+#include "drivers/base/time_span.hpp"
 
 namespace powermeter {
 namespace {
@@ -32,8 +33,7 @@ void read_ends(std::string_view head, std::string_view tail, const std::string& 
   const std::string_view rows = trim(tail.substr(0, whole));
   const std::string_view last_row = rows.substr(rows.rfind('\n') + 1);
   const std::optional<double> seconds = parse_number(last_row.substr(0, last_row.find(',')));
-  if (seconds && std::fabs(*seconds) < 1e12)
-    log.last_time = Time(std::chrono::microseconds(std::llround(*seconds * 1e6)));
+  if (seconds && std::fabs(*seconds) < 1e12) log.last_time = Time(to_micros(*seconds));
 }
 
 LogTail inspect_plain(int fd, const std::string& name, std::uint64_t size) {

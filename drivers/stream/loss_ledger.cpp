@@ -3,15 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "drivers/base/time_span.hpp"
+
 namespace powermeter {
-namespace {
-
-std::chrono::microseconds micros(double seconds) {
-  return std::chrono::microseconds(std::llround(seconds * 1e6));
-}
-
-}  // namespace
-
 void LossLedger::damage(std::int64_t frames, std::uint64_t bytes) {
   missing(frames, bytes, 0);
   open_gap_->cause = Event::Cause::damage;
@@ -22,7 +16,7 @@ void LossLedger::missing(std::int64_t frames, std::uint64_t bytes, double uncert
   if (!open_gap_) open_gap_ = Event{.type = Event::Type::gap, .cause = Event::Cause::missing_bytes};
   open_frames_ += frames;
   open_gap_->bytes_discarded += bytes;
-  open_gap_->uncertainty = std::max(open_gap_->uncertainty, micros(uncertainty_seconds));
+  open_gap_->uncertainty = std::max(open_gap_->uncertainty, to_micros(uncertainty_seconds));
 }
 
 void LossLedger::missing_at_end(std::int64_t frames) {
@@ -33,7 +27,7 @@ void LossLedger::disconnected(Time now, double period_seconds, std::string reaso
   // The frames of a gap that is still open are part of the outage, and are counted when that ends.
   const std::uint64_t bytes = open_gap_ ? open_gap_->bytes_discarded : 0;
   totals_.bytes_discarded += bytes;
-  const Time began = last_row_.value_or(now - micros(period_seconds));
+  const Time began = last_row_.value_or(now - to_micros(period_seconds));
   open_gap_.reset();
   open_frames_ = 0;
   if (outage_began_ && bytes == 0) return;
@@ -69,7 +63,7 @@ void LossLedger::report(const Event& event) const {
 void LossLedger::report_open_gap(std::optional<Time> next_row, Time now, double period_seconds) {
   Event gap = *open_gap_;
   gap.frames_lost = static_cast<std::uint64_t>(std::max<std::int64_t>(open_frames_, 0));
-  const auto estimate = micros(static_cast<double>(gap.frames_lost + 1) * period_seconds);
+  const auto estimate = to_micros(static_cast<double>(gap.frames_lost + 1) * period_seconds);
   gap.time = last_row_.value_or(now - estimate);
   gap.duration = next_row ? *next_row - gap.time : estimate;
   open_gap_.reset();

@@ -14,6 +14,10 @@ namespace powermeter {
 
 using EventSink = std::function<void(const Event&)>;
 
+inline bool is_earlier(const Event& a, const Event& b) {
+  return a.time < b.time;
+}
+
 /// Keeps `resize` from clearing memory that is about to be written.
 template <typename T>
 struct UnfilledAllocator : std::allocator<T> {

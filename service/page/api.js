@@ -10,6 +10,7 @@
  * @property {number} joules
  * @property {?number} mean_watts
  * @property {number} coverage
+ * @property {number} estimated
  * @property {number} frames_lost
  * @property {number} clipped
  * @property {{name: string, joules: number, mean_watts: ?number}[]} lines

@@ -145,7 +145,8 @@ export class Card {
     this.set('.mean', amount(energy && energy.mean_watts, 'W'));
     const isWhole = !energy || energy.coverage >= 1;
     const coverage = energy && (isWhole ? '100%' : `${Math.min(100 * energy.coverage, 99.9).toFixed(1)}%`);
-    this.set('.coverage', coverage || amount(null, '')).classList.toggle('flawed', !isWhole);
+    const estimated = energy && energy.estimated > 0 ? `, ${Math.max(100 * energy.estimated, 0.1).toFixed(1)}% estimated` : '';
+    this.set('.coverage', coverage ? coverage + estimated : amount(null, '')).classList.toggle('flawed', !isWhole);
     this.set('.lost', energy ? energy.frames_lost.toLocaleString('en') : amount(null, ''))
         .classList.toggle('flawed', energy !== null && energy.frames_lost > 0);
 

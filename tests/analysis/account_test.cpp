@@ -120,7 +120,9 @@ TEST_CASE("energy: percentiles are exact for a million values and within 0.05% f
     sim::Random random(count);
     std::vector<double> values(count);
     for (double& value : values) value = std::exp(random.between(-8, 8)) * (random.below(4) == 0 ? -1 : 1);
-    const Percentiles found = percentiles_of(values);
+    Table table;
+    for (const double value : values) table.rows.push_back({static_cast<double>(table.rows.size()), value, 0});
+    const Percentiles found = account_for(table, {{moment(-1), moment(2e6)}}).lines[0].percentiles.value();
     std::sort(values.begin(), values.end());
     for (std::size_t decile = 0; decile <= 10; ++decile) {
       const double exact = values[std::max<std::size_t>(count * decile / 10, 1) - 1];

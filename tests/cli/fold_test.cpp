@@ -106,6 +106,15 @@ TEST_CASE("fold: a log of format 1 is read and a broken one is refused") {
         message);
 }
 
+TEST_CASE("fold: stored logs with shares keep their joules and coverage") {
+  const JsonObject folded = report_of({POWERMETER_SOURCE_DIR "/tests/samples/folded-with-shares.csv"});
+  CHECK(folded.number("joules") == near(5200));
+  CHECK(folded.number("coverage") == near(0.98));
+  const JsonObject means = report_of({POWERMETER_SOURCE_DIR "/tests/samples/means-with-shares.csv"});
+  CHECK(means.number("joules") == near(320));
+  CHECK(means.number("estimated") == near(0.450161 / 4));
+}
+
 TEST_CASE("fold: it replaces nothing unasked and leaves nothing half done") {
   const TempDir dir;
   const std::string log = dir.write("log.csv", "time,a_W\n" + log_rows(0, 10, 0.1, "5"));

@@ -54,7 +54,7 @@ TEST_CASE("report: a hole of 60 s lowers coverage and is not billed") {
   CHECK(run(program({"report", log, "--strict", "--to", "15s"})).status == 0);
 }
 
-TEST_CASE("report: holes are judged on the median of the whole log" * doctest::test_suite("plain")) {
+TEST_CASE("report: a change of rate is no hole in a file or a pipe" * doctest::test_suite("plain")) {
   const TempDir dir;
   std::string header = "time";
   std::string cells;
@@ -65,11 +65,11 @@ TEST_CASE("report: holes are judged on the median of the whole log" * doctest::t
   const std::string slow = header + "\n" + log_rows(0, 30000, 2, cells);
   const std::string fast = log_rows(30000, 32000, 0.1, cells);
   const std::string log = dir.write("mixed.csv", slow + fast);
-  CHECK(report_of({log}).number("lines/0/joules") == 3500);
-  CHECK(report_of({log, "--lines", "0"}).number("lines/0/joules") == 3500);
-  const Outcome piped = run({"sh", "-c", "cat $1 | $0 report - --strict", program({})[0], log});
-  CHECK(piped.status == 3);
-  check_contains(piped.err, "holes were misjudged");
+  CHECK(report_of({log}).number("lines/0/joules") == 32000);
+  CHECK(report_of({log, "--lines", "0"}).number("lines/0/joules") == 32000);
+  const Outcome piped = run({"sh", "-c", "cat $1 | $0 report - --strict --json -", program({})[0], log});
+  CHECK(piped.status == 0);
+  CHECK(JsonObject::parse(piped.out).number("lines/0/joules") == 32000);
 
   const Arguments apart{dir.write("slow.csv", slow), dir.write("fast.csv", header + "\n" + fast)};
   CHECK(report_of(apart).number("joules") == 16 * 32000);

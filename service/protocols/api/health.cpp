@@ -3,10 +3,6 @@
 namespace powermeter::service {
 namespace {
 
-Json text_or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
 Json object_of(const std::string& members) {
   return Json::parse("{" + members + "}");
 }

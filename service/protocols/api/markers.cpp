@@ -32,7 +32,7 @@ Event parse_marker(std::string_view text, Time now) {
     } else if (key == "edge" && (value == "begin" || value == "end")) {
       marker.edge = value == "begin" ? Event::Edge::begin : Event::Edge::end;
     } else if (key == "time" && value.is_number() && value >= 0 && value < 1e11) {
-      marker.time = Time(std::chrono::microseconds(std::llround(value.get<double>() * 1e6)));
+      marker.time = Time(to_micros(value.get<double>()));
     } else if (key == "hardware" && value.is_boolean()) {
       marker.is_hardware = value.get<bool>();
     } else if (key != "type" || value != "marker") {
