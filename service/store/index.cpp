@@ -122,19 +122,20 @@ bool extend_an_index(const History& history) {
   Store* const store = history.store();
   const std::optional<Span> extent = history.extent();
   if (store == nullptr || !extent) return false;
-  const std::vector<Segment> segments = store->unindexed_segments();
+  std::vector<Segment> segments = store->unindexed_segments();
   if (segments.empty()) return false;
   // Later rows can still change the energy of the newest.
   const Time certain = context_before(history, extent->to);
-  for (auto segment = segments.rbegin(); segment != segments.rend(); ++segment) {
-    const Time from = std::max(segment->indexed_until.value_or(segment->first), segment->first);
-    const Time until = std::min({segment->last, certain, from + most_records_at_once * record_length(*segment)});
-    if (until != segment->last && until - from < std::max(least_extension, 2 * record_length(*segment))) continue;
+  for (; !segments.empty(); segments.pop_back()) {
+    const Segment& segment = segments.back();
+    const Time from = std::max(segment.indexed_until.value_or(segment.first), segment.first);
+    const Time until = std::min({segment.last, certain, from + most_records_at_once * record_length(segment)});
+    if (until != segment.last && until - from < std::max(least_extension, 2 * record_length(segment))) continue;
     try {
-      store->set_indexed(*segment, append_records(history, *segment, until));
+      store->set_indexed(segment, append_records(history, segment, until));
     } catch (const Error&) {
-      ::unlink(segment->index().c_str());
-      store->set_indexed(*segment, std::nullopt);
+      ::unlink(segment.index().c_str());
+      store->set_indexed(segment, std::nullopt);
       throw;
     }
     return true;

@@ -29,6 +29,7 @@ std::optional<Time> saved_position(const std::string& path) {
 
 std::vector<std::string> distinct_names(const std::vector<Line>& lines, std::string (*clean)(std::string_view)) {
   std::vector<std::string> names;
+  names.reserve(lines.size());
   for (const Line& line : lines) names.push_back(clean(line.name));
   for (bool has_renamed = true; std::exchange(has_renamed, false);) {
     const std::multiset<std::string> taken(names.begin(), names.end());
