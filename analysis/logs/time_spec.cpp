@@ -5,8 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
+#include <ctime>
 #include <filesystem>
-#include <sstream>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
@@ -28,15 +29,10 @@ namespace {
 std::optional<std::chrono::minutes> parse_utc_offset(std::string_view text) {
   const std::string word = to_lower(text);
   if (word == "z" || word == "utc" || word == "gmt") return std::chrono::minutes(0);
-  if (!word.starts_with('+') && !word.starts_with('-')) return std::nullopt;
-  for (const char* const format : {"%z", "%Ez"}) {
-    std::istringstream stream(word);
-    date::fields<std::chrono::seconds> unused;
-    std::chrono::minutes offset{};
-    date::from_stream(stream, format, unused, static_cast<std::string*>(nullptr), &offset);
-    if (stream && stream.peek() == EOF && std::chrono::abs(offset) < std::chrono::days(1)) return offset;
-  }
-  return std::nullopt;
+  std::tm fields{};
+  const char* const end = ::strptime(word.c_str(), "%z", &fields);
+  if (end != word.data() + word.size() || std::abs(fields.tm_gmtoff) >= 86400) return std::nullopt;
+  return std::chrono::minutes(fields.tm_gmtoff / 60);
 }
 
 /// `zone` points to one of the library's kinds of zone.
@@ -93,17 +89,25 @@ TimeZone TimeZone::local() {
 std::optional<Time> parse_date(std::string_view text, const TimeZone& zone) {
   std::string plain = to_lower(text);
   std::replace(plain.begin(), plain.end(), ',', '.');
-  for (const char* const format : {"%Ft%T", "%F %T", "%Ft%R", "%F %R", "%F", "%Y%m%dt%H%M%S"}) {
-    std::istringstream stream(plain);
-    date::fields<std::chrono::nanoseconds> fields;
-    date::from_stream(stream, format, fields);
-    const int year = static_cast<int>(fields.ymd.year());
-    if (!stream || !fields.ymd.ok() || !fields.tod.in_conventional_range() || year < 1000 || year > 4999) continue;
-    const std::chrono::microseconds local_time =
-        date::local_days(fields.ymd).time_since_epoch() +
-        std::chrono::round<std::chrono::microseconds>(fields.tod.to_duration());
-    std::string rest;
-    std::getline(stream, rest, '\0');
+  // The date library's own parser computes with uninitialised numbers where a text ends early.
+  for (const auto& [format, before_seconds] :
+       {std::pair{"%Ft%R", ":"}, {"%F %R", ":"}, {"%F", "none"}, {"%Y%m%dt%H%M", ""}}) {
+    std::tm fields{};
+    const char* const end = ::strptime(plain.c_str(), format, &fields);
+    const int year = fields.tm_year + 1900;
+    const date::year_month_day day = date::year(year) / (fields.tm_mon + 1) / fields.tm_mday;
+    if (end == nullptr || !day.ok() || year < 1000 || year > 4999) continue;
+    Micros local_time =
+        date::local_days(day).time_since_epoch() + std::chrono::minutes(60 * fields.tm_hour + fields.tm_min);
+    std::string rest = plain.substr(static_cast<std::size_t>(end - plain.c_str()));
+    if (rest.starts_with(before_seconds)) {
+      rest.erase(0, std::strlen(before_seconds));
+      const std::string digits = rest.substr(0, rest.find_first_not_of("0123456789."));
+      const double seconds = parse_number(digits).value_or(60);
+      if (seconds >= 60) continue;
+      local_time += to_micros(seconds);
+      rest.erase(0, digits.size());
+    }
     if (rest.empty())
       return Time(local_time - zone.utc_offset_at(std::chrono::floor<std::chrono::seconds>(local_time)));
     if (const auto offset = parse_utc_offset(trim(rest))) return Time(local_time - *offset);
