@@ -63,6 +63,14 @@ void EnergyAccount::add(const Slices& slices) {
 }
 
 void EnergyAccount::inspect(const Slice& slice) {
+  if (slice.covers.empty() && slice.rows == 1 && have_all_had_values_) {
+    const Time time = slice.span.to;
+    for (std::size_t line = 0; const double watts : slice.watts) {
+      if (const auto lone = finders_[line++].add(time, watts)) keep_lone(lone, line - 1);
+    }
+    return extend(counted_, slice.span);
+  }
+  have_all_had_values_ = have_all_had_values_ || slice.covers.empty();
   bool has_hole = slice.is_hole;
   for (std::size_t line = 0; line < finders_.size(); ++line) {
     const Cover& cover = slice.cover(line);

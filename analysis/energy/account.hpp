@@ -50,6 +50,7 @@ class EnergyAccount {
   std::vector<LoneValueFinder> finders_;
   std::vector<LoneValue> lone_values_;
   std::vector<std::uint8_t> has_had_value_;
+  bool have_all_had_values_ = false;
   std::vector<Span> holes_;
   std::vector<Span> counted_;  // The time in which any line has a value.
 };

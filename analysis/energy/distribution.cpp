@@ -16,6 +16,21 @@ void Distribution::coarsen() {
   for (const Entry& entry : std::exchange(exact_, {})) count_in_bin(entry.value, entry.times);
 }
 
+void Distribution::merge(const Distribution& other) {
+  for (const Entry& entry : other.exact_) add(entry.value, entry.times);
+  if (other.pages_.empty()) return;
+  if (pages_.empty()) coarsen();
+  count_ += other.count_;
+  least_ = std::min(least_, other.least_);
+  most_ = std::max(most_, other.most_);
+  for (std::size_t page = 0; page < pages_.size(); ++page) {
+    if (other.pages_[page].empty()) continue;
+    pages_[page].resize(page_bins);
+    std::transform(pages_[page].begin(), pages_[page].end(), other.pages_[page].begin(), pages_[page].begin(),
+                   std::plus());
+  }
+}
+
 std::size_t Distribution::bytes() const {
   std::size_t bytes = exact_.capacity() * sizeof(Entry);
   for (const std::vector<std::uint64_t>& page : pages_)

@@ -29,6 +29,8 @@ class Distribution {
     pages_.empty() ? exact_.push_back({value, times}) : count_in_bin(value, times);
   }
 
+  void merge(const Distribution& other);
+
   [[nodiscard]] std::uint64_t count() const { return count_; }
   [[nodiscard]] std::size_t bytes() const;
 

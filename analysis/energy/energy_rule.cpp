@@ -33,7 +33,11 @@ const Slices& EnergyRule::add(const Batch& batch, std::span<const std::size_t> c
   waiting_watts_.resize(known + batch.rows() * columns.size());
   waiting_clipped_.resize(waiting_watts_.size());
   double* watts = waiting_watts_.data() + known;
-  for (std::size_t row = 0; row < batch.rows(); ++row) {
+  const auto is_not_next = [](std::size_t a, std::size_t b) { return a + 1 != b; };
+  const bool takes_all = !columns.empty() && columns.size() == batch.columns && columns.front() == 0 &&
+                         std::adjacent_find(columns.begin(), columns.end(), is_not_next) == columns.end();
+  if (takes_all) std::copy(batch.values.begin(), batch.values.end(), watts);
+  for (std::size_t row = 0; row < batch.rows() && !takes_all; ++row) {
     for (const std::size_t column : columns)
       *watts++ = column == no_column ? no_column_value : batch.value(row, column);
   }

@@ -43,6 +43,7 @@ class WindowPercentiles {
     std::vector<std::pair<std::size_t, std::size_t>> ranges;  // Of the shared values.
     std::vector<Distribution> own;
     std::size_t own_bytes = 0;
+    std::size_t slices_taken = 0;
     bool is_given_up = false;
   };
 
@@ -51,6 +52,8 @@ class WindowPercentiles {
 
   std::vector<Column> columns_;
   std::size_t size_ = 0;
+  std::size_t slices_seen_ = 0;
+  bool is_shared_ = true;  // The latest slices are in the list.
   bool has_overflowed_ = false;
   bool has_folded_rows_ = false;
   std::map<WindowId, Window> windows_;
