@@ -110,7 +110,12 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/udev/postinst)
+  # The program loads it only when it needs it, so it is not found among the links.
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS libcurl4)
+  # So that the installation knows its true prefix, which the service's unit names.
+  set(CPACK_SET_DESTDIR ON)
+  set(CPACK_INSTALL_PREFIX /usr)
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/udev/postinst ${PROJECT_SOURCE_DIR}/udev/prerm ${PROJECT_SOURCE_DIR}/udev/postrm)
   set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
   include(CPack)
 endif()

@@ -15,6 +15,10 @@ add_dependencies(bench_processes printf_loop)
 add_executable(bench_daemon daemon.cpp made_store.cpp)
 target_link_libraries(bench_daemon PRIVATE test_support powermeter_service)
 
+add_executable(bench_cluster cluster.cpp)
+target_link_libraries(bench_cluster PRIVATE test_support powermeter_service)
+target_compile_definitions(bench_cluster PRIVATE POWERMETER_SERVERS="${PROJECT_SOURCE_DIR}/build/servers")
+
 add_executable(bench_checks checks.cpp)
 target_link_libraries(bench_checks PRIVATE test_support)
 

@@ -9,9 +9,9 @@
 
 #include <fmt/core.h>
 
+#include "analysis/logs/stored_logs.hpp"
 #include "bench/choose.hpp"
 #include "bench/made_store.hpp"
-#include "drivers/base/directory.hpp"
 #include "drivers/base/host_clock.hpp"
 #include "drivers/stream/input.hpp"
 #include "tests/support/logs.hpp"
@@ -131,15 +131,14 @@ void print_crowd() {
 
 void print_window() {
   const TempDir dir;
-  const Time begin = to_time(HostClock().now()) - 2h;
+  const Time begin = to_time(HostClock().now()) - 3h;
   make_store(dir / "store/m", begin, 1h + 2s);
-  const RunningDaemon daemon(
-      program({"serve", "--device", "lmg450", dir / "absent", "--name", "m", "--store", dir / "store"}));
+  const Arguments serve =
+      program({"serve", "--device", "lmg450", dir / "absent", "--name", "m", "--store", dir / "store"});
+  std::optional<RunningDaemon> daemon(std::in_place, serve);
   const double from = seconds_between({}, begin) + 0.7;
-  Arguments report{"--from", fmt::format("{:.6f}", from), "--to", fmt::format("{:.6f}", from + 3600)};
-  for (const std::filesystem::path& path : list_directory(dir / "store/m")) {
-    if (path.extension() == ".csv") report.push_back(path);
-  }
+  const Arguments report{dir / "store/m", "--from", fmt::format("{:.6f}", from), "--to",
+                         fmt::format("{:.6f}", from + 3600)};
   fmt::print("| The energy of an hour of 16 lines | Seconds | Times `report` | Joules |\n|---|--:|--:|--:|\n");
   double report_seconds = 0;
   const auto measure = [&](std::string_view name, const std::function<JsonObject()>& ask) {
@@ -154,7 +153,17 @@ void print_window() {
     fmt::print("| {} | {:.3f} | {:.3f} | {:.3f} |\n", name, seconds, seconds / report_seconds, joules);
   };
   measure("Baseline: `report` on the store's log", [&] { return report_of(report); });
-  measure("`curl .../energy`", [&] { return daemon.get("energy?" + window(from, from + 3600)).json(); });
+  measure("`curl .../energy`", [&] { return daemon->get("energy?" + window(from, from + 3600)).json(); });
+
+  const double plain_bytes = daemon->health().number("store/bytes");
+  daemon->process().stop(SIGTERM);
+  daemon.emplace(serve + Arguments{"--compress"});
+  while (distinct_stored_logs(dir / "store/m").back().form == StoredLog::Form::plain) sleep_seconds(0.2);
+  measure("`curl .../energy`, compressed", [&] { return daemon->get("energy?" + window(from, from + 3600)).json(); });
+  const double packed_bytes = daemon->health().number("store/bytes");
+  fmt::print("\nA day takes {:.2f} GB, and {:.2f} GB compressed. Compressing takes {:.2f}% of a core.\n",
+             24 * plain_bytes / 1e9, 24 * packed_bytes / 1e9,
+             100 * daemon->process().stop(SIGTERM).cpu_seconds() / 3600);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 
 #include <fmt/core.h>
 
@@ -13,6 +14,7 @@ namespace {
 
 struct CheckCommandArguments {
   ReportRequest request;
+  service::ClusterQuery cluster;
   CheckArguments checks;
   ResultFiles files{.json = {}, .csv = {}, .markdown = {}, .html = {}, .svg = {}, .are_of_check = true};
   bool together = false;
@@ -30,7 +32,7 @@ std::vector<Warning> check_each(const ReportRequest& request, check::Checker& ch
   for (const LogFiles& log : logs) {
     try {
       ReportRequest own = one;
-      own.logs = log.has_chosen_parts ? log.paths : std::vector{log.name};
+      own.logs = log.has_chosen_parts && !std::filesystem::is_directory(log.name) ? log.paths : std::vector{log.name};
       prepare_to_read(own);
       if (logs.size() > 1) {
         own.on_progress = nullptr;
@@ -53,9 +55,11 @@ int run_check(CheckCommandArguments& arguments) {
   if (arguments.fail_at && rules.rules.empty()) throw InputError("--fail-at needs rules");
   check::Checker checker(rules);
   std::vector<Warning> failures;
-  if (arguments.together || !rules.jobs.empty()) {
+  const service::ClusterQuery& cluster = arguments.cluster;
+  if (arguments.together || !rules.jobs.empty() || cluster.server || !cluster.query.empty() || request.logs.empty()) {
     if (!request.group_of) request.group_of = check::group_by_node(rules);
-    prepare_to_read(request);
+    if (cluster.server) fit_window_to_jobs(rules, request);
+    prepare_to_read(request, cluster);
     checker.add(request);
   } else {
     failures = check_each(request, checker);
@@ -65,6 +69,8 @@ int run_check(CheckCommandArguments& arguments) {
   const check::Verdict& verdict = report.verdict;
   if (verdict.subjects.empty()) throw InputError(failures.front().text);
   report.warnings.insert(report.warnings.end(), failures.begin(), failures.end());
+  for (Warning& warning : warn_of_stored_logs_left_out(request.logs, request.from || request.to))
+    report.warnings.push_back(std::move(warning));
 
   files.show(tables_text(verdict_tables(verdict)));
   print_whole_to_stderr(format_warnings(report.warnings));
@@ -86,10 +92,12 @@ Command check_command() {
   Command::Group logs = log_options(arguments->request);
   logs.options.push_back({"--together", "", "The logs are meters of one job, as with --jobs (default: a job each)",
                           set_flag(arguments->together)});
+  const Command::Group cluster = cluster_options(arguments->cluster, logs);
   ResultFiles& files = arguments->files;
   return {"check",
           "Find idle nodes, uneven loads, stalls and patterns in logs",
           {logs,
+           cluster,
            arguments->checks.options(),
            {"Results",
             {
@@ -102,6 +110,7 @@ Command check_command() {
             }}},
           "  powermeter check jobs/*.csv --idle-watts 90 --peak-watts 350\n"
           "  powermeter check rack.csv --jobs sacct.txt --idle-watts 90 --peak-watts 350 --csv ranked.csv\n"
+          "  powermeter check --prometheus http://monitor:9090 --jobs sacct.txt --csv ranked.csv\n"
           "  powermeter check run.csv --rules gpu.rules --pattern stall.pattern --fail-at 0.5 --json -",
           [arguments] { return run_check(*arguments); }};
 }

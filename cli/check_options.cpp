@@ -89,4 +89,12 @@ check::CheckRequest CheckArguments::load(ReportRequest& logs) const {
   return request;
 }
 
+void fit_window_to_jobs(const check::CheckRequest& checks, ReportRequest& logs) {
+  if (checks.jobs.empty()) return;
+  Time end = Time::min();
+  for (const check::Job& job : checks.jobs) end = std::max(end, job.span.to);
+  if (!logs.from) logs.from = {TimeSpec::Base::epoch, checks.jobs.front().span.from.time_since_epoch()};
+  if (!logs.to && end != Time::max()) logs.to = {TimeSpec::Base::epoch, end.time_since_epoch()};
+}
+
 }  // namespace powermeter::cli

@@ -22,4 +22,7 @@ struct CheckArguments {
   [[nodiscard]] check::CheckRequest load(ReportRequest& logs) const;
 };
 
+/// Sets the ends of the window that are not given, so that a server is asked only for the time of the jobs.
+void fit_window_to_jobs(const check::CheckRequest& checks, ReportRequest& logs);
+
 }  // namespace powermeter::cli

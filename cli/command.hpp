@@ -57,6 +57,7 @@ Command learn_command();
 Command fold_command();
 Command watch_command();
 Command serve_command();
+Command status_command();
 Command devices_command();
 Command list_command();
 Command doctor_command();

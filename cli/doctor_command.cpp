@@ -8,8 +8,10 @@
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
+#include "drivers/transport/port_holder.hpp"
 #include "drivers/transport/port_name.hpp"
 #include "drivers/transport/usb_adapter.hpp"
+#include "service/daemon/daemon_diagnosis.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -26,8 +28,15 @@ class Doctor {
   int run(const DoctorArguments& arguments) {
     Configuration configuration("", "");
     try {
-      configuration = Configuration::load(arguments.meter.config);
-      if (!arguments.meter.name_a_meter()) report(check_configuration(configuration));
+      const bool goes_by_port = arguments.meter.meter.empty() && arguments.meter.name_a_meter();
+      configuration = goes_by_port ? Configuration::load(arguments.meter.config)
+                                   : Configuration::load_keeping_faults(arguments.meter.config);
+      const auto ask_daemon = [&](const std::string& section, const std::string& port) {
+        const std::string url =
+            PortName(port).is_daemon() ? port : service::find_served_meter(configuration, section, port);
+        return url.empty() ? std::nullopt : std::optional(service::check_served_meter(url));
+      };
+      if (!arguments.meter.name_a_meter()) report(check_configuration(configuration, ask_daemon));
     } catch (const InputError& error) {
       report({{Level::problem, error.what(), "edit that file; the manual page lists its keys"}});
       if (!arguments.meter.meter.empty()) return failure;
@@ -44,7 +53,7 @@ class Doctor {
 
  private:
   void report(const Diagnoses& findings) {
-    constexpr std::array labels{"ok", "warning", "PROBLEM"};
+    constexpr std::array labels{"ok", "untried", "warning", "PROBLEM"};
     for (const Diagnosis& finding : findings) {
       problems_ += finding.level == Level::problem ? 1 : 0;
       write_result("-", fmt::format("{:9}{}\n{}", labels.at(static_cast<std::size_t>(finding.level)), finding.text,
@@ -64,7 +73,21 @@ class Doctor {
       apply_settings(selection.settings, options);
       options.quantities.clear();
 
-      for (const std::string& port : ports_of(options)) report(check_port(port));
+      const std::vector<std::string> ports = ports_of(options);
+      const bool may_be_served =
+          !PortName(options.port).is_daemon() && (!arguments.meter.flags.contains("port") || !ports.empty());
+      if (const std::string url = may_be_served ? service::find_served_meter(configuration, selection.meter,
+                                                                             ports.empty() ? "" : ports.front())
+                                                : "";
+          !url.empty()) {
+        report({service::check_served_meter(url)});
+        options = {.port = url, .duration = arguments.duration, .reconnect = false};
+      } else {
+        for (const std::string& port : ports) {
+          report(check_port(port));
+          if (find_holder(port)) return;
+        }
+      }
       if (problems_ > problems_before) return;
       if (options.device.empty() && !PortName(options.port).is_daemon()) {
         report({{Level::warning, "the meter itself was not tried", "give --device"}});

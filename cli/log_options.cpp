@@ -16,7 +16,7 @@ Command::Group log_options(ReportRequest& request) {
   return {"Logs",
           {
               {"LOG", "LOG",
-               "Logs, captures, http://host:port/NAME, or -. A rotated log goes by its name without .partNNNN",
+               "Logs, captures, a store's folder, http://host:port/NAME, or -. A rotated log has no .partNNNN here",
                add_text(request.logs), true},
               {"--from", "TIME", "Unix seconds, ISO 8601, 10s after the first row, or -10s before the last",
                set_time(request.from)},
@@ -28,6 +28,19 @@ Command::Group log_options(ReportRequest& request) {
           }};
 }
 
+Command::Group cluster_options(service::ClusterQuery& cluster, Command::Group& logs) {
+  logs.options.front().names = "[LOG]";
+  return {
+      "A time-series server, in place of logs",
+      {
+          {"--prometheus", "URL", "Prometheus or VictoriaMetrics, such as http://monitor:9090. It needs --from",
+           [&](const std::string& text) { cluster.server = service::HttpUrl::parse_server(text); }},
+          {"--query", "EXPR", "Any series of watts, or labels in braces to choose among powermeter's counters",
+           set_text(cluster.query)},
+          {"--node-label", "LABEL", "The label that names a node (default: instance)", set_text(cluster.node_label)},
+      }};
+}
+
 NamedPaths inputs_of(const ReportRequest& request, NamedPaths others) {
   others.insert(others.end(), {{"--events", request.events}, {"--calibration", request.calibration}});
   for (const std::string& log : request.logs)
@@ -35,7 +48,11 @@ NamedPaths inputs_of(const ReportRequest& request, NamedPaths others) {
   return others;
 }
 
-void prepare_to_read(ReportRequest& request) {
+void prepare_to_read(ReportRequest& request, const service::ClusterQuery& cluster) {
+  if (request.logs.empty() == !cluster.server) throw InputError("give either a LOG, or --prometheus URL");
+  if (!cluster.server && !cluster.query.empty()) throw InputError("--query needs --prometheus");
+  if (cluster.server && (request.idle || !request.events.empty() || !request.calibration.empty()))
+    throw InputError("--idle, --events and --calibration are for logs, and not for --prometheus");
   service::resolve_remote_logs(request);
   constexpr auto between_updates = std::chrono::milliseconds(100);
   request.on_progress = [next = boot_time() + between_updates, between_updates](double share) mutable {
@@ -43,13 +60,18 @@ void prepare_to_read(ReportRequest& request) {
     next = boot_time() + between_updates;
     show_progress(share, "reading");
   };
+  if (cluster.server) service::fetch_cluster_logs(cluster, request);
 }
 
-LogReport read_logs(ReportRequest request, const ResultFiles& files, const CheckArguments& checks) {
+LogReport read_logs(ReportRequest request, const ResultFiles& files, const CheckArguments& checks,
+                    const service::ClusterQuery& cluster) {
   files.check(inputs_of(request, checks.inputs()));
   std::optional<check::CheckReport> checked;
   const check::CheckRequest rules = checks.are_given() ? checks.load(request) : check::CheckRequest();
-  prepare_to_read(request);
+  if (cluster.server) fit_window_to_jobs(rules, request);
+  prepare_to_read(request, cluster);
+  for (Warning& warning : warn_of_stored_logs_left_out(request.logs, request.from || request.to))
+    request.warnings.push_back(std::move(warning));
   if (checks.are_given()) {
     if (!std::all_of(request.logs.begin(), request.logs.end(), can_read_twice))
       throw InputError(

@@ -13,6 +13,7 @@ namespace {
 
 struct ReportArguments {
   ReportRequest request;
+  service::ClusterQuery cluster;
   CheckArguments checks;
   ResultFiles files;
 };
@@ -21,7 +22,7 @@ int run_report(ReportArguments& arguments) {
   const ResultFiles& files = arguments.files;
   if (arguments.request.idle == std::chrono::microseconds(0)) throw InputError("--idle must be above 0");
   arguments.request.wants_traces = !files.html.empty();
-  const LogReport report = read_logs(arguments.request, files, arguments.checks);
+  const LogReport report = read_logs(arguments.request, files, arguments.checks, arguments.cluster);
   files.show(results_text(report.results, true));
   print_whole_to_stderr(format_warnings(report.results.warnings));
   files.write(report.results, true);
@@ -36,13 +37,15 @@ Command report_command() {
   Command::Group logs = log_options(arguments->request);
   logs.options.push_back({"--idle", "TIME", "Take this much of the log's start as a baseline, and give net joules",
                           set_duration(arguments->request.idle)});
+  const Command::Group cluster = cluster_options(arguments->cluster, logs);
   Command::Group results = arguments->files.options();
   results.options.insert(results.options.begin(),
                          {"--html", "FILE", "Write one page with plots and tables", set_text(arguments->files.html)});
   return {"report",
           "Give the joules, watts and percentiles of logs",
-          {logs, arguments->checks.options(), results},
+          {logs, cluster, arguments->checks.options(), results},
           "  powermeter report run.csv\n"
+          "  powermeter report /var/lib/powermeter/rails --from -1d\n"
           "  powermeter report week.csv.zst --from 2026-03-01T09:00 --to 2026-03-01T17:00 --json -\n"
           "  powermeter report wall.csv rails.csv --from 10s --to -10s --html report.html",
           [arguments] { return run_report(*arguments); }};

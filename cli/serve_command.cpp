@@ -2,13 +2,14 @@
 #include <unistd.h>
 
 #include <array>
+#include <csignal>
 #include <cstdlib>
-#include <list>
 #include <memory>
 
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
+#include "cli/meter_plans.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
 #include "cli/stop_signals.hpp"
@@ -23,7 +24,6 @@ namespace powermeter::cli {
 namespace {
 
 using namespace std::chrono_literals;
-using service::MeterPlan;
 
 struct ServeArguments {
   MeterArguments source;
@@ -59,6 +59,9 @@ void settle_daemon(ServeArguments& arguments) {
   };
   require_for("--keep", !daemon.store.empty(), "--store");
   require_for("--keep-size", !daemon.store.empty(), "--store");
+  for (const char* const option : {"--keep-means", "--compress", "--backfill"})
+    require_for(option, !daemon.store.empty(), "--store");
+  require_for("--backfill", daemon.graphite || daemon.influx, "--graphite or --influx");
   require_for("--pmlib-watts", daemon.pmlib.has_value(), "--pmlib");
   require_for("--graphite-every", daemon.graphite.has_value(), "--graphite");
   require_for("--influx-every", daemon.influx.has_value(), "--influx");
@@ -75,53 +78,6 @@ void settle_daemon(ServeArguments& arguments) {
   if (daemon.host.empty()) daemon.host = short_host_name();
   daemon.token = load_token(arguments.token_file, service::token_variable);
   if (daemon.influx) daemon.influx_token = load_token(arguments.influx_token_file, "POWERMETER_INFLUX_TOKEN");
-}
-
-std::vector<std::string> configured_meters(const Configuration& configuration) {
-  std::vector<std::string> names;
-  for (const Configuration::Section& section : configuration.sections()) {
-    const auto port = section.settings.find("port");
-    // It may well be this very daemon.
-    if (port == section.settings.end() || !PortName(port->second.value).is_daemon()) names.push_back(section.name);
-  }
-  if (names.empty()) {
-    throw InputError(
-        fmt::format("{} has no meter to serve; add one, or give --device and a PORT", configuration.path()));
-  }
-  return names;
-}
-
-void plan_meters(ServeArguments& arguments, std::list<ResolvedSource>& sources) {
-  const Configuration configuration = Configuration::load(arguments.source.config);
-  std::vector<std::string> names = arguments.meters;
-  if (names.empty())
-    names = arguments.source.name_a_meter() ? std::vector<std::string>(1) : configured_meters(configuration);
-  if (names.size() > service::most_served_meters)
-    throw InputError("that is over the limit of 64 meters; choose with --meter");
-  if (names.size() > 1) refuse_flags_for_several(arguments.source.flags);
-  if (names.size() > 1 && !arguments.name.empty())
-    throw InputError("--name is for one meter; several have their sections' names");
-
-  for (const std::string& name : names) {
-    const Configuration::Section* const section = configuration.find(name);
-    MeterPlan& plan = arguments.daemon.meters.emplace_back(MeterPlan{section != nullptr ? section->name : name, {}});
-    try {
-      const Selection selection = select_meter(configuration, name, arguments.source.flags);
-      for (const std::string& warning : selection.warnings) say("warning: " + warning);
-      apply_settings(selection.settings, plan.options);
-      plan.port = port_label(plan.options);
-      plan.name = !arguments.name.empty()           ? arguments.name
-                  : !selection.meter.empty()        ? selection.meter
-                  : PortName(plan.port).is_daemon() ? service::MeterAddress::parse(plan.port).meter
-                                                    : plan.options.device;
-      const ResolvedSource& source = sources.emplace_back(plan.options);
-      plan.options = source.options();
-      plan.extras = source.extras();
-    } catch (const InputError& error) {
-      if (names.size() == 1 || section == nullptr) throw;
-      plan.fault = error.what();
-    }
-  }
 }
 
 void announce(const service::Daemon& daemon, const service::DaemonOptions& options) {
@@ -149,18 +105,21 @@ void raise_descriptor_limit() {
 int run_serve(ServeArguments& arguments) {
   exit_on_stop_signals();
   settle_daemon(arguments);
-  std::list<ResolvedSource> sources;
-  plan_meters(arguments, sources);
+  // Until there is a daemon to reload, there is nothing to do about it.
+  static_cast<void>(std::signal(SIGHUP, SIG_IGN));
   raise_descriptor_limit();
-  service::Daemon daemon(arguments.daemon);
+  service::Daemon daemon(arguments.daemon,
+                         [&] { return plan_meters(arguments.source, arguments.meters, arguments.name); });
 
   Flag stop;
   Flag is_over;
-  const StopSignals signals([&] {
-    stop.raise();
-    // A hung disk or name server must not keep us. The store is repaired at the next start.
-    if (is_over.sleep(15s)) std::_Exit(failure);
-  });
+  const StopSignals signals(
+      [&] {
+        stop.raise();
+        // A hung disk or name server must not keep us. The store is repaired at the next start.
+        if (is_over.sleep(15s)) std::_Exit(failure);
+      },
+      [&] { daemon.ask_for_reload(); });
   announce(daemon, arguments.daemon);
   daemon.run(stop, say);
   is_over.raise();
@@ -194,25 +153,47 @@ Command::Group access_options(ServeArguments& arguments) {
                    daemon.allowed.push_back(service::Network::parse(text));
                },
                true},
+              {"--allow-host", "NAME",
+               "Answer requests that call this machine so, such as by an alias; give it again for more",
+               [&](const std::string& list) {
+                 for (const std::string_view name : split(list, ',')) {
+                   if (name.empty() || name.find_first_of("/* ") != std::string_view::npos)
+                     throw InputError("expected a host's name, such as power.example.org");
+                   daemon.allowed_host_names.emplace_back(name);
+                 }
+               },
+               true},
               {"--token-file", "FILE", "HTTP needs the bearer token in this file (default: $POWERMETER_TOKEN)",
                set_text(arguments.token_file)},
           }};
 }
 
+/// A bare number would be seconds, which nobody means here.
+template <typename Target>
+Setter set_age(Target& target, Micros least) {
+  return [&target, least](const std::string& text) {
+    const Micros age = to_duration(text);
+    if (parse_number(text).value_or(0) != 0 || age < least)
+      throw InputError("expected a time with its unit, such as 30d");
+    target = age;
+  };
+}
+
 Command::Group store_options(service::DaemonOptions& daemon) {
-  return {"Store",
+  service::GivenRetention& retention = daemon.retention;
+  return {"Store (it remembers its limits)",
           {
               {"--store", "DIR", "Keep every row here", set_text(daemon.store)},
-              {"--keep", "TIME", "Remove rows that are older (default 30d)",
+              {"--compress", "", "Keep finished logs as .csv.zst, in about a seventh of the room",
+               set_flag(daemon.compresses)},
+              {"--keep", "TIME", "Thin rows that are older to one-second means (at first 30d)",
+               set_age(retention.keep, 1s)},
+              {"--keep-means", "TIME", "Remove means that are older; 0 keeps none (at first 1y)",
+               set_age(retention.keep_means, 0s)},
+              {"--keep-size", "SIZE", "Thin and remove the oldest rows to stay within this (at first 10GB)",
                [&](const std::string& text) {
-                 daemon.keep = to_duration(text);
-                 if (parse_number(text) || daemon.keep < 1s)
-                   throw InputError("expected a time with its unit, such as 30d");
-               }},
-              {"--keep-size", "SIZE", "Remove the oldest rows to stay within this (default 10GB)",
-               [&](const std::string& text) {
-                 daemon.keep_bytes = to_bytes(text).value_or(0);
-                 if (daemon.keep_bytes < 100000) throw InputError("expected a size such as 50GB, of at least 100kB");
+                 retention.bytes = to_bytes(text).value_or(0);
+                 if (retention.bytes < 100000) throw InputError("expected a size such as 50GB, of at least 100kB");
                }},
           }};
 }
@@ -226,11 +207,13 @@ Command::Group push_options(ServeArguments& arguments) {
               {"--graphite-every", "TIME", "The finest step of its storage schema (default 60s)",
                set_interval(daemon.graphite_every, 1s, "whole seconds")},
               {"--influx", "URL", "Push line protocol, such as to http://db:8086/write?db=power",
-               [&](const std::string& text) { daemon.influx = service::HttpUrl::parse(text, 80); }},
+               [&](const std::string& text) { daemon.influx = service::HttpUrl::parse_server(text); }},
               {"--influx-every", "TIME", "Push means over this interval (default: every row)",
                set_interval(daemon.influx_every, 1ms, "whole milliseconds")},
               {"--influx-token-file", "FILE", "Its token (default: $POWERMETER_INFLUX_TOKEN)",
                set_text(arguments.influx_token_file)},
+              {"--backfill", "TIME", "A sink that is new to the store first gets this much of the past, such as 30d",
+               set_age(daemon.backfill, 1s)},
               {"--host-name", "NAME", "What to call this machine there (default: its short name)",
                [&](const std::string& text) {
                  if (printable(text, 255) != text) throw InputError("expected one line of UTF-8, of up to 255 bytes");

@@ -23,7 +23,10 @@ namespace {
 [[noreturn]] void serve_until_parent_ends(sim::Simulator& simulator, pid_t parent) noexcept {
   ::setpgid(0, 0);  // A meter does not notice Ctrl-C or Ctrl-Z.
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(stream);
+  // A daemon that reloads has ports, locks and sockets open, which must close when it closes them.
+  const auto own = static_cast<unsigned>(simulator.fd());
+  ::close_range(0, own - 1, 0);
+  ::close_range(own + 1, ~0U, 0);
   if (::getppid() == parent) simulator.run(Flag());
   ::_exit(0);
 }

@@ -29,7 +29,8 @@ inline std::string port_label(const Options& options) {
 }
 
 /// The source that options name, with a way to daemons, and `sim` resolved to a simulator that lasts as long as this.
-/// The simulator is a process of its own, so its work is not counted as the reader's. Make it before other threads.
+/// The simulator is a process of its own, so its work is not counted as the reader's. It ends with the thread
+/// that made it.
 class ResolvedSource {
  public:
   explicit ResolvedSource(Options options, double simulator_speed = 1);

@@ -14,12 +14,12 @@ void exit_on_stop_signals() {
   ::sigaction(SIGTERM, &action, nullptr);
 }
 
-StopSignals::StopSignals(std::function<void()> on_signal) {
+StopSignals::StopSignals(std::function<void()> on_signal, std::function<void()> on_hangup) {
   sigset_t signals{};
   ::sigemptyset(&signals);
   ::sigaddset(&signals, SIGINT);
   ::sigaddset(&signals, SIGTERM);
-  if (!is_signal_ignored(SIGHUP)) ::sigaddset(&signals, SIGHUP);
+  if (on_hangup || !is_signal_ignored(SIGHUP)) ::sigaddset(&signals, SIGHUP);
   ::pthread_sigmask(SIG_BLOCK, &signals, &blocked_before_);
   // From here on, a signal that we miss must not pass for success.
   const struct sigaction usual {};
@@ -28,9 +28,12 @@ StopSignals::StopSignals(std::function<void()> on_signal) {
   signals_ = UniqueFd(::signalfd(-1, &signals, SFD_CLOEXEC));
   if (!signals_) throw_errno("signalfd");
 
-  thread_ = std::thread([this, on_signal = std::move(on_signal)] {
-    was_signalled_ = closing_.wait(signals_.get(), POLLIN, forever) == Flag::Woken::by_descriptor;
-    if (was_signalled_) on_signal();
+  thread_ = std::thread([this, on_signal = std::move(on_signal), on_hangup = std::move(on_hangup)] {
+    while (!was_signalled_ && closing_.wait(signals_.get(), POLLIN, forever) == Flag::Woken::by_descriptor) {
+      signalfd_siginfo signal{};
+      was_signalled_ = !on_hangup || ::read(signals_.get(), &signal, sizeof signal) < 0 || signal.ssi_signo != SIGHUP;
+      was_signalled_ ? on_signal() : on_hangup();
+    }
   });
 }
 

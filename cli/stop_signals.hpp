@@ -15,7 +15,8 @@ void exit_on_stop_signals();
 /// Make it before any other thread, since threads inherit which signals are blocked.
 class StopSignals {
  public:
-  explicit StopSignals(std::function<void()> on_signal);
+  /// With `on_hangup`, SIGHUP calls that instead, as often as it comes.
+  explicit StopSignals(std::function<void()> on_signal, std::function<void()> on_hangup = {});
   ~StopSignals();
 
  private:

@@ -1,6 +1,7 @@
 pkg_check_modules(serialport REQUIRED IMPORTED_TARGET GLOBAL libserialport)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET GLOBAL libzstd)
 find_package(ZLIB REQUIRED)
+pkg_check_modules(xxhash REQUIRED libxxhash)
 pkg_check_modules(icu REQUIRED IMPORTED_TARGET GLOBAL icu-uc icu-i18n)
 
 powermeter_layer(base SOURCES base/*.cpp USES fmt::fmt PkgConfig::icu Threads::Threads)

@@ -51,6 +51,7 @@ class TerminalEndpoint final : public Endpoint {
   }
 
   [[nodiscard]] std::optional<int> host_baud() const override { return terminal_baud(terminal_.master.get()); }
+  [[nodiscard]] int fd() const override { return terminal_.master.get(); }
   void unplug() override { close(); }
 
   void plug_in() override {
@@ -90,6 +91,8 @@ class TcpEndpoint final : public Endpoint {
 
   void send(Bytes bytes) override { ::send(client_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL); }
   [[nodiscard]] std::optional<int> host_baud() const override { return std::nullopt; }
+
+  [[nodiscard]] int fd() const override { return listener_.get(); }
 
   void unplug() override {
     client_.reset();

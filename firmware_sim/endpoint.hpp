@@ -27,6 +27,9 @@ class Endpoint {
   /// The rate that the host has set, where there is one.
   [[nodiscard]] virtual std::optional<int> host_baud() const = 0;
 
+  /// The one on which a host arrives.
+  [[nodiscard]] virtual int fd() const = 0;
+
   virtual void unplug() = 0;
   virtual void plug_in() = 0;
 };

@@ -56,6 +56,8 @@ class Simulator {
   /// Makes the port appear. Call it once, before `address` and `run`.
   void plug_in();
 
+  [[nodiscard]] int fd() const { return endpoint_->fd(); }
+
   /// Serves until `stop` is raised.
   void run(const Flag& stop);
 

@@ -1,8 +1,10 @@
 find_package(Boost 1.71 CONFIG REQUIRED)
+# Only its header is used here. The program loads it when it needs it.
+pkg_check_modules(curl REQUIRED libcurl>=7.66)
 
 powermeter_layer(client
   SOURCES client/*.cpp protocols/http/*.cpp protocols/net/channel.cpp
-  EXCEPT client/remote_log.cpp protocols/http/server.cpp
+  EXCEPT client/remote_log.cpp protocols/http/server.cpp protocols/http/web_client.cpp
   USES powermeter_drivers powermeter_energy)
 
 set(type_of.html text/html)
@@ -20,9 +22,19 @@ configure_file(page/files.cpp.in page_files.cpp @ONLY)
 
 powermeter_layer(service UNITY
   SOURCES daemon/*.cpp store/*.cpp protocols/api/*.cpp protocols/net/*.cpp protocols/pmlib/*.cpp protocols/push/*.cpp
-          protocols/http/server.cpp client/remote_log.cpp ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp
+          protocols/prometheus/*.cpp protocols/http/server.cpp protocols/http/web_client.cpp client/remote_log.cpp
+          ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp
   EXCEPT protocols/net/channel.cpp
-  USES powermeter_analysis powermeter_client)
+  USES powermeter_analysis powermeter_client ${CMAKE_DL_LIBS})
 
-install(FILES daemon/powermeter.service DESTINATION lib/systemd/system)
+# The prefix is known only at the installation, since a package and `cmake --install --prefix` have their own.
+install(CODE "
+  set(installed_programs \"${CMAKE_INSTALL_BINDIR}\")
+  set(installed_docs \"${CMAKE_INSTALL_DOCDIR}\")
+  cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE prefix)
+  cmake_path(ABSOLUTE_PATH installed_programs BASE_DIRECTORY \"\${prefix}\")
+  cmake_path(ABSOLUTE_PATH installed_docs BASE_DIRECTORY \"\${prefix}\")
+  configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/daemon/powermeter.service.in\" \"${CMAKE_CURRENT_BINARY_DIR}/powermeter.service\" @ONLY)")
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/powermeter.service DESTINATION lib/systemd/system)
+install(FILES daemon/powermeter.sysusers DESTINATION lib/sysusers.d RENAME powermeter.conf)
 install(FILES grafana.json DESTINATION ${CMAKE_INSTALL_DATADIR}/powermeter)

@@ -23,14 +23,19 @@ using Level = Diagnosis::Level;
 constexpr const char* remove_brltty =
     "unless you use a braille display: sudo apt remove brltty, then plug the meter in again";
 
+bool is_running(std::string_view program) {
+  return !find_processes(program).empty();
+}
+
 std::string install_rule(const std::string& port) {
   return fmt::format(
       "powermeter list --udev {} | sudo tee -a /etc/udev/rules.d/69-powermeter-local.rules, then plug it in again",
       port);
 }
 
-void check_presence(const Configuration& configuration, const Configuration::Section& section, const Options& options,
-                    Diagnoses& findings) {
+/// Returns the port that the meter is on, or nothing if it is not there.
+std::optional<std::string> check_presence(const Configuration& configuration, const Configuration::Section& section,
+                                          const Options& options, Diagnoses& findings) {
   std::string port = options.usb_serial.empty() ? options.port : "";
   for (const UsbAdapter& adapter : list_usb_adapters()) {
     if (port.empty() && !options.usb_serial.empty() && adapter.serial == options.usb_serial) port = adapter.device;
@@ -39,34 +44,41 @@ void check_presence(const Configuration& configuration, const Configuration::Sec
   if (port.empty() || (port.starts_with('/') && !std::filesystem::exists(port, error))) {
     findings.push_back({Level::warning, fmt::format("[{}]: its meter is not plugged in", section.name),
                         "plug it in; `powermeter list` shows what is"});
-  } else if (const auto owners = sections_for_port(configuration, port);
-             owners.size() > 1 && owners.back() == &section) {
+    return std::nullopt;
+  }
+  if (const auto owners = sections_for_port(configuration, port); owners.size() > 1 && owners.back() == &section) {
     findings.push_back({Level::problem,
                         fmt::format("both [{}] and [{}] describe {}", owners.front()->name, section.name, port),
                         "remove one from " + configuration.path()});
   }
+  return port;
 }
 
-void check_section(const Configuration& configuration, const Configuration::Section& section, Diagnoses& findings) {
+void check_section(const Configuration& configuration, const Configuration::Section& section,
+                   const DaemonQuestion& ask_daemon, Diagnoses& findings) {
   const auto about = [&](std::string_view text) { return fmt::format("[{}]: {}", section.name, text); };
   const std::string edit = fmt::format("edit {}, from row {}", configuration.path(), section.first_row + 1);
   try {
+    if (!section.fault.empty()) throw InputError(section.fault);
     const Selection selection = select_meter(configuration, section.name, {});
     for (const std::string& warning : selection.warnings) findings.push_back({Level::warning, warning, edit});
     Options options;
     apply_settings(selection.settings, options);
-    if (const PortName port(options.port); port.is_daemon()) {
-      port.check();
-      findings.push_back({Level::fine, about("a meter of the daemon at " + printable(options.port))});
+    const bool is_remote = PortName(options.port).is_daemon();
+    if (is_remote) PortName(options.port).check();
+    const std::optional<std::string> port =
+        is_remote ? options.port : check_presence(configuration, section, options, findings);
+    if (const std::optional<Diagnosis> served = ask_daemon(section.name, port.value_or(""))) {
+      findings.push_back({served->level, about(served->text), served->remedy});
       return;
     }
-    check_presence(configuration, section, options, findings);
     const Setup setup = check_options(options);
-    if (setup.device->describes_itself()) {
-      findings.push_back({Level::fine, about(fmt::format("{}, which lists its own sensors", setup.device->title))});
-    } else if (setup.has_values()) {
-      findings.push_back({Level::fine, about(fmt::format("{}, lines {}", setup.device->title,
-                                                         format_line_list(setup.request.lines)))});
+    if (setup.device->describes_itself() || setup.has_values()) {
+      const std::string lines = setup.device->describes_itself() ? "which lists its own sensors"
+                                                                 : "lines " + format_line_list(setup.request.lines);
+      if (port)
+        findings.push_back(
+            {Level::untried, about(fmt::format("{}, {}; `doctor --meter` reads it", setup.device->title, lines))});
     } else {
       findings.push_back({Level::warning, about("it has no calibration, so it gives only counts"),
                           fmt::format("powermeter calibrate --meter '{}'", section.name)});
@@ -103,11 +115,11 @@ void check_line(const SteadyLine& steady, const Device& device, Diagnoses& findi
 
 }  // namespace
 
-Diagnoses check_configuration(const Configuration& configuration) {
+Diagnoses check_configuration(const Configuration& configuration, const DaemonQuestion& ask_daemon) {
   if (configuration.sections().empty()) return {{Level::fine, "no meter is configured yet"}};
   Diagnoses findings{{Level::fine, "the configuration is " + configuration.path()}};
   for (const Configuration::Section& section : configuration.sections())
-    check_section(configuration, section, findings);
+    check_section(configuration, section, ask_daemon, findings);
   return findings;
 }
 
@@ -116,25 +128,29 @@ Diagnoses check_port(const std::string& port) {
   if (!std::filesystem::exists(port, error)) {
     Diagnoses findings{
         {Level::problem, port + " is not there", "plug the meter in; `powermeter list` shows the ports"}};
-    if (find_process("brltty"))
+    if (is_running("brltty"))
       findings.push_back({Level::warning, "brltty is running, and may have seized it", remove_brltty});
     return findings;
   }
   Diagnoses findings;
   if (::access(port.c_str(), R_OK | W_OK) != 0)
     findings.push_back({Level::problem, "no permission to open " + port, permission_advice(port)});
-  if (const std::optional<Process> holder = find_holder(port)) {
+  if (const std::optional<Process> holder = find_holder(port); holder && holder->is_daemon()) {
+    findings.push_back(
+        {Level::untried, fmt::format("{} is read by the daemon, {}; `powermeter status` shows how it fares", port,
+                                     holder->describe())});
+  } else if (holder) {
     findings.push_back({Level::problem, fmt::format("{} is in use by {}", port, holder->describe()),
                         fmt::format("stop it, as with: kill {}", holder->pid)});
   }
   if (const std::optional<UsbAdapter> adapter = usb_adapter_of(port)) {
-    if (find_process("ModemManager") && !has_udev_property(port, "ID_MM_DEVICE_IGNORE=1")) {
+    if (is_running("ModemManager") && !has_udev_property(port, "ID_MM_DEVICE_IGNORE=1")) {
       findings.push_back({Level::warning,
                           fmt::format("ModemManager is running, and will send {} commands when it is plugged in", port),
                           install_rule(port)});
     }
     const bool looks_like_braille = adapter->usb_id() == "1a86:7523" || adapter->usb_id() == "0403:6001";
-    if (looks_like_braille && find_process("brltty")) {
+    if (looks_like_braille && is_running("brltty")) {
       findings.push_back({Level::warning, fmt::format("brltty is running, and may seize {}", port), remove_brltty});
     }
     if (adapter->latency_ms > 1) {
@@ -148,7 +164,7 @@ Diagnoses check_port(const std::string& port) {
 }
 
 Diagnoses explain_no_ports() {
-  if (find_process("brltty"))
+  if (is_running("brltty"))
     return {{Level::problem, "there is no USB serial port, and brltty is running, which seizes some", remove_brltty}};
   return {{Level::warning, "there is no USB serial port",
            "plug the meter in, with a cable that carries data; `sudo dmesg | tail` shows what the kernel saw"}};

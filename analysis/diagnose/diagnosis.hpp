@@ -11,15 +11,17 @@
 namespace powermeter {
 
 struct Diagnosis {
-  enum class Level { fine, warning, problem };
+  enum class Level { fine, untried, warning, problem };
   Level level = Level::fine;
   std::string text;
-  std::string remedy{};  ///< Given for all but `fine`.
+  std::string remedy{};  ///< Given for a warning or a problem.
 };
 using Diagnoses = std::vector<Diagnosis>;
 
 /// Whether each meter's options, table and port hold together.
-Diagnoses check_configuration(const Configuration& configuration);
+/// `ask_daemon` gets a section's name and port, and says how a daemon finds that meter, if one reads it.
+using DaemonQuestion = std::function<std::optional<Diagnosis>(const std::string&, const std::string&)>;
+Diagnoses check_configuration(const Configuration& configuration, const DaemonQuestion& ask_daemon);
 
 /// Permission, holder, adapter latency and meddling services, without opening the port.
 Diagnoses check_port(const std::string& port);

@@ -16,7 +16,8 @@ std::vector<std::size_t> watts_first(const Schema& schema) {
 
 }  // namespace
 
-Averager::Averager(const Schema& schema, Micros interval, bool uses_counts, std::optional<Span> window)
+Averager::Averager(const Schema& schema, Micros interval, bool uses_counts, std::optional<Span> window,
+                   IntervalSums::Edges edges)
     : order_(watts_first(schema)),
       watts_columns_(schema.columns.front().quantity == Quantity::watts ? schema.lines().size() : 0),
       uses_counts_(uses_counts),
@@ -25,12 +26,18 @@ Averager::Averager(const Schema& schema, Micros interval, bool uses_counts, std:
              .summed_lines = watts_columns_,
              .lone_row_period = schema.period(),
              .is_live = !window}),
-      sums_(order_.size(), interval, IntervalSums::Edges::from_start) {}
+      sums_(order_.size(), interval, edges) {}
 
 Batch Averager::add(const Batch& batch) {
   if (!uses_counts_) return add(rule_.add(batch, order_));
   counts_.assign(batch.counts.begin(), batch.counts.end());
   return add(rule_.add({batch.columns, batch.times, {}, counts_}, order_));
+}
+
+Batch Averager::add(const Batch& batch, std::span<const std::size_t> places, const StatedColumns* stated) {
+  std::vector<std::size_t> columns = order_;
+  for (std::size_t& column : columns) column = places[column];
+  return add(rule_.add(batch, columns, stated));
 }
 
 Batch Averager::hurry() {

@@ -12,12 +12,16 @@ namespace powermeter {
 /// Its batches are laid out as `CsvOptions::means` says.
 class Averager {
  public:
-  /// With `uses_counts`, the means are of counts rather than values. An interval is as
-  /// `IntervalSums::Edges::from_start` says. `window` is for stored rows, of which the means cover only that.
-  Averager(const Schema& schema, Micros interval, bool uses_counts, std::optional<Span> window = {});
+  /// With `uses_counts`, the means are of counts rather than values. `window` is for stored rows, of which the means
+  /// cover only that.
+  Averager(const Schema& schema, Micros interval, bool uses_counts, std::optional<Span> window = {},
+           IntervalSums::Edges edges = IntervalSums::Edges::from_start);
 
   /// The means that these rows complete. Valid until the next call.
   Batch add(const Batch& batch);
+
+  /// The same for stored rows, as `EnergyRule::add` takes them. `places` has each of the schema's columns.
+  Batch add(const Batch& batch, std::span<const std::size_t> places, const StatedColumns* stated);
 
   /// For a display: the same for the rows that the energy rule would still hold.
   Batch hurry();

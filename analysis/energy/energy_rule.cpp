@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "analysis/energy/stated_rows.hpp"
 #include "drivers/stream/schema.hpp"
 
 namespace powermeter {
@@ -27,7 +28,8 @@ EnergyRule::EnergyRule(const Options& options)
       held_(options.lines, options.summed_lines),
       given_(held_) {}
 
-const Slices& EnergyRule::add(const Batch& batch, std::span<const std::size_t> columns) {
+const Slices& EnergyRule::add(const Batch& batch, std::span<const std::size_t> columns, const StatedColumns* stated) {
+  if (stated != nullptr && batch.rows() > 0) return add_stated(batch, columns, *stated);
   const std::size_t known = waiting_watts_.size();
   times_.insert(times_.end(), batch.times.begin(), batch.times.end());
   waiting_watts_.resize(known + batch.rows() * columns.size());
@@ -55,12 +57,22 @@ const Slices& EnergyRule::flush() {
   return give(held_.size());
 }
 
-void EnergyRule::skip_to(Time time) {
-  *this = EnergyRule(options_);
-  times_ = {time};
+const Slices& EnergyRule::add_stated(const Batch& batch, std::span<const std::size_t> columns,
+                                     const StatedColumns& stated) {
+  if (times_.size() > 1 || options_.lone_row_period > Micros(0)) cut_waiting_rows(true);
+  add_stated_rows(batch, stated, columns, held_.size() > 0 ? held_.span().to : settled_, was_column_, held_);
+
+  // Plain rows may follow, as if the last of these had been one.
+  const Slice last = held_[held_.size() - 1];
+  times_ = {last.span.to};
   cut_rows_ = 1;
-  last_row_ = settled_ = time;
-  was_last_row_whole_ = true;
+  waiting_watts_.clear();
+  waiting_clipped_.clear();
+  last_row_ = last.span.to;
+  was_last_row_whole_ = false;
+  for (std::size_t line = 0; line < options_.lines; ++line)
+    last_values_[line] = last.cover(line).is_own ? last_row_ : std::nullopt;
+  return give(held_.size());
 }
 
 void EnergyRule::cut_waiting_rows(bool is_end) {

@@ -7,6 +7,7 @@
 #include "analysis/energy/slices.hpp"
 #include "drivers/base/time_span.hpp"
 #include "drivers/stream/rows.hpp"
+#include "drivers/stream/schema.hpp"
 
 namespace powermeter {
 
@@ -36,18 +37,18 @@ class EnergyRule {
 
   /// `columns` has each line's place in the batch, or `no_column`. Returns the slices that no later row can change,
   /// which last until the next call.
-  const Slices& add(const Batch& batch, std::span<const std::size_t> columns);
+  /// With `stated`, the rows say what time they stand for, as means do. Such a row that cannot be right throws
+  /// `InputError`.
+  const Slices& add(const Batch& batch, std::span<const std::size_t> columns, const StatedColumns* stated = nullptr);
 
   /// The rest, as if no more rows came. They still may.
   const Slices& flush();
-
-  /// After `flush`: the time up to this has been accounted for in some other way.
-  void skip_to(Time time);
 
   /// The end of the slices that have been given.
   [[nodiscard]] Time settled() const { return settled_; }
 
  private:
+  const Slices& add_stated(const Batch& batch, std::span<const std::size_t> columns, const StatedColumns& stated);
   void cut_waiting_rows(bool is_end);
   [[nodiscard]] bool keeps_pace(std::size_t row) const;
   [[nodiscard]] Micros period_at(std::size_t row) const;

@@ -153,6 +153,18 @@ void subtract_idle(Figures& figures, const Figures& idle) {
   }
 }
 
+void forget_extremes(Figures& figures) {
+  const auto forget = [](LineFigures& line) {
+    line.least_watts = line.peak_watts = std::nan("");
+    line.percentiles.reset();
+  };
+  forget(figures.total);
+  for (MeterFigures& meter : figures.meters) {
+    forget(meter.sum);
+    std::for_each(meter.lines.begin(), meter.lines.end(), forget);
+  }
+}
+
 Figures mean_of(std::span<const Figures* const> runs) {
   Figures mean = *runs.front();
   if (runs.size() == 1) return mean;

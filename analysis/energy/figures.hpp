@@ -67,6 +67,9 @@ MeterFigures figures_of(const MeterSums& sums, double seconds);
 /// Fills in the idle watts, and the joules above them in the time that counts.
 void subtract_idle(Figures& figures, const Figures& idle);
 
+/// For a window of which only means are left: their extremes and percentiles are not the meter's.
+void forget_extremes(Figures& figures);
+
 /// Counts are totals instead. There must be a run.
 Figures mean_of(std::span<const Figures* const> runs);
 

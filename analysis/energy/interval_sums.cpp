@@ -14,7 +14,7 @@ void IntervalSums::add(const Slice& slice, const Span& window, const Emit& emit)
     open_.add(slice, rest);
     flush(emit);
   } else {
-    if (edges_ == Edges::from_start && open_.has_other_columns_than(slice)) flush(emit);
+    if (edges_ != Edges::on_multiples && open_.has_other_columns_than(slice)) flush(emit);
     for (; !rest.is_empty(); rest.from = edges_ == Edges::on_rows ? rest.to : end_) {
       if (open_.micros == 0)
         end_ = edges_ == Edges::on_multiples ? next_multiple(rest.from, length_) : rest.from + length_;

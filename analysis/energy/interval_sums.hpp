@@ -10,7 +10,7 @@ class IntervalSums {
   enum class Edges {
     on_multiples,  ///< Of the length, since 1970. Holes are passed over.
     from_start,    ///< Laid end to end from the first slice, and again after a hole or a change of lines.
-    on_rows,       ///< At the first row that makes it long enough, and at each hole.
+    on_rows,       ///< At the first row that makes it long enough, at each hole, and at a change of lines.
   };
 
   using Emit = std::function<void(const MeterSums&)>;

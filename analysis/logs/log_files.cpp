@@ -1,13 +1,20 @@
 #include "analysis/logs/log_files.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
 #include <set>
 
+#include <fmt/core.h>
 #include <powermeter/error.hpp>
 
+#include "analysis/logs/stored_logs.hpp"
+#include "drivers/base/directory.hpp"
+#include "drivers/base/text.hpp"
 #include "drivers/recording/compression.hpp"
+#include "drivers/recording/description.hpp"
 #include "drivers/recording/log_paths.hpp"
 #include "drivers/stream/quantities.hpp"
 
@@ -21,6 +28,56 @@ bool is_there(const std::string& path) {
   return fs::exists(path, error);
 }
 
+/// The lines of each log are in its `start`, which is quicker to read than its header.
+LogFiles stored_meter(const std::string& folder, const std::vector<StoredLog>& stored) {
+  LogFiles files{folder, {}, {}, true};
+  std::string known_origin;
+  for (const StoredLog& log : stored) {
+    files.paths.push_back(log.path);
+    if (!is_there(log.events())) continue;
+    files.events.push_back(log.events());
+    const Schema schema = parse_schema(first_line_of(log.events()), log.events());
+    if (std::exchange(known_origin, schema.origin) == schema.origin) continue;
+    const std::vector<Line> older = std::exchange(files.lines, schema.lines());
+    add_new_columns(files.lines, older);
+  }
+  std::stable_sort(files.lines.begin(), files.lines.end(),
+                   [](const Line& a, const Line& b) { return a.number < b.number; });
+  return files;
+}
+
+/// A meter's folder, or a whole store.
+std::vector<LogFiles> stored_meters(std::string folder) {
+  while (folder.size() > 1 && folder.ends_with('/')) folder.pop_back();
+  if (const std::vector<StoredLog> stored = distinct_stored_logs(folder); !stored.empty())
+    return {stored_meter(folder, stored)};
+  std::vector<LogFiles> meters;
+  for (const fs::path& inner : list_directory(folder)) {
+    if (const std::vector<StoredLog> stored = distinct_stored_logs(inner); !stored.empty())
+      meters.push_back(stored_meter(inner, stored));
+  }
+  if (!meters.empty()) return meters;
+  if (::access(folder.c_str(), R_OK | X_OK) != 0)
+    throw InputError(describe_errno("cannot read " + folder) + "; the service's store is open to the group powermeter");
+  throw InputError(folder + " is a directory with no logs of a daemon's store; name the logs in it");
+}
+
+void find_events(LogFiles& log) {
+  // The events count the rows that the means were made of.
+  if (const std::optional<StoredLog> stored = StoredLog::at(log.name);
+      stored && stored->form == StoredLog::Form::means) {
+    log.has_chosen_parts = true;
+    if (is_there(stored->events())) log.events.push_back(stored->events());
+  }
+  // The log may have been compressed, or unpacked, since it was written.
+  const std::string plain =
+      compression_of(log.name) == Compression::none ? log.name : fs::path(log.name).replace_extension().string();
+  for (const std::string& name : {log.name, plain, plain + ".zst", plain + ".gz"}) {
+    const bool is_its_own = name == log.name || name == plain || !is_there(name);
+    if (log.events.empty() && is_its_own && is_there(events_path_of(name))) log.events.push_back(events_path_of(name));
+  }
+}
+
 bool are_distinct(const std::vector<std::string>& names) {
   return std::set(names.begin(), names.end()).size() == names.size();
 }
@@ -32,24 +89,38 @@ std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const Ev
   std::map<std::string, std::map<int, std::string>> parts;
   std::set<fs::path> seen;
   std::set<std::string> with_chosen_parts;
-  const auto add = [&](const std::string& log, int number, const std::string& path) {
+  std::vector<LogFiles> folders;
+  const auto claim = [&](const std::string& path) {
+    // The forms of a stored log are the same log.
+    const std::optional<StoredLog> stored = StoredLog::at(path);
     std::error_code error;
-    const fs::path real = fs::canonical(path, error);
+    const fs::path real = fs::weakly_canonical(fs::absolute(stored ? stored->events() : path, error), error);
     if (!seen.insert(error ? fs::path(path) : real).second)
       throw InputError(path + " is given twice, and would be counted twice");
+  };
+  const auto add = [&](const std::string& log, int number, const std::string& path) {
+    claim(path);
     if (!parts.contains(log)) logs.push_back({log, {}, {}});
     parts[log][number] = path;
   };
   for (const std::string& path : paths) {
+    if (std::error_code error; fs::is_directory(path, error)) {
+      for (LogFiles& meter : stored_meters(path)) {
+        std::for_each(meter.paths.begin(), meter.paths.end(), claim);
+        folders.push_back(std::move(meter));
+      }
+      continue;
+    }
     const std::vector<int> numbers = path == "-" || is_there(path) ? std::vector<int>{} : existing_parts(path);
     for (const int number : numbers) add(path, number, part_path(path, number));
     // A pattern such as run* takes the events along.
-    if (!numbers.empty() || (path.ends_with(events_path_of({})) && paths.size() > 1)) continue;
+    if (!numbers.empty() || ((path.ends_with(events_path_of({})) || path.ends_with(".csv.index")) && paths.size() > 1))
+      continue;
     const Part part = as_part(path).value_or(Part{path, 0});
     add(part.log, part.number, path);
     if (part.number > 0) with_chosen_parts.insert(part.log);
   }
-  if (logs.empty()) throw InputError("these are all events files; name the log");
+  if (logs.empty() && folders.empty()) throw InputError("these are all events files; name the log");
 
   for (LogFiles& log : logs) {
     log.has_chosen_parts = with_chosen_parts.contains(log.name);
@@ -60,16 +131,32 @@ std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const Ev
       last = number;
       log.paths.push_back(path);
     }
-    // The log may have been compressed, or unpacked, since it was written.
-    const std::string plain =
-        compression_of(log.name) == Compression::none ? log.name : fs::path(log.name).replace_extension().string();
-    for (const std::string& name : {log.name, plain, plain + ".zst", plain + ".gz"}) {
-      const bool is_its_own = name == log.name || name == plain || !is_there(name);
-      if (log.events.empty() && is_its_own && is_there(events_path_of(name)))
-        log.events.push_back(events_path_of(name));
-    }
+    find_events(log);
   }
+  logs.insert(logs.end(), folders.begin(), folders.end());
   return logs;
+}
+
+std::vector<Warning> warn_of_stored_logs_left_out(const std::vector<std::string>& paths, bool has_window) {
+  std::map<std::string, std::set<Time>> given;
+  for (const std::string& path : paths) {
+    if (const std::optional<StoredLog> log = StoredLog::at(path))
+      given[log->folder().empty() ? "." : log->folder()].insert(log->first);
+  }
+  std::vector<Warning> warnings;
+  for (const auto& entry : given) {
+    std::vector<StoredLog> others = distinct_stored_logs(entry.first);
+    std::erase_if(others, [&](const StoredLog& log) { return entry.second.contains(log.first); });
+    if (others.empty()) continue;
+    // That is what a script gets which says *.csv, and means them all. With a window, its coverage tells.
+    const bool lacks_packed = std::any_of(others.begin(), others.end(),
+                                          [](const StoredLog& log) { return log.form != StoredLog::Form::plain; });
+    warnings.push_back({"part_of_store",
+                        fmt::format("{} has {} more, which are left out; give the folder itself for all of its rows",
+                                    entry.first, count_of(others.size(), "log")),
+                        lacks_packed && !has_window});
+  }
+  return warnings;
 }
 
 std::vector<std::string> name_meters(const std::vector<LogFiles>& logs) {

@@ -79,6 +79,8 @@ class LogPass {
         windows_[id].meters[meter] = account.take(id, total_seconds(windows_[id].spans));
       }
     }
+    // So that a thousand nodes do not all hold their values at once.
+    if (request_.from && request_.to) windows_[0].meters[meter] = account.take(0, total_seconds(windows_[0].spans));
   }
 
   [[nodiscard]] Span whole_span() const {
@@ -94,13 +96,17 @@ class LogPass {
     std::vector<MeterFigures> meters;
     for (std::optional<MeterFigures>& taken : window.meters)
       meters.push_back(taken ? std::move(*taken) : accounts_[meters.size()].take(id, seconds));
-    return Figures::of(std::move(meters), seconds);
+    Figures figures = Figures::of(std::move(meters), seconds);
+    if (window.spans.front().from < means_until_) forget_extremes(figures);
+    return figures;
   }
 
   LogReport finish() {
     Timeline& timeline = report_.timeline;
     Results& results = report_.results;
     const Span whole = timeline.span = whole_span();
+    means_until_ = logs_.means_until();
+    if (whole.from < means_until_) logs_.warn(means_warning(means_until_));
     Measurement run{whole, take(0, whole)};
     std::size_t id = 1;
     for (Sections::Section& section : timeline.sections) {
@@ -155,6 +161,7 @@ class LogPass {
   LogSet logs_;
   std::vector<EnergyAccount> accounts_;
   Time end_ = Time::min();
+  Time means_until_ = Time::min();
   std::vector<Window> windows_;
   LogReport report_;
 };

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 #include <powermeter/error.hpp>
 
+#include "analysis/logs/stored_logs.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/recording/event_format.hpp"
 #include "drivers/recording/log_paths.hpp"
@@ -58,7 +59,7 @@ bool are_of_one_store(const std::vector<LogFiles>& logs) {
   const std::filesystem::path folder = std::filesystem::path(logs.front().name).parent_path();
   return std::all_of(logs.begin(), logs.end(), [&](const LogFiles& log) {
     const std::filesystem::path path = log.name;
-    return path.parent_path() == folder && is_stored_log_name(path.filename().string());
+    return path.parent_path() == folder && StoredLog::at(log.name);
   });
 }
 
@@ -75,31 +76,50 @@ LogSet::LogSet(const ReportRequest& request) : request_(request) {
     if (is_loss(event)) losses.push_back(Loss::of(event));
     if (is_data_fault(event)) faults.push_back(event);
   };
+  warnings = request_.warnings;
+  for (const FetchedLog& log : request_.fetched)
+    logs_.push_back({.name = log.name, .paths = {log.name}, .events = {}, .lines = log.lines, .fetched = &log});
+  if (logs_.empty()) find_logs();
+  open_meters();
+  choose_limits();
+  for (Meter& meter : meters) {
+    if (!request_.idle && meter.rows_written == 0) meter.source->skip_stored_logs_outside(limits);
+  }
+}
+
+void LogSet::find_logs() {
   logs_ = group_logs(request_.logs, sink_);
   for (LogFiles& log : logs_) {
-    if (request_.remote.contains(log.name)) log.remote = request_.remote.at(log.name);
-    if (log.remote && !log.remote->warning.empty()) warn({"meter_down", log.remote->warning});
+    if (!request_.remote.contains(log.name)) continue;
+    const RemoteLog& remote = log.remote.emplace(request_.remote.at(log.name));
+    log.paths.resize(remote.parts, log.name);
+    log.lines = remote.lines;
+    if (!remote.warning.empty()) warn({"meter_down", remote.warning});
   }
   if (request_.remote.empty()) join_logs();
   if (logs_.size() > most_meters)
     throw InputError("there are more than the limit of 256 logs, not counting those that follow one another");
-  open_meters();
-  choose_limits();
+}
+
+Time LogSet::means_until() const {
+  Time until = Time::min();
+  for (const Meter& meter : meters) until = std::max(until, meter.source->means_until());
+  return until;
 }
 
 std::string LogSet::title() const {
+  if (!request_.fetched.empty()) return request_.logs.front();
   std::vector<std::string> names;
   for (const LogFiles& log : logs_) names.push_back(log.name == "-" ? "standard input" : log.name);
-  if (logs_.size() == 1 && logs_.front().paths.size() > 1)
+  if (logs_.size() == 1 && logs_.front().paths.size() > 1 && !logs_.front().remote)
     names.front() += fmt::format(" ({} files)", logs_.front().paths.size());
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
 const Slices* LogSet::read(Meter& meter) {
+  read_bytes_ -= meter.source->bytes_read();
   const Slices* const slices = meter.source->read();
-  std::uint64_t bytes = 0;
-  for (const Meter& any : meters) bytes += any.source->bytes_read();
-  show_progress(bytes);
+  show_progress(read_bytes_ += meter.source->bytes_read());
   const std::uint64_t rows = meter.source->rows_read();
   if (slices == nullptr && rows < meter.rows_written) {
     warn({"rows_missing",
@@ -140,7 +160,11 @@ void LogSet::check_limits(const Span& data) const {
 
 /// The last row, or the first that is not before `enough`.
 Time LogSet::find_end(const LogFiles& log, Time enough) const {
-  LogSource source(log, request_.calibration, [](const Event& /*told when it is read*/) {});
+  LogFiles ending = log;
+  // The newest log of a store may have no row yet.
+  if (log.paths.size() > 2 && StoredLog::at(log.paths.back()))
+    ending.paths.assign(log.paths.end() - 2, log.paths.end());
+  LogSource source(ending, request_.calibration, [](const Event& /*told when it is read*/) {});
   return source.find_end(enough, [&] { show_progress(source.bytes_read()); });
 }
 
@@ -195,7 +219,7 @@ void LogSet::open_meters() {
     if (logs_.size() > 1) throw InputError("--events is for one meter's log; keep each log's events beside it");
     logs_.front().events = {request_.events};
   }
-  const std::vector<std::string> names = name_meters(logs_);
+  const std::vector<std::string> names = request_.fetched.empty() ? name_meters(logs_) : std::vector<std::string>();
   std::vector<std::unique_ptr<LogSource>> sources;
   std::vector<OfferedLines> offer;
   std::vector<LoggedEvents> events(logs_.size());
@@ -208,7 +232,7 @@ void LogSet::open_meters() {
     if (const std::optional<RemoteLog>& remote = logs_[index].remote; remote && logs_[index].events.empty())
       read_events(remote->events(), events[index], sink_);
     merge_markers(markers, events[index].markers);
-    offer.push_back({names[index], sources.back()->lines()});
+    offer.push_back({names.empty() ? logs_[index].name : names[index], sources.back()->lines()});
     for (Line& line : offer.back().lines)
       line.number = events[index].number_of_line.emplace(line.name, line.number).first->second;
   }
@@ -223,6 +247,7 @@ void LogSet::open_meters() {
 void LogSet::add_meter(std::unique_ptr<LogSource> source, const OfferedLines& offer,
                        const std::vector<std::size_t>& chosen, const LogFiles& files, const LoggedEvents& events) {
   source->choose(chosen);
+  read_bytes_ += source->bytes_read();
   begin_ = std::min(begin_, source->first_slices().span().from);
   Meter& meter = meters.emplace_back(Meter{std::move(source), {offer.meter, {}}});
   for (const std::size_t column : chosen) meter.chosen.lines.push_back(offer.lines[column]);

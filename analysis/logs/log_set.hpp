@@ -28,6 +28,8 @@ struct ReportRequest {
   std::function<std::string(const std::string&)> group_of{};
   std::function<void(double)> on_progress{};  ///< With the share that has been read.
   std::map<std::string, RemoteLog> remote{};  ///< For those of the `logs` that are addresses.
+  std::vector<FetchedLog> fetched{};          ///< In place of `logs`, which then has only what to call them.
+  std::vector<Warning> warnings{};            ///< From fetching them.
 };
 
 /// The logs of a request as meters, opened and ready for one pass. Everything throws `InputError`.
@@ -58,6 +60,9 @@ class LogSet {
   /// A date or a job's time, on the clock of this meter's rows. It warns if that moves it.
   Time on_rows(Time outside, const Meter& meter);
 
+  /// Up to when only means of a store have been read so far.
+  [[nodiscard]] Time means_until() const;
+
   /// Throws unless the limits have something of `data`.
   void check_limits(const Span& data) const;
 
@@ -73,6 +78,7 @@ class LogSet {
   void show_progress(std::uint64_t bytes) const;
   [[nodiscard]] Time find_end(const LogFiles& log, Time enough = Time::max()) const;
   [[nodiscard]] std::vector<LogFiles> join_if_consecutive(std::vector<LogFiles> logs) const;
+  void find_logs();
   void join_logs();
   void open_meters();
   void add_meter(std::unique_ptr<LogSource> source, const OfferedLines& offer, const std::vector<std::size_t>& chosen,
@@ -83,6 +89,7 @@ class LogSet {
   EventSink sink_;
   std::vector<LogFiles> logs_;
   std::uint64_t total_bytes_ = 0;
+  std::uint64_t read_bytes_ = 0;
   Time begin_ = Time::max();
   bool has_told_of_step_ = false;
 };

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "analysis/energy/distribution.hpp"
-#include "analysis/logs/stated_rows.hpp"
+#include "analysis/logs/stored_logs.hpp"
 #include "drivers/calibration/lines.hpp"
 #include "drivers/open_stream.hpp"
 #include "drivers/recording/capture.hpp"
@@ -27,7 +27,7 @@ std::vector<Line> number_lines(const std::vector<std::string>& names) {
 
 LogSource::LogSource(LogFiles files, std::string calibration, EventSink sink)
     : files_(std::move(files)),
-      may_change_lines_(!files_.lines.empty()),
+
       calibration_(std::move(calibration)),
       sink_(std::move(sink)) {
   if (!read_rows())
@@ -44,7 +44,7 @@ void LogSource::choose(const std::vector<std::size_t>& columns) {
   for (const std::size_t column : columns) chosen_.push_back(lines()[column]);
   columns_ = find_columns(file_lines_, chosen_);
   rule_.emplace(EnergyRule::Options{.lines = columns.size(), .max_count = max_count_});
-  stated_.emplace(columns.size(), columns.size());
+
   first_slices_ = cut_rows();
   if (first_slices_ == nullptr)
     throw InputError(fmt::format("{} has only one row, and it takes two to tell its period", name()));
@@ -63,44 +63,46 @@ const Slices* LogSource::read() {
 
 /// Gives some slices, unless it is the end.
 const Slices* LogSource::cut_rows() {
-  EnergyRule& rule = rule_.value();
-  for (;;) {
-    const bool has_rows = rows_.size() > 0 || read_rows();
-    const StatedColumns* const stated = log_ ? log_->stated() : nullptr;
+  while (rows_.size() > 0 || read_rows()) {
     const Slices* slices = nullptr;
-    if (!is_rule_flushed_ && (!has_rows || stated != nullptr)) {
-      slices = &rule.flush();
-      is_rule_flushed_ = true;
-    } else if (!has_rows) {
-      return nullptr;
-    } else if (stated != nullptr) {
-      Slices& out = stated_.value();
-      out.clear();
-      try {
-        add_stated_rows(rows_.view(log_.value().width()), *stated, columns_, rule.settled(), out);
-      } catch (const InputError& error) {
-        throw InputError(fmt::format("{}: {}", input_->name(), error.what()));
-      }
-      rule.skip_to(last_row_);
-      rows_.clear();
-      slices = &out;
-    } else {
-      slices = &rule.add(rows_.view(file_lines_.size()), columns_);
-      rows_.clear();
-      is_rule_flushed_ = false;
+    try {
+      slices = &rule_.value().add(rows_.view(rows_.values.size() / rows_.size()), columns_, stated());
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", file_name_, error.what()));
     }
+    rows_.clear();
     if (slices->size() > 0) return slices;
   }
+  if (std::exchange(is_rule_flushed_, true)) return nullptr;
+  const Slices& rest = rule_.value().flush();
+  return rest.size() > 0 ? &rest : nullptr;
+}
+
+const StatedColumns* LogSource::stated() const {
+  if (files_.fetched != nullptr) return files_.fetched->stated ? &*files_.fetched->stated : nullptr;
+  return log_ ? log_->stated() : nullptr;
+}
+
+void LogSource::skip_stored_logs_outside(const Span& window) {
+  // Far more than the energy rule looks ahead or back.
+  constexpr std::chrono::hours margin(1);
+  const auto first_row_of = [](const std::string& path) { return StoredLog::at(path).value_or(StoredLog{}).first; };
+  std::vector<std::string>& paths = files_.paths;
+  if (std::any_of(paths.begin(), paths.end(), [](const std::string& path) { return !StoredLog::at(path); })) return;
+  while (next_file_ + 1 < paths.size() && first_row_of(paths[next_file_ + 1]) + margin < window.from) ++next_file_;
+  while (paths.size() > next_file_ + 1 && first_row_of(paths[paths.size() - 2]) - margin > window.to) paths.pop_back();
 }
 
 bool LogSource::read_rows() {
-  while (!(log_ ? log_->read(rows_) : capture_ && capture_->read(rows_))) {
+  while (!(log_ ? log_->read(rows_) : fetched_ ? fetched_(rows_) : capture_ && capture_->read(rows_))) {
     rows_.clear();
     if (next_file_ == files_.paths.size()) return false;
-    open(files_.paths[next_file_++]);
+    open(present_form_of(files_.paths[next_file_++]));
   }
-  if (rows_.times.front() <= last_row_) throw InputError(input_->name() + " begins before the file before it ends");
-  if (files_.remote) files_.remote->absences.mark(rows_, file_lines_.size());
+  if (rows_.times.front() <= last_row_) throw InputError(file_name_ + " begins before the file before it ends");
+  if (files_.remote && stated() == nullptr)
+    files_.remote->absences.mark(rows_, file_lines_.size(), find_columns(file_lines_, files_.lines));
+  if (is_file_of_means_) means_until_ = rows_.times.back();
   last_row_ = rows_.times.back();
   rows_read_ += rows_.size();
   return true;
@@ -110,13 +112,20 @@ void LogSource::open(const std::string& path) {
   finished_bytes_ = bytes_read();
   log_.reset();
   capture_.reset();
+  if (files_.fetched != nullptr) {
+    fetched_ = files_.fetched->open();
+    file_name_ = path;
+    file_lines_ = files_.lines;
+    return;
+  }
   std::error_code error;
   if (std::filesystem::is_character_file(path == "-" ? "/dev/stdin" : path, error) && path != "/dev/null") {
     throw InputError(fmt::format("{} is not a file; log a meter with `powermeter stream -o` first",
                                  path == "-" ? "standard input" : path));
   }
-  auto stream = files_.remote ? files_.remote->rows() : std::make_unique<InputStream>(path);
+  auto stream = files_.remote ? files_.remote->rows(next_file_ - 1) : std::make_unique<InputStream>(path);
   input_ = stream.get();
+  file_name_ = input_->name();
   std::vector<Line> lines;
   if (powermeter::is_capture(*stream)) {
     lines = open_capture(path, std::move(stream));
@@ -125,6 +134,7 @@ void LogSource::open(const std::string& path) {
       throw InputError(fmt::format("--calibration is for captures, and {} is none", input_->name()));
     lines = number_lines(log_.emplace(std::move(stream), last_row_, sink_).line_names());
   }
+  is_file_of_means_ = stated() != nullptr && (files_.remote || StoredLog::at(path));
   if (lines.empty()) return;
   if (files_.lines.empty()) files_.lines = lines;
   const auto has_same_name = [](const Line& a, const Line& b) { return a.name == b.name; };

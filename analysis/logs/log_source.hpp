@@ -26,6 +26,12 @@ class LogSource {
   /// Picks among `lines`, once, before the calls below.
   void choose(const std::vector<std::size_t>& columns);
 
+  /// Of a store's logs that are still to come, leaves out those that cannot matter to this window.
+  void skip_stored_logs_outside(const Span& window);
+
+  /// The last mean of a store so far, or `Time::min()`.
+  [[nodiscard]] Time means_until() const { return means_until_; }
+
   /// What `read` gives first. They are valid until it is called again.
   [[nodiscard]] const Slices& first_slices() const { return *first_slices_; }
 
@@ -43,16 +49,21 @@ class LogSource {
  private:
   bool read_rows();
   const Slices* cut_rows();
+  [[nodiscard]] const StatedColumns* stated() const;
   void open(const std::string& path);
   std::vector<Line> open_capture(const std::string& path, std::unique_ptr<InputStream> stream);
 
   LogFiles files_;
-  bool may_change_lines_;
+
   std::string calibration_;
   EventSink sink_;
   std::size_t next_file_ = 0;
   std::optional<LogReader> log_;
   std::unique_ptr<Source> capture_;
+  FetchedLog::Reader fetched_;
+  std::string file_name_;
+
+  Time means_until_ = Time::min();
   const InputStream* input_ = nullptr;
   std::uint64_t finished_bytes_ = 0;
   std::vector<Line> file_lines_;
@@ -66,11 +77,13 @@ class LogSource {
   std::vector<Line> chosen_;
   std::vector<std::size_t> columns_;  // Of those, in the present file.
   std::optional<EnergyRule> rule_;
-  std::optional<Slices> stated_;
-  bool is_rule_flushed_ = true;
+
   const Slices* first_slices_ = nullptr;
-  bool has_given_first_ = false;
   Micros usual_interval_{};
+  bool may_change_lines_ = !files_.lines.empty();
+  bool is_file_of_means_ = false;
+  bool is_rule_flushed_ = false;
+  bool has_given_first_ = false;
 };
 
 }  // namespace powermeter

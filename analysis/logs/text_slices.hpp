@@ -16,10 +16,13 @@ namespace powermeter {
 class TextSlices {
  public:
   /// `read` gives more of the text, or nothing at its end. A lone row stands for `period`.
+  /// With `has_means`, the rows also say what time they stand for.
   TextSlices(std::function<std::string()> read, std::size_t lines, Micros period, bool has_header = false,
-             Absences absences = {})
+             Absences absences = {}, bool has_means = false)
       : read_(std::move(read)),
-        parser_(lines),
+        stated_(has_means ? std::optional(StatedColumns::of_means(std::vector<Line>(lines))) : std::nullopt),
+        width_(stated_ ? stated_->width() : lines),
+        parser_(width_),
         columns_(lines),
         absences_(std::move(absences)),
         is_in_header_(has_header),
@@ -49,12 +52,14 @@ class TextSlices {
         throw Error("'" + printable(lines.substr(0, lines.find('\n'))) + "' is not the next row");
     }
     text_.erase(0, whole_bytes);
-    absences_.mark(rows_, columns_.size());
-    return &rule_.add(rows_.view(columns_.size()), columns_);
+    if (!stated_) absences_.mark(rows_, width_, columns_);
+    return &rule_.add(rows_.view(width_), columns_, stated_ ? &*stated_ : nullptr);
   }
 
  private:
   std::function<std::string()> read_;
+  std::optional<StatedColumns> stated_;
+  std::size_t width_;
   RowParser parser_;
   std::vector<std::size_t> columns_;
   Absences absences_;

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/logs/time_spec.hpp"
 #include "drivers/base/text.hpp"
 
 namespace powermeter {
@@ -33,8 +34,9 @@ double least_coverage(const Figures& figures) {
 
 bool lacks_percentiles(const Figures& figures) {
   return std::any_of(figures.meters.begin(), figures.meters.end(), [](const MeterFigures& meter) {
-    return std::any_of(meter.lines.begin(), meter.lines.end(),
-                       [](const LineFigures& line) { return line.samples > 0 && !line.percentiles; });
+    return std::any_of(meter.lines.begin(), meter.lines.end(), [](const LineFigures& line) {
+      return line.samples > 0 && !line.percentiles && !std::isnan(line.peak_watts);
+    });
   });
 }
 
@@ -262,6 +264,12 @@ std::string format_share(double share) {
 std::string describe_coverage(const LineFigures& figures) {
   return format_coverage(figures.coverage) +
          (figures.estimated > 0 ? ", and " + format_share(figures.estimated) + " estimated" : "");
+}
+
+Warning means_warning(Time until) {
+  return {"means",
+          fmt::format("up to {} the store has only one-second means, which give joules but no peaks or percentiles",
+                      format_time(until))};
 }
 
 std::string format_coverage(double coverage) {

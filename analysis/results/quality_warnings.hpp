@@ -16,6 +16,9 @@ std::vector<Warning> quality_warnings(const Results& results, std::string_view s
 std::vector<Warning> coverage_warnings(const Figures& figures, std::span<const MeterNames> meters,
                                        const std::string& subject);
 
+/// For a window that begins before `until`, up to which a store has thinned its rows.
+Warning means_warning(Time until);
+
 /// A share from 0 to 1, such as "99.2%". One that is short never rounds up to 100%.
 std::string format_coverage(double coverage);
 

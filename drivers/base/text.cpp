@@ -46,7 +46,7 @@ struct Unit {
   double seconds;
 };
 
-constexpr std::array<Unit, 10> time_units{{{"us", 1e-6},
+constexpr std::array<Unit, 11> time_units{{{"us", 1e-6},
                                            {"ms", 1e-3},
                                            {"s", 1},
                                            {"sec", 1},
@@ -55,6 +55,7 @@ constexpr std::array<Unit, 10> time_units{{{"us", 1e-6},
                                            {"h", 3600},
                                            {"d", 86400},
                                            {"w", 604800},
+                                           {"y", 31536000},
                                            {"", 1}}};
 
 }  // namespace

@@ -91,17 +91,26 @@ std::vector<std::string> Configuration::usual_places() {
 }
 
 Configuration Configuration::load(const std::string& path, bool may_be_new) {
+  return find_and_read(path, may_be_new, false);
+}
+
+Configuration Configuration::load_keeping_faults(const std::string& path) {
+  return find_and_read(path, false, true);
+}
+
+Configuration Configuration::find_and_read(const std::string& path, bool may_be_new, bool keeps_faults) {
   const std::string named = path.empty() ? environment_variable("POWERMETER_CONFIG") : path;
   std::error_code error;
   if (!named.empty())
-    return {named, may_be_new && !fs::exists(named, error) ? "" : read_file(named, largest_file_bytes)};
+    return {named, may_be_new && !fs::exists(named, error) ? "" : read_file(named, largest_file_bytes), keeps_faults};
   for (const std::string& place : usual_places()) {
-    if (fs::exists(place, error)) return {place, read_file(place, largest_file_bytes)};
+    if (fs::exists(place, error)) return {place, read_file(place, largest_file_bytes), keeps_faults};
   }
   return {usual_places().front(), ""};
 }
 
-Configuration::Configuration(std::string path, std::string_view bytes) : path_(std::move(path)) {
+Configuration::Configuration(std::string path, std::string_view bytes, bool keeps_faults)
+    : path_(std::move(path)), keeps_faults_(keeps_faults) {
   std::istringstream text(decode_text(bytes, path_));
   for (std::string row; std::getline(text, row);) rows_.push_back(row);
   parse();
@@ -109,31 +118,48 @@ Configuration::Configuration(std::string path, std::string_view bytes) : path_(s
 
 void Configuration::parse() {
   sections_.clear();
+  const auto in_section = [&](std::size_t place, auto work) {
+    try {
+      work();
+    } catch (const InputError& error) {
+      if (!keeps_faults_ || sections_.empty()) throw;
+      std::string& fault = sections_[std::min(place, sections_.size() - 1)].fault;
+      if (fault.empty()) fault = error.what();
+    }
+  };
   for (std::size_t row = 0; row < rows_.size(); ++row) {
-    const std::optional<IniRow> parsed = parse_ini_row(rows_[row]);
-    if (!parsed) {
-      if (sections_.empty() && !trim(rows_[row]).starts_with('[')) continue;  // A title.
-      fail(row, fmt::format("'{}' is neither [NAME] nor KEY = VALUE", printable(rows_[row])));
-    }
-    if (parsed->section) {
-      if (parsed->section->empty()) fail(row, "a meter needs a name");
-      if (const Section* earlier = find(*parsed->section)) {
-        fail(row, fmt::format("[{}] is also in row {}", printable(earlier->name), earlier->first_row + 1));
-      }
-      if (sections_.size() == most_sections)
-        fail(row, fmt::format("that is over the limit of {} meters", most_sections));
-      sections_.push_back({*parsed->section, {}, row});
-    } else if (!parsed->key.empty() || !parsed->value.empty()) {
-      add_setting(parsed->key, parsed->value, row);
-    }
+    if (sections_.size() > most_sections)
+      fail(sections_.back().first_row, fmt::format("that is over the limit of {} meters", most_sections));
+    in_section(most_sections, [&] { parse_row(row); });
   }
   if (sections_.empty() &&
       std::any_of(rows_.begin(), rows_.end(), [](const std::string& row) { return !parse_ini_row(row); })) {
     throw InputError(path_ + " is no configuration: it has no section such as [board]");
   }
-  for (const Section& section : sections_) {
+  for (std::size_t place = 0; place < sections_.size(); ++place) {
     Options checked;
-    apply_settings(section.settings, checked);
+    in_section(place, [&] { apply_settings(sections_[place].settings, checked); });
+  }
+}
+
+/// A heading begins a section even if it is faulty, so that the keys below it go to no other meter.
+void Configuration::parse_row(std::size_t row) {
+  const std::optional<IniRow> parsed = parse_ini_row(rows_[row]);
+  const std::string_view text = trim(rows_[row]);
+  if (!parsed) {
+    if (sections_.empty() && !text.starts_with('[')) return;  // A title.
+    if (text.starts_with('[')) sections_.push_back({std::string(trim(text.substr(1, text.find(']') - 1))), {}, row});
+    fail(row, fmt::format("'{}' is neither [NAME] nor KEY = VALUE", printable(rows_[row])));
+  }
+  if (parsed->section) {
+    const Section* const earlier = find(*parsed->section);
+    const std::size_t earlier_row = earlier != nullptr ? earlier->first_row : row;
+    sections_.push_back({*parsed->section, {}, row});
+    if (parsed->section->empty()) fail(row, "a meter needs a name");
+    if (earlier_row != row)
+      fail(row, fmt::format("[{}] is also in row {}", printable(*parsed->section), earlier_row + 1));
+  } else if (!parsed->key.empty() || !parsed->value.empty()) {
+    add_setting(parsed->key, parsed->value, row);
   }
 }
 

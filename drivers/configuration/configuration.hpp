@@ -28,14 +28,17 @@ class Configuration {
     Settings settings;  ///< Relative paths have been made to start from the file's folder.
     std::size_t first_row = 0;
     std::map<std::string, std::size_t> row_of_key{};
+    std::string fault{};  ///< Its first mistake, if those are kept.
   };
 
   /// From `path` if that is given, else from the first of the usual places that exists, else empty.
   /// A file that is named must exist, unless it `may_be_new`.
   static Configuration load(const std::string& path, bool may_be_new = false);
+  /// The same, but a mistake within a section is only that section's `fault`.
+  static Configuration load_keeping_faults(const std::string& path);
   static std::vector<std::string> usual_places();
 
-  Configuration(std::string path, std::string_view bytes);
+  Configuration(std::string path, std::string_view bytes, bool keeps_faults = false);
 
   /// Where it was read, or would be saved.
   [[nodiscard]] const std::string& path() const { return path_; }
@@ -58,11 +61,14 @@ class Configuration {
   void check_writable() const;
 
  private:
+  static Configuration find_and_read(const std::string& path, bool may_be_new, bool keeps_faults);
   void parse();
+  void parse_row(std::size_t row);
   void add_setting(const std::string& key, std::string_view value, std::size_t row);
   [[noreturn]] void fail(std::size_t row, std::string_view problem) const;
 
   std::string path_;
+  bool keeps_faults_;
   std::vector<std::string> rows_;
   std::vector<Section> sections_;
 };

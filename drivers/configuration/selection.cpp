@@ -141,6 +141,7 @@ Selection select_meter(const Configuration& configuration, const std::string& me
   const Section* const section =
       meter.empty() ? section_by_port(configuration, flags, selection) : section_by_name(configuration, meter);
   if (section == nullptr) return selection;
+  if (!section->fault.empty()) throw InputError(section->fault);
   selection.meter = section->name;
   selection.settings.insert(section->settings.begin(), section->settings.end());
 

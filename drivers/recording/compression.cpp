@@ -1,6 +1,8 @@
 #include "drivers/recording/compression.hpp"
 
+#define XXH_INLINE_ALL
 #define ZLIB_CONST
+#include <xxhash.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -59,9 +61,12 @@ class ZstdCompressor final : public Compressor {
   ZstdCompressor() {
     if (!context_) throw std::bad_alloc();
     ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level);
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1);
+    XXH64_reset(&checksum_, 0);
   }
 
   void compress(std::string_view text, std::string& out) override {
+    XXH64_update(&checksum_, text.data(), text.size());
     ZSTD_inBuffer input{text.data(), text.size(), 0};
     for (std::size_t left = 1; left != 0;) {
       const std::size_t used = out.size();
@@ -73,12 +78,20 @@ class ZstdCompressor final : public Compressor {
     }
   }
 
-  // An empty last block (RFC 8878).
-  [[nodiscard]] std::string ending() const override { return std::string("\x01\x00\x00"sv); }
+  // An empty last block, then the checksum (RFC 8878). The library gives its own only by ending the frame.
+  [[nodiscard]] std::string ending() const override {
+    std::string bytes("\x01\x00\x00"sv);
+    append_little_endian(bytes, XXH64_digest(&checksum_), 4);
+    return bytes;
+  }
 
-  void restart() override { ZSTD_CCtx_reset(context_.get(), ZSTD_reset_session_only); }
+  void restart() override {
+    ZSTD_CCtx_reset(context_.get(), ZSTD_reset_session_only);
+    XXH64_reset(&checksum_, 0);
+  }
 
  private:
+  XXH64_state_t checksum_{};
   std::unique_ptr<ZSTD_CCtx, decltype(&ZSTD_freeCCtx)> context_{ZSTD_createCCtx(), &ZSTD_freeCCtx};
 };
 

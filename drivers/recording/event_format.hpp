@@ -16,6 +16,9 @@ namespace powermeter {
 inline constexpr std::array<std::string_view, 6> cause_names{"unknown",       "damage",       "missing_bytes",
                                                              "slow_consumer", "disconnected", "log_removed"};
 
+/// The type of the event with which a daemon moves its clock to the wall clock.
+inline constexpr std::string_view clock_followed_type = "clock_followed";
+
 /// With six decimals.
 std::string format_seconds(std::chrono::microseconds value);
 inline std::string format_seconds(Time time) {

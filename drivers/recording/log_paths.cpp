@@ -55,14 +55,6 @@ std::string events_path_of(const std::string& path) {
   return path + ".events.jsonl";
 }
 
-bool is_stored_log_name(std::string_view name) {
-  constexpr std::string_view shape = "00000000T000000.000000Z.csv";
-  const auto fits = [](char wanted, char found) {
-    return wanted == '0' ? found >= '0' && found <= '9' : found == wanted;
-  };
-  return name.size() >= shape.size() && std::equal(shape.begin(), shape.end(), name.begin(), fits);
-}
-
 std::optional<Part> as_part(const std::string& path) {
   constexpr std::string_view mark = ".part";
   const std::size_t at = path.rfind(mark);

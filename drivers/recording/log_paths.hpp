@@ -29,9 +29,6 @@ std::string stem_of(const std::string& path);
 /// Where a log's events are, unless the user says otherwise.
 std::string events_path_of(const std::string& path);
 
-/// Such as "20260301T120000.000000Z.csv", as a daemon names its logs.
-bool is_stored_log_name(std::string_view name);
-
 struct Part {
   std::string log;
   int number = 0;

@@ -12,14 +12,6 @@
 
 namespace powermeter {
 
-/// Where a row says what time it stands for, among its values. `no_column` for what a log lacks.
-struct StatedColumns {
-  std::size_t seconds = no_column;
-  std::size_t rows = no_column;  ///< Only a folded log has them.
-  std::vector<std::size_t> coverage{};
-  std::vector<std::size_t> estimated{};
-};
-
 /// Reads the watts of a CSV log, as `stream` or `fold` wrote it or as a spreadsheet saved it again.
 /// Everything throws `InputError`, naming the file and the row.
 class LogReader {

@@ -1,11 +1,38 @@
 #include "drivers/recording/recorder.hpp"
 
 #include <cmath>
+#include <filesystem>
 #include <utility>
 
 #include <fmt/core.h>
 
+#include "drivers/base/text.hpp"
+#include "drivers/recording/event_reader.hpp"
+
 namespace powermeter {
+namespace {
+
+/// A logger that ends during an outage has recorded that so far.
+Time end_of_last_outage(const std::string& events_path) {
+  constexpr std::uint64_t tail_bytes = 65536;
+  Time end = Time::min();
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(events_path, error)) return end;
+  const UniqueFd file = open_input(events_path);
+  const std::string tail =
+      read_at(file.get(), std::max(file_size(file.get()), tail_bytes) - tail_bytes, tail_bytes, events_path);
+  for (const std::string_view line : split(tail, '\n')) {
+    try {
+      const Event event = parse_event(line).event;
+      if (event.cause == Event::Cause::disconnected) end = Loss::of(event).to;
+    } catch (const InputError&) {
+      // The first and the last may be torn.
+    }
+  }
+  return end;
+}
+
+}  // namespace
 
 Recorder::Recorder(const Schema& schema, RecorderOptions options, EventSink sink)
     : schema_(schema), options_(std::move(options)), sink_(std::move(sink)), log_(schema, options_.csv, options_.log) {
@@ -16,6 +43,7 @@ void Recorder::open(Time began, std::string_view start_members, DiskSync* sync) 
   log_.check_follows(began);
   if (std::string repair = log_.open(sync, sink_); !repair.empty()) sink_({.message = std::move(repair)});
   if (!options_.events.empty()) {
+    if (log_.earlier_row()) recorded_until_ = end_of_last_outage(options_.events);
     events_.emplace(options_.events, options_.log.if_exists, sync);
     events_->add(format_start(began, schema_, options_.port, start_members));
     events_->flush();
@@ -27,7 +55,8 @@ void Recorder::open(Time began, std::string_view start_members, DiskSync* sync) 
 
 void Recorder::write(const Batch& frames, const std::optional<Batch>& means) {
   const std::optional<Time> earlier_row = log_.earlier_row();
-  if (earlier_row && frames_written_ == 0 && frames.rows() > 0) report_absence(*earlier_row, frames.times.front());
+  if (earlier_row && frames_written_ == 0 && frames.rows() > 0)
+    report_absence(std::max(*earlier_row, recorded_until_), frames.times.front());
   log_.write(means.value_or(frames));
   frames_written_ += frames.rows();
   if (frames.rows() > 0) last_written_ = frames.times.back();
@@ -43,7 +72,7 @@ void Recorder::report_absence(Time earlier_row, Time first_row) {
          .cause = Event::Cause::disconnected,
          .duration = first_row - earlier_row,
          .frames_lost = frames_absent_,
-         .message = fmt::format("no logger was running for the {:.1f} s since the log's last row", seconds)});
+         .message = fmt::format("no logger was running for the {:.1f} s before this one began", seconds)});
 }
 
 void Recorder::note(const Event& event) {

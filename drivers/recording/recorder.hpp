@@ -60,6 +60,7 @@ class Recorder {
   std::atomic<std::uint64_t> frames_written_ = 0;
   std::atomic<Time> last_written_{};
   std::atomic<std::uint64_t> frames_absent_ = 0;
+  Time recorded_until_ = Time::min();
   std::string unwritten_;
   Totals removed_;  // What files that were removed had held.
 };

@@ -41,6 +41,30 @@ using SchemaPtr = std::shared_ptr<const Schema>;
 
 inline constexpr std::size_t no_column = ~std::size_t{0};
 
+/// Where a row says what time it stands for, among its values. `no_column` for what a log lacks.
+struct StatedColumns {
+  std::size_t seconds = no_column;
+  std::size_t rows = no_column;  ///< Only a folded log has them.
+  std::vector<std::size_t> coverage{};
+  std::vector<std::size_t> estimated{};
+
+  /// As we write means with no sum: after these columns come the seconds, and two shares for each one of watts.
+  static StatedColumns of_means(std::span<const Line> columns) {
+    StatedColumns stated{columns.size()};
+    for (std::size_t last = columns.size(); const Line& column : columns) {
+      stated.coverage.push_back(column.quantity == Quantity::watts ? ++last : no_column);
+      stated.estimated.push_back(column.quantity == Quantity::watts ? ++last : no_column);
+    }
+    return stated;
+  }
+
+  /// Of such a row.
+  [[nodiscard]] std::size_t width() const {
+    return seconds + 1 +
+           2 * (coverage.size() - static_cast<std::size_t>(std::count(coverage.begin(), coverage.end(), no_column)));
+  }
+};
+
 /// For each of `wanted`, the place in `columns` with its name and quantity, or `no_column`.
 inline std::vector<std::size_t> find_columns(std::span<const Line> columns, std::span<const Line> wanted) {
   std::vector<std::size_t> places;

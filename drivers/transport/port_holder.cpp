@@ -65,6 +65,18 @@ std::string Process::describe() const {
   return fmt::format("{} (process {})", name.empty() ? "a hidden program" : name, pid);
 }
 
+std::vector<std::string> Process::arguments() const {
+  std::ifstream command_line(fmt::format("/proc/{}/cmdline", pid));
+  std::vector<std::string> words;
+  for (std::string word; std::getline(command_line, word, '\0');) words.push_back(word);
+  return words;
+}
+
+bool Process::is_daemon() const {
+  const std::vector<std::string> words = arguments();
+  return words.size() > 1 && words[0].ends_with("powermeter") && words[1] == "serve";
+}
+
 std::optional<Process> find_holder(const std::string& path) {
   std::error_code error;
   const fs::path device = fs::canonical(path, error);
@@ -74,11 +86,12 @@ std::optional<Process> find_holder(const std::string& path) {
   return find_opener(device);
 }
 
-std::optional<Process> find_process(std::string_view name) {
+std::vector<Process> find_processes(std::string_view name) {
+  std::vector<Process> found;
   for (const int pid : process_ids()) {
-    if (Process found = process(pid); found.name == name) return found;
+    if (Process any = process(pid); any.name == name) found.push_back(std::move(any));
   }
-  return std::nullopt;
+  return found;
 }
 
 bool is_login_terminal(const std::string& path) {

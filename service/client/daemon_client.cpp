@@ -93,6 +93,11 @@ void DaemonClient::open(const std::string& route) {
   ask("GET", meter_path_ + "/" + route);
 }
 
+std::string DaemonClient::health() {
+  ask("GET", "/api/v1/meters");
+  return read_all();
+}
+
 MeterInfo DaemonClient::info() {
   ask("GET", meter_path_);
   return read_answer(read_all(), url_, [&](const Answer& json) {
@@ -114,6 +119,10 @@ WindowFacts DaemonClient::facts(const Span& window, std::string_view lines) {
     WindowFacts facts{{},
                       std::max(micros_in(json.at("period_seconds")), Micros(1)),
                       {Time(micros_in(context.at("from"))), Time(micros_in(context.at("to")))}};
+    if (context.value("means_until", Answer()).is_number()) {
+      facts.means_until = Time(micros_in(context["means_until"]));
+      facts.period = std::max<Micros>(facts.period, std::chrono::seconds(1));
+    }
     for (const Answer& line : context.at("lines")) {
       for (const Answer& span : line.at("absent"))
         facts.absences.spans.push_back(
@@ -128,7 +137,8 @@ WindowFacts DaemonClient::facts(const Span& window, std::string_view lines) {
 
 TextSlices DaemonClient::slices(const WindowFacts& facts, std::string_view lines) {
   open(samples_route(facts, lines));
-  return {[this] { return read(usual_timeout); }, facts.lines.size(), facts.period, true, facts.absences};
+  return {[this] { return read(usual_timeout); }, facts.lines.size(), facts.period, true, facts.absences,
+          facts.means_until.has_value()};
 }
 
 std::vector<Line> DaemonClient::current_lines(const MeterInfo& info, std::string_view lines) {

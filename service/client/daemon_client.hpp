@@ -32,7 +32,8 @@ struct MeterInfo {
 struct WindowFacts {
   std::vector<Line> lines;  ///< The columns of `samples` for the context.
   Micros period{};
-  Span context{};  ///< The rows that decide the window's energy.
+  Span context{};                     ///< The rows that decide the window's energy.
+  std::optional<Time> means_until{};  ///< If the context begins before then, where the store has only means.
   Absences absences{};
   std::vector<Warning> warnings{};
 };
@@ -51,6 +52,9 @@ class DaemonClient {
   [[nodiscard]] const std::string& url() const { return url_; }
 
   MeterInfo info();
+
+  /// The JSON of all the daemon's meters and sinks.
+  std::string health();
 
   /// Waits for the window's rows. `lines` is a list, or empty for all.
   WindowFacts facts(const Span& window, std::string_view lines);

@@ -64,12 +64,20 @@ void resolve_remote_logs(ReportRequest& request) {
     }
     WindowFacts facts = DaemonClient(address, never, 90s).facts(asked, {});
     if (!request.to) facts.context.to = all.to;
+    // A window that reaches into means would come as means throughout, so its full rows are asked for apart.
+    std::vector<std::string> routes{samples_route(facts, {})};
+    if (facts.means_until && *facts.means_until < facts.context.to) {
+      routes = {"samples?" + window_query({facts.context.from, *facts.means_until}),
+                "samples?" + window_query({*facts.means_until, facts.context.to})};
+    }
     request.remote[log] = {
-        [=] { return fetch(address, samples_route(facts, {})); },
+        routes.size(),
+        [=](std::size_t part) { return fetch(address, routes[part]); },
         [=] {
           return fetch(address, "events?sections=open&" +
                                     window_query(overlap_of(facts.context, {all.from - 1us, Time::max()})));
         },
+        facts.lines,
         facts.absences,
         info.error.empty() ? "" : fmt::format("{} is down, and its rows end at {}", log, format_time(all.to))};
   }

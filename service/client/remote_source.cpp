@@ -57,12 +57,12 @@ class RemoteSource final : public Source {
         stream_(address, stop_),
         asker_(address, stop_, longest_silence) {
     parser_.is_json = true;
-    remote_clock_.update(asker_.measure_clock(host_clock_, 8));
+    measure_clock(8);
   }
 
   bool start() override try {
     if (began_) return true;
-    last_row_ = daemon_now();
+    last_row_ = last_sent_row_ = daemon_now();
     stream_.open("stream?from=" + format_seconds(last_row_));
     began_ = last_row_;
     heard_status_ = boot_time();
@@ -158,9 +158,9 @@ class RemoteSource final : public Source {
 
   void reconnect() {
     backoff_.wait(stop_);
-    remote_clock_.update(asker_.measure_clock(host_clock_, 4));
+    measure_clock(4);
     unparsed_.clear();
-    stream_.open("stream?from=" + format_seconds(last_row_));
+    stream_.open("stream?from=" + format_seconds(last_sent_row_));
     is_broken_ = false;
     backoff_.reset();
     tell("reconnected to " + stream_.url());
@@ -168,9 +168,10 @@ class RemoteSource final : public Source {
 
   void take_row(std::string_view text) {
     const std::size_t rows_before = received_.size();
-    if (!parser_.take(text, last_row_, received_))
+    if (!parser_.take(text, last_sent_row_, received_))
       throw Error(fmt::format("{} sent '{}', which is not its next row", stream_.url(), printable(trim(text))));
-    const Time time = received_.times.back();
+    last_sent_row_ = received_.times.back();
+    const Time time = received_.times.back() = std::max(on_first_clock(last_sent_row_), last_row_ + 1us);
     if (!first_row_) first_row_ = time;
     if (time >= planned_end()) {
       keep_rows(rows_before);
@@ -198,6 +199,8 @@ class RemoteSource final : public Source {
     if (told_.size() == remembered_events) told_.pop_front();
     told_.emplace_back(line);
 
+    if (logged.type == clock_followed_type) return take_jump(logged.event);
+    logged.event.time = on_first_clock(logged.event.time);
     const Loss span = Loss::of(logged.event);
     if (span.from >= planned_end() || (is_loss(logged.event) && rows_ == 0 && span.from <= began_)) return;
     if (logged.type == "clipping" && !columns_.setup().device->sends_counts()) take_clipping(logged.clipped);
@@ -212,13 +215,36 @@ class RemoteSource final : public Source {
     throw Error(fmt::format("{}: {}", stream_.url(), error.what()));
   }
 
+  /// As from a meter's own port, rows keep to the clock on which they began, so a run keeps its length.
+  void take_jump(const Event& jump) {
+    jumps_.emplace_back(jump.time + jump.duration, jump.duration + lead());
+    try {
+      measure_clock(3);
+    } catch (const Error&) {
+      next_clock_check_ = {};
+    }
+  }
+
+  [[nodiscard]] Micros lead() const { return jumps_.empty() ? 0us : jumps_.back().second; }
+
+  [[nodiscard]] Time on_first_clock(Time time) const {
+    const auto jump = std::find_if(jumps_.rbegin(), jumps_.rend(), [&](const auto& any) { return any.first <= time; });
+    return jump == jumps_.rend() ? time : time - jump->second;
+  }
+
+  void measure_clock(int round_trips) {
+    ClockLink link = asker_.measure_clock(host_clock_, round_trips);
+    link.offset -= lead();
+    remote_clock_.update(link);
+  }
+
   void take_status(const std::string& error) {
     heard_status_ = boot_time();
     if (!std::exchange(is_down_, !error.empty()) && !error.empty() && rows_ == 0) tell("warning: " + error);
     if (boot_time() < next_clock_check_) return;
     next_clock_check_ = boot_time() + between_clock_checks;
     try {
-      remote_clock_.update(asker_.measure_clock(host_clock_, 3));
+      measure_clock(3);
     } catch (const Error&) {
       // The stream will show it, if the daemon is gone.
     }
@@ -276,6 +302,8 @@ class RemoteSource final : public Source {
   std::optional<Time> first_row_;
   Time last_row_{};
   Time last_given_{};
+  Time last_sent_row_{};
+  std::vector<std::pair<Time, Micros>> jumps_;  // From when on the daemon's clock leads its first by how much.
   std::uint64_t rows_ = 0;
   std::string unparsed_;
   Rows received_;

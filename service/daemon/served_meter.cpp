@@ -42,14 +42,37 @@ void MeterPlan::check() const {
   }
 }
 
-ServedMeter::ServedMeter(MeterPlan plan, std::unique_ptr<Store> store, std::size_t memory_bytes, EventSink sink)
-    : plan_(std::move(plan)), sink_(std::move(sink)), history_(std::move(store), memory_bytes) {
-  plan_.options.on_event = [this](const Event& event) { follow(event); };
-  plan_.extras.stop = &stop_;
-  plan_.extras.keeps_host_time = true;
+ServedMeter::ServedMeter(MeterPlan plan, std::unique_ptr<Store> store, const DaemonClock& clock, EventSink sink)
+    : name_(plan.name), clock_(clock), sink_(std::move(sink)), history_(std::move(store), 0) {
+  set_plan(std::move(plan));
+}
+
+void ServedMeter::set_plan(MeterPlan plan) {
+  plan.options.on_event = [this](const Event& event) { follow(event); };
+  plan.extras.clock = clock_.steady();
+  plan.extras.stop = &stop_;
+  plan.extras.keeps_host_time = true;
+  const std::lock_guard lock(mutex_);
+  plan_ = std::move(plan);
+  health_.state = State::starting;
+  health_.message.clear();
+}
+
+void ServedMeter::retire() {
+  tell("no longer served");
+  const std::lock_guard lock(mutex_);
+  plan_.simulator.reset();
+  health_.state = State::down;
+  health_.message = "it was removed from the configuration";
+}
+
+std::string ServedMeter::port() const {
+  const std::lock_guard lock(mutex_);
+  return plan_.port;
 }
 
 void ServedMeter::start() {
+  stop_.lower();
   thread_ = std::thread([this] { run(); });
 }
 
@@ -65,7 +88,7 @@ void ServedMeter::join() {
 }
 
 void ServedMeter::run() {
-  history_.open(now() + longest_overlap);
+  if (!health().has_history) history_.open(now() + longest_overlap);
   const std::optional<Span> stored = history_.extent();
   {
     const std::lock_guard lock(mutex_);
@@ -82,7 +105,8 @@ void ServedMeter::run() {
       set_state(State::down, error.what());
     }
   }
-  history_.close();
+  history_.store_events();
+  if (history_.store() != nullptr) history_.store()->close();
 }
 
 void ServedMeter::read() {
@@ -110,28 +134,55 @@ void ServedMeter::read() {
   for (Rows rows; stream.source->read(rows); is_first = false) {
     const Batch batch = rows.view(schema->width());
     const std::uint64_t clipped_before = std::exchange(clipped, stream.source->totals().clipped);
-    note_clipping(batch, clipped - clipped_before);
+
     for (const SignalWatch::Oddity& finding : watch.check(batch, clipped > clipped_before)) {
       tell("warning: " + finding.text);
       const std::lock_guard lock(mutex_);
       health_.warnings.push_back(finding.text);
     }
-    keep(schema, batch, is_first);
+    keep_on_daemon_clock(schema, rows, clipped - clipped_before, is_first);
   }
 }
 
-void ServedMeter::keep(const SchemaPtr& schema, const Batch& batch, bool is_first) {
-  if (const std::optional<Span> before = is_first ? history_.extent() : std::nullopt) {
-    const auto absence = batch.times.front() - before->to;
-    if (absence <= 0us) throw Error("its rows are not later than the last that is stored");
-    history_.add(StoredEvent::of(
-        {.type = Event::Type::gap,
-         .time = before->to,
-         .cause = Event::Cause::disconnected,
-         .duration = absence,
-         .frames_lost = static_cast<std::uint64_t>(std::max<std::int64_t>(absence / schema->period(), 1) - 1),
-         .message = "the daemon was not reading the meter"}));
+/// Rows on both sides of a step of the clock go to different logs.
+void ServedMeter::keep_on_daemon_clock(const SchemaPtr& schema, Rows& rows, std::uint64_t clipped, bool is_first) {
+  const Micros first_lead = clock_.from_steady(rows.times.front()) - rows.times.front();
+  std::size_t before_step = 0;
+  for (Time& time : rows.times) {
+    const Time steady = std::exchange(time, clock_.from_steady(time));
+    before_step += time - steady == first_lead ? 1 : 0;
   }
+  const Batch batch = rows.view(schema->width());
+  note_clipping(batch, clipped);
+  keep(schema, first_rows(batch, before_step), is_first);
+  if (before_step < batch.rows()) keep(schema, after_rows(batch, before_step), false);
+}
+
+/// Without what is recorded already, as when the last daemon ended during an outage.
+void ServedMeter::note_absence(Time last_row, Time first_row, Micros period) {
+  if (first_row <= last_row) throw Error("its rows are not later than the last that is stored");
+  Time from = last_row;
+  std::vector<Event> steps;
+  history_.store_events();
+  history_.for_each_event({last_row, first_row}, [&](const StoredEvent& stored) {
+    if (stored.is_loss() && stored.event.cause == Event::Cause::disconnected)
+      from = std::clamp(Loss::of(stored.event).to, from, first_row);
+    if (stored.is_clock_followed()) steps.push_back(stored.event);
+  });
+  Micros absence = first_row - from;
+  for (const Event& step : steps) absence -= step.time >= from ? step.duration : 0us;
+  history_.add(
+      StoredEvent::of({.type = Event::Type::gap,
+                       .time = from,
+                       .cause = Event::Cause::disconnected,
+                       .duration = first_row - from,
+                       .frames_lost = static_cast<std::uint64_t>(std::max<std::int64_t>(absence / period, 1) - 1),
+                       .message = "the daemon was not reading the meter"}));
+}
+
+void ServedMeter::keep(const SchemaPtr& schema, const Batch& batch, bool is_first) {
+  if (const std::optional<Span> before = is_first ? history_.extent() : std::nullopt)
+    note_absence(before->to, batch.times.front(), schema->period());
   history_.store_events();
   history_.add(schema, batch);
   try {
@@ -160,11 +211,12 @@ void ServedMeter::note_clipping(const Batch& batch, std::uint64_t readings) {
 }
 
 /// On the thread that reads the port.
-void ServedMeter::follow(const Event& event) {
-  if (event.type == Event::Type::notice) {
-    tell(event.message);
-    return;
-  }
+void ServedMeter::follow(Event event) {
+  if (event.type == Event::Type::notice) return tell(event.message);
+  if (event.type == Event::Type::clock_step) return sink_({});
+  const Loss span = Loss::of(event);
+  event.time = clock_.from_steady(event.time);
+  event.duration = std::max(clock_.from_steady(span.to) - clock_.from_steady(span.from), 0us);
   history_.add(StoredEvent::of(event));
   std::unique_lock lock(mutex_);
   count_loss(event, health_.totals);
@@ -175,10 +227,6 @@ void ServedMeter::follow(const Event& event) {
 
   if (event.type == Event::Type::reconnect) {
     set_state(State::streaming, {});
-  } else if (event.type == Event::Type::clock_step) {
-    tell(fmt::format(
-        "warning: the wall clock was stepped by {:+.3f} s; the daemon keeps to the old one until it is restarted",
-        to_seconds(event.duration)));
   } else if (event.cause == Event::Cause::disconnected && event.duration == 0us) {
     set_state(State::down, event.message);
   } else if (std::has_single_bit(faults)) {  // Ever more rarely.
@@ -199,7 +247,7 @@ void ServedMeter::set_state(State state, const std::string& message) {
 }
 
 void ServedMeter::tell(const std::string& message) const {
-  sink_({.message = message});
+  sink_({.message = name_ + ": " + message});
 }
 
 ServedMeter::Health ServedMeter::health() const {
@@ -254,10 +302,10 @@ std::string_view name_of(ServedMeter::State state) {
   return names.at(static_cast<std::size_t>(state));
 }
 
-ServedMeter* find_meter(Meters& meters, std::string_view name) {
-  const auto is_it = [wanted = to_lower(name)](const ServedMeter& meter) { return to_lower(meter.name()) == wanted; };
+ServedMeter* find_meter(const std::vector<ServedMeter*>& meters, std::string_view name) {
+  const auto is_it = [wanted = to_lower(name)](const ServedMeter* meter) { return to_lower(meter->name()) == wanted; };
   const auto found = std::find_if(meters.begin(), meters.end(), is_it);
-  return found == meters.end() ? nullptr : &*found;
+  return found == meters.end() ? nullptr : *found;
 }
 
 }  // namespace powermeter::service

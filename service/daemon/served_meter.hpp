@@ -1,9 +1,9 @@
 #pragma once
 
-#include <list>
 #include <thread>
 
 #include "drivers/open_stream.hpp"
+#include "service/daemon/daemon_clock.hpp"
 #include "service/store/energy_counters.hpp"
 #include "service/store/history.hpp"
 
@@ -15,6 +15,9 @@ struct MeterPlan {
   Options options{};
   StreamExtras extras{};
   std::string fault{};  ///< Why the configuration rules it out, if it does.
+
+  std::string fingerprint{};  ///< Equal for plans with the same settings and table.
+  std::shared_ptr<void> simulator{};
 
   /// Throws `InputError` if it could never be served. It leaves the port alone.
   void check() const;
@@ -34,17 +37,23 @@ class ServedMeter {
     bool has_history = false;  ///< The store has been loaded.
   };
 
-  /// Messages for the admin go to `sink`.
-  ServedMeter(MeterPlan plan, std::unique_ptr<Store> store, std::size_t memory_bytes, EventSink sink);
+  /// `sink` gets messages for the admin, and an empty one if the wall clock has been stepped.
+  ServedMeter(MeterPlan plan, std::unique_ptr<Store> store, const DaemonClock& clock, EventSink sink);
   ~ServedMeter() { join(); }
 
+  // These are for one thread. After `join`, it may be given another plan and started again, and keeps its history.
   void start();
   void stop();
   void join();
+  void set_plan(MeterPlan plan);
+  void retire();
+  [[nodiscard]] const std::string& fingerprint() const { return plan_.fingerprint; }
+  [[nodiscard]] bool is_started() const { return thread_.joinable(); }
 
-  [[nodiscard]] const std::string& name() const { return plan_.name; }
-  [[nodiscard]] const std::string& port() const { return plan_.port; }
-  [[nodiscard]] Time now() const { return to_time(plan_.extras.clock.now()); }
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::string port() const;
+  [[nodiscard]] Time now() const { return clock_.now(); }
+  [[nodiscard]] Time added() const { return added_; }
   [[nodiscard]] History& history() { return history_; }
   [[nodiscard]] const History& history() const { return history_; }
   [[nodiscard]] Health health() const;
@@ -75,11 +84,16 @@ class ServedMeter {
  private:
   void run();
   void read();
+  void keep_on_daemon_clock(const SchemaPtr& schema, Rows& rows, std::uint64_t clipped, bool is_first);
   void keep(const SchemaPtr& schema, const Batch& batch, bool is_first);
   void note_clipping(const Batch& batch, std::uint64_t readings);
-  void follow(const Event& event);
+  void note_absence(Time last_row, Time first_row, Micros period);
+  void follow(Event event);
   void set_state(State state, const std::string& message);
 
+  const std::string name_;
+  const DaemonClock& clock_;
+  const Time added_ = clock_.now();
   MeterPlan plan_;
   EventSink sink_;
   History history_;
@@ -100,9 +114,7 @@ class ServedMeter {
 
 std::string_view name_of(ServedMeter::State state);
 
-using Meters = std::list<ServedMeter>;
-
 /// Letter case does not matter. Null if there is none.
-ServedMeter* find_meter(Meters& meters, std::string_view name);
+ServedMeter* find_meter(const std::vector<ServedMeter*>& meters, std::string_view name);
 
 }  // namespace powermeter::service

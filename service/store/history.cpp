@@ -64,9 +64,10 @@ void History::add(const SchemaPtr& schema, const Batch& batch) {
     chunks_.push_back(chunk);
     chunk_bytes_ += chunk->bytes();
     while (chunks_.size() > fewest_chunks && chunks_[1]->follows < *last_row_ - least_kept &&
-           (is_stored || chunk_bytes_ > memory_bytes_)) {
+           (is_stored || chunk_bytes_ + remembered_.bytes() > memory_bytes_)) {
       chunk_bytes_ -= chunks_.front()->bytes();
       chunks_.pop_front();
+      remembered_.forget_before(chunks_.front()->follows);
     }
   }
   changed_.notify_all();
@@ -75,12 +76,20 @@ void History::add(const SchemaPtr& schema, const Batch& batch) {
 void History::add(const StoredEvent& stored) {
   {
     const std::lock_guard lock(mutex_);
+    if (!store_) remembered_.add(stored);
     events_.push_back(stored);
     ++event_count_;
     const std::uint64_t unstored = store_ ? std::min(event_count_ - stored_events_, most_unstored_events) : 0;
     while (events_.size() > std::max<std::uint64_t>(most_events, unstored)) events_.pop_front();
   }
   changed_.notify_all();
+}
+
+bool History::has_room_for_markers(std::size_t count) const {
+  constexpr std::size_t most_markers_in_memory = 100000;
+  const std::size_t unwritten = store_ ? store_->health().unwritten_events : 0;
+  const std::lock_guard lock(mutex_);
+  return remembered_.markers() + unwritten + count <= most_markers_in_memory;
 }
 
 bool History::store_events() {
@@ -149,10 +158,10 @@ void History::for_each_event(const Span& window, const StoredEventSink& visit) c
     store_->for_each_event(window, visit);
     return;
   }
-  std::uint64_t next = 0;
-  for (const StoredEvent& stored : take_events(next)) {
-    if (stored.touches(window)) visit(stored);
-  }
+  std::unique_lock lock(mutex_);
+  const auto found = remembered_.touching(window);
+  lock.unlock();
+  for (const auto& stored : found) visit(*stored);
 }
 
 std::uint64_t History::event_count() const {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <mutex>
 
+#include "service/store/remembered_events.hpp"
 #include "service/store/store.hpp"
 
 namespace powermeter::service {
@@ -43,6 +44,11 @@ class History {
   void add(const SchemaPtr& schema, const Batch& batch);
   /// For readers at once, and for the store with the next `store_events`. It never waits for the disk.
   void add(const StoredEvent& stored);
+  /// Whether this many more would be kept. With no store, or one that fails, they take memory.
+  [[nodiscard]] bool has_room_for_markers(std::size_t count) const;
+
+  void set_memory(std::size_t bytes) { memory_bytes_ = bytes; }
+
   /// Returns whether they are all on disk, or need not be.
   bool store_events();
 
@@ -55,6 +61,11 @@ class History {
   [[nodiscard]] std::optional<Span> extent() const;
   /// Those of the rows in a window, oldest first.
   [[nodiscard]] std::vector<SchemaPtr> schemas(const Span& window) const;
+
+  /// Up to then there may be only means. `Time::min()` if there are none.
+  [[nodiscard]] Time means_until() const {
+    return store_ ? store_->health().means_until.value_or(Time::min()) : Time::min();
+  }
 
   /// The last row of earlier runs.
   [[nodiscard]] std::optional<Time> resumed_after() const;
@@ -71,7 +82,7 @@ class History {
   [[nodiscard]] std::shared_ptr<const Chunk> first_chunk_after(Time time) const;
 
   std::unique_ptr<Store> store_;
-  std::size_t memory_bytes_;
+  std::atomic<std::size_t> memory_bytes_;
 
   std::mutex storing_events_;
 
@@ -81,7 +92,8 @@ class History {
   std::size_t chunk_bytes_ = 0;
   std::optional<Time> last_row_;
   std::optional<Time> resumed_after_;
-  std::deque<StoredEvent> events_;
+  RememberedEvents remembered_;     // With no store.
+  std::deque<StoredEvent> events_;  // The latest, for live readers and for the store.
   std::uint64_t event_count_ = 0;
   std::uint64_t stored_events_ = 0;
   bool is_closed_ = false;

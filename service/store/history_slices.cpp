@@ -70,7 +70,7 @@ const Slices* HistorySlices::next() {
   std::optional<Cursor::Stretch> rows = cursor_.next();
   if (!rows) return nullptr;
   rows_ = std::move(*rows);
-  return &rule_.add(rows_.batch, find_columns(rows_.schema->columns, lines_));
+  return &rule_.add(rows_.batch, find_columns(rows_.schema->columns, lines_), rows_.stated);
 }
 
 void for_each_slice(const History& history, const Span& window, const std::vector<Line>& lines,

@@ -16,14 +16,14 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::string_view index_signature = "powermeter index 2\n";
-constexpr std::int64_t rows_per_record = 500;
-constexpr std::int64_t most_records_at_once = 200;
+constexpr std::int64_t rows_per_record = 1000;
+constexpr std::int64_t most_records_at_once = 100;
 // Each extension reads some rows on both sides too, so it should not be tiny.
 constexpr Micros least_extension = 10s;
 
 struct RecordHead {
   TotalSums sums;
-  std::uint64_t log_bytes = 0;  ///< Only the last record of a whole index has them.
+  std::uint64_t text_bytes = 0;  ///< Only the last record of a whole index has them.
 };
 
 std::size_t record_bytes(const Segment& segment) {
@@ -61,7 +61,7 @@ class IndexFile {
 };
 
 Micros record_length(const Segment& segment) {
-  return std::min<Micros>(rows_per_record * segment.schema->period(), 1min);
+  return std::min<Micros>(rows_per_record * segment.period(), segment.is_means() ? 10min : 1min);
 }
 
 /// Returns where the index now ends.
@@ -71,7 +71,7 @@ Time append_records(const History& history, const Segment& segment, Time until) 
   Time end = span.from;
   const IntervalSums::Emit append = [&](const MeterSums& sums) {
     end = sums.span.to;
-    const RecordHead head{sums, end == segment.last ? segment.log_bytes : 0};
+    const RecordHead head{sums, end == segment.last ? segment.text_bytes : 0};
     bytes.append(reinterpret_cast<const char*>(&head), sizeof head);
     bytes.append(reinterpret_cast<const char*>(sums.lines.data()), sums.lines.size() * sizeof(LineSum));
   };
@@ -114,8 +114,8 @@ void read_index(const Segment& segment, const Span& window, const IntervalSums::
 std::optional<Time> end_of_whole_index(const Segment& segment) {
   const IndexFile index(segment);
   const RecordHead last = index.size() > 0 ? index.head(index.size() - 1) : RecordHead{};
-  return last.log_bytes == segment.log_bytes && last.sums.span.to >= segment.first ? std::optional(last.sums.span.to)
-                                                                                   : std::nullopt;
+  return last.text_bytes == segment.text_bytes && last.sums.span.to >= segment.first ? std::optional(last.sums.span.to)
+                                                                                     : std::nullopt;
 }
 
 bool extend_an_index(const History& history) {

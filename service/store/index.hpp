@@ -1,6 +1,6 @@
 #pragma once
 
-// A segment's index has the sums of each few hundred rows, so that a long window need not be read.
+// A segment's index has the sums of each thousand rows, so that a long window need not be read.
 // It is a cache, in the machine's own byte order. Whatever it lacks is taken from the rows.
 
 #include "analysis/energy/interval_sums.hpp"

@@ -16,6 +16,7 @@
 #include "drivers/stream/device.hpp"
 #include "drivers/stream/quantities.hpp"
 #include "service/store/index.hpp"
+#include "service/store/segment_reader.hpp"
 #include "service/store/stored_event.hpp"
 
 namespace powermeter::service {
@@ -33,22 +34,23 @@ bool has_summary(const Segment& segment) {
 }
 
 void cut_torn_row(const Segment& segment) {
-  const LogTail tail = inspect_log(open_input(segment.log).get(), segment.log, Compression::none);
-  if (tail.is_torn && ::truncate(segment.log.c_str(), static_cast<off_t>(tail.intact_bytes)) != 0)
-    throw_errno("cannot repair " + segment.log);
+  const LogTail tail = inspect_log(open_input(segment.path).get(), segment.path, Compression::none);
+  if (tail.is_torn && ::truncate(segment.path.c_str(), static_cast<off_t>(tail.intact_bytes)) != 0)
+    throw_errno("cannot repair " + segment.path);
 }
 
 /// Under any other header, the cells may not mean what the events say.
-std::uint64_t header_bytes_of(const Segment& segment, int log) {
-  const std::string head = read_at(log, 0, 65536, segment.log);
+std::uint64_t header_bytes_of(const Segment& segment, SegmentText& text) {
+  const std::string head = text.read(0, 65536);
   std::string_view rest = head;
   const std::vector<std::string> cells = take_record(rest, ',').value_or(std::vector<std::string>());
   const auto is_named = [](const Line& column, const std::string& cell) {
     return without_formula_guard(cell) == trim(column.name + std::string(name_of(column.quantity).suffix));
   };
   const std::vector<Line>& columns = segment.schema->columns;
-  if (cells.empty() || !std::equal(columns.begin(), columns.end(), cells.begin() + 1, cells.end(), is_named))
-    throw Error(segment.log + " is not as the daemon wrote it");
+  const std::size_t width = segment.is_means() ? StatedColumns::of_means(columns).width() : columns.size();
+  if (cells.size() != 1 + width || !std::equal(columns.begin(), columns.end(), cells.begin() + 1, is_named))
+    throw Error(segment.path + " is not as the daemon wrote it");
   return head.size() - rest.size();
 }
 
@@ -56,6 +58,8 @@ std::uint64_t header_bytes_of(const Segment& segment, int log) {
 void complete_schema(Schema& schema, const Segment& segment) {
   const auto has_counts = [&](const Device& device) { return device.name == schema.device && device.max_count > 0; };
   schema.has_three_decimals = std::any_of(devices().begin(), devices().end(), has_counts);
+  schema.period_seconds = to_seconds(means_interval);
+  if (segment.is_means()) return;
   Rows rows;
   SegmentReader(segment, {}).read(rows);
   EnergyRule rule({.lines = 1, .lone_row_period = std::chrono::seconds(1)});
@@ -76,8 +80,9 @@ void add_missing_summary(const Segment& segment, std::uint64_t rows) {
 }  // namespace
 
 bool load_segment(Segment& segment, const std::optional<Time>& follows, std::map<std::string, SchemaPtr>& known) {
-  const UniqueFd log = open_input(segment.log);
-  if (file_size(log.get()) == 0) return false;
+  SegmentText text(segment);
+  if (!text) throw Error(segment.path + " is not as the daemon wrote it");
+  if (text.size() == 0) return false;
   const std::string head = read_at(open_input(segment.events()).get(), 0, 65536, segment.events());
   const std::string line = head.substr(0, head.find('\n'));
   const auto schema = std::make_shared<Schema>(parse_schema(line, segment.events()));
@@ -86,15 +91,16 @@ bool load_segment(Segment& segment, const std::optional<Time>& follows, std::map
     throw Error(segment.events() + " does not begin with a `start` event of watts");
 
   const bool is_finished = has_summary(segment);
-  if (!is_finished) cut_torn_row(segment);
-  segment.log_bytes = file_size(log.get());
-  if (segment.log_bytes == 0) return false;
+  if (!is_finished && segment.form == StoredLog::Form::plain) cut_torn_row(segment);
+  segment.text_bytes = text.size();
+  if (segment.text_bytes == 0) return false;
   segment.schema = schema;
-  segment.header_bytes = header_bytes_of(segment, log.get());
-  if (segment.header_bytes == segment.log_bytes) return false;
+  segment.header_bytes = header_bytes_of(segment, text);
+  if (segment.header_bytes == segment.text_bytes) return false;
   segment.last = Time::max();
-  if (schema->period_seconds == 0 && !known.contains(schema->origin)) complete_schema(*schema, segment);
-  segment.schema = known.emplace(schema->origin, schema).first->second;
+  const std::string key = schema->origin + (schema->period_seconds > 0 ? "" : segment.is_means() ? "means" : "rows");
+  if (schema->period_seconds == 0 && !known.contains(key)) complete_schema(*schema, segment);
+  segment.schema = known.emplace(key, schema).first->second;
   segment.follows = std::max(follows, start.follows < segment.first ? start.follows : std::nullopt)
                         .value_or(segment.first - segment.schema->period());
 
@@ -102,12 +108,13 @@ bool load_segment(Segment& segment, const std::optional<Time>& follows, std::map
   std::optional<Time> last = segment.indexed_until;
   std::uint64_t count = 0;
   if (!last || !is_finished) {
-    // Only a summary needs the rows counted.
-    SegmentReader reader(segment, {},
-                         is_finished ? segment.log_bytes - std::min<std::uint64_t>(segment.log_bytes, 65536) : 0);
+    // Only a summary needs the rows counted. A last frame that is damaged must not hide the ones before it.
+    SegmentReader reader(
+        segment, {},
+        is_finished ? segment.text_bytes - std::min<std::uint64_t>(segment.text_bytes, 2 * frame_text_bytes) : 0);
     for (Rows rows; reader.read(rows); count += rows.size()) last = rows.times.back();
   }
-  if (!last) throw Error(segment.log + " is not as the daemon wrote it");
+  if (!last) throw Error(segment.path + " is not as the daemon wrote it");
   segment.last = *last;
   if (!segment.indexed_until) ::unlink(segment.index().c_str());
   if (!is_finished) add_missing_summary(segment, count);

@@ -18,6 +18,7 @@
 #include "drivers/recording/recorder.hpp"
 #include "drivers/transport/port_holder.hpp"
 #include "service/store/segment_loader.hpp"
+#include "service/store/segment_reader.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -26,7 +27,32 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr auto pause_after_failure = 2s;
-constexpr std::size_t most_unwritten_events = 10000;
+constexpr std::size_t most_unwritten_events = 200000;
+constexpr auto longest_write = 2s;
+
+/// Of the forms of each log, the one to serve. A crash can leave two, and the other is then removed.
+std::vector<StoredLog> choose_forms(const std::string& folder) {
+  for (const fs::path& path : list_directory(folder)) {
+    if (path.extension() == unfinished_suffix && StoredLog::at(fs::path(path).replace_extension()))
+      ::unlink(path.c_str());
+  }
+  std::vector<StoredLog> chosen;
+  for (const StoredLog& log : list_stored_logs(folder)) {
+    const bool is_twin = !chosen.empty() && chosen.back().first == log.first;
+    if (!is_twin) {
+      chosen.push_back(log);
+    } else if (!SegmentText(log)) {
+      continue;
+    } else if (log.form == StoredLog::Form::means && SegmentText(chosen.back())) {
+      ::unlink(log.path.c_str());
+    } else {
+      // Ours is known to be whole, unlike a copy that somebody may be unpacking.
+      if (chosen.back().form == StoredLog::Form::plain) ::unlink(chosen.back().path.c_str());
+      chosen.back() = log;
+    }
+  }
+  return chosen;
+}
 
 void remove_files(const Segment& segment) {
   for (const std::string& path : segment.files()) ::unlink(path.c_str());
@@ -34,9 +60,28 @@ void remove_files(const Segment& segment) {
 
 }  // namespace
 
+/// Holds the lock, and shows for how long the disk has kept it.
+class Store::Writing {
+ public:
+  explicit Writing(Store& store) : lock_(store.writing_), since_(store.writing_since_) { since_ = boot_time(); }
+  Writing(const Writing&) = delete;
+  Writing& operator=(const Writing&) = delete;
+  ~Writing() { since_ = forever; }
+
+ private:
+  std::lock_guard<std::mutex> lock_;
+  std::atomic<Nanos>& since_;
+};
+
 Store::Store(std::string folder, std::string port, SegmentLimits limits, EventSink sink)
-    : folder_(std::move(folder)), port_(std::move(port)), limits_(limits), sink_(std::move(sink)) {
+    : folder_(std::move(folder)), sink_(std::move(sink)), port_(std::move(port)), limits_(limits) {
   take_folder();
+}
+
+void Store::configure(std::string port, SegmentLimits limits) {
+  const std::lock_guard lock(mutex_);
+  port_ = std::move(port);
+  limits_ = limits;
 }
 
 void Store::take_folder() {
@@ -60,14 +105,13 @@ void Store::load(Time now) {
   std::map<std::string, SchemaPtr> schemas;
   std::deque<Segment> loaded;
   std::uint64_t set_aside_count = 0;
-  for (const fs::path& path : list_directory(folder_)) {
-    const std::optional<Time> first = Segment::time_in(path.filename().string());
-    if (!first) continue;
-    Segment segment{.log = path, .schema = {}, .first = *first};
-
+  for (const StoredLog& log : choose_forms(folder_)) {
+    Segment segment{log};
+    if (segment.is_means())
+      ::unlink(Segment{StoredLog::in(folder_, log.first, StoredLog::Form::plain)}.index().c_str());
     try {
       const std::optional<Time> follows = loaded.empty() ? std::nullopt : std::optional(loaded.back().last);
-      if (follows >= first) throw Error(segment.log + " begins before the log before it ends");
+      if (follows >= log.first) throw Error(segment.path + " begins before the log before it ends");
       if (!load_segment(segment, follows, schemas)) {
         remove_files(segment);
       } else if (segment.last > now) {
@@ -86,7 +130,19 @@ void Store::load(Time now) {
   }
   const std::lock_guard lock(mutex_);
   segments_ = std::move(loaded);
-  for (const Segment& segment : segments_) health_.bytes += segment.bytes();
+  count_bytes();
+}
+
+/// Under the lock.
+void Store::count_bytes() {
+  health_.bytes = health_.means_bytes = 0;
+  health_.means_until.reset();
+  for (const Segment& segment : segments_) {
+    health_.bytes += segment.bytes();
+    if (!segment.is_means()) continue;
+    health_.means_bytes += segment.bytes();
+    health_.means_until = segment.last;
+  }
 }
 
 void Store::set_aside(const Segment& segment) {
@@ -97,12 +153,16 @@ void Store::set_aside(const Segment& segment) {
 }
 
 void Store::add(const SchemaPtr& schema, const Batch& batch, Time follows) {
-  const std::lock_guard writing(writing_);
+  const Writing writing(*this);
+  std::unique_lock settings(mutex_);
+  const SegmentLimits limits = limits_;
+  settings.unlock();
+
   const Time first = batch.times.front();
   if (first >= retry_at_) {
     try {
-      if (!recorder_ || written_.schema != schema || written_.bytes() >= limits_.bytes ||
-          first - written_.first >= limits_.length)
+      if (!recorder_ || written_.schema != schema || written_.bytes() >= limits.bytes ||
+          first - written_.first >= limits.length || first >= new_segment_at_)
         begin_segment(schema, first, follows);
       recorder_.value().write(batch);
       written_.last = batch.times.back();
@@ -137,11 +197,15 @@ void Store::begin_segment(const SchemaPtr& schema, Time first, Time follows) {
   finish_segment({});
   take_folder();
   if (!sync_) sync_ = std::make_unique<DiskSync>();
-  written_ = {folder_ + "/" + Segment::name_for(first), schema, first, first, follows};
+  written_ = {StoredLog::in(folder_, first, StoredLog::Form::plain), schema, first, follows};
+  if (first >= new_segment_at_) new_segment_at_ = Time::max();
   totals_ = {};
-  const LogOptions log{.path = written_.log, .starts_again = false};
+  const LogOptions log{.path = written_.path, .starts_again = false};
   ::unlink(written_.events().c_str());
-  recorder_.emplace(*schema, RecorderOptions{port_, {}, log, written_.events()}, sink_);
+  std::unique_lock lock(mutex_);
+  const RecorderOptions options{port_, {}, log, written_.events()};
+  lock.unlock();
+  recorder_.emplace(*schema, options, sink_);
   recorder_->open(
       first, seconds_member("clock_step_seconds", clock_step_) + seconds_member("follows", follows.time_since_epoch()),
       sync_.get());
@@ -152,21 +216,26 @@ void Store::begin_segment(const SchemaPtr& schema, Time first, Time follows) {
 /// One with no rows is removed.
 void Store::finish_segment(const std::string& error) {
   if (!recorder_) return;
-  const std::shared_ptr<void> close(nullptr, [this](void* /*nothing*/) { recorder_.reset(); });
+  const std::shared_ptr<void> close(nullptr, [this](void* /*nothing*/) {
+    recorder_.reset();
+    const std::lock_guard lock(mutex_);
+    is_newest_open_ = false;
+  });
   if (recorder_->log().rows_written() == 0) return remove_files(written_);
   recorder_->write_summary(written_.last, totals_, {}, error);
   measure(written_);
 }
 
 void Store::publish() {
-  written_.log_bytes = recorder_.value().log().bytes();
+  written_.text_bytes = recorder_.value().log().bytes();
   const std::lock_guard lock(mutex_);
   if (segments_.empty() || segments_.back().first != written_.first) {
     health_.bytes += segments_.emplace_back(written_).bytes();
+    is_newest_open_ = true;
   }
   Segment& segment = segments_.back();
-  health_.bytes += written_.log_bytes - segment.log_bytes;
-  segment.log_bytes = written_.log_bytes;
+  health_.bytes += written_.text_bytes - segment.text_bytes;
+  segment.text_bytes = written_.text_bytes;
   segment.last = written_.last;
 }
 
@@ -176,6 +245,7 @@ void Store::measure(Segment segment) {
   const std::lock_guard lock(mutex_);
   if (Segment* const known = find(segment)) {
     health_.bytes += segment.other_bytes - known->other_bytes;
+    if (known->is_means()) health_.means_bytes += segment.other_bytes - known->other_bytes;
     known->other_bytes = segment.other_bytes;
   }
 }
@@ -183,7 +253,7 @@ void Store::measure(Segment segment) {
 Segment* Store::find(const Segment& copy) {
   const auto found = std::partition_point(segments_.begin(), segments_.end(),
                                           [&](const Segment& any) { return any.first < copy.first; });
-  return found != segments_.end() && found->first == copy.first ? &*found : nullptr;
+  return found != segments_.end() && found->path == copy.path ? &*found : nullptr;
 }
 
 std::vector<Segment> Store::unindexed_segments() const {
@@ -213,7 +283,12 @@ void Store::fail(const std::string& reason) {
 }
 
 void Store::add(const StoredEvent& stored) {
-  const std::lock_guard writing(writing_);
+  const Writing writing(*this);
+  if (stored.event.type == Event::Type::clock_step) clock_step_ += stored.event.duration;
+  if (stored.is_clock_followed()) {
+    clock_step_ -= stored.event.duration;
+    new_segment_at_ = stored.event.time + stored.event.duration;
+  }
   try {
     write(stored);
   } catch (const Error&) {
@@ -240,7 +315,6 @@ void Store::write(const StoredEvent& stored) {
     events.add(stored.json);
     events.flush();
   }
-  if (stored.event.type == Event::Type::clock_step) clock_step_ += stored.event.duration;
   measure(chosen);
 }
 
@@ -248,7 +322,7 @@ void Store::close() {
   const std::lock_guard writing(writing_);
   try {
     finish_segment({});
-    if (sync_) sync_->close();
+    if (sync_) std::exchange(sync_, nullptr)->close();
   } catch (const Error& error) {
     fail(error.what());
   }
@@ -301,42 +375,51 @@ void Store::for_each_event(const Span& window, const StoredEventSink& visit) con
   for (const std::string& json : unwritten) visit({parse_event(json), json});
 }
 
-bool Store::remove_oldest() {
-  std::unique_lock writing(writing_, std::try_to_lock);
+std::optional<Segment> Store::oldest_finished(const std::function<bool(const Segment&)>& fits) const {
+  const std::lock_guard lock(mutex_);
+  const auto end = segments_.end() - (is_newest_open_ ? 1 : 0);
+  const auto found = std::find_if(segments_.begin(), end, fits);
+  return found == end ? std::nullopt : std::optional(*found);
+}
+
+bool Store::remove(const Segment& segment) {
   std::unique_lock lock(mutex_);
-  if (segments_.empty() || (segments_.size() == 1 && (!writing || recorder_))) return false;
-  const Segment segment = std::move(segments_.front());
-  segments_.pop_front();
-  health_.bytes -= segment.bytes();
+  if (std::erase_if(segments_, [&](const Segment& any) { return any.path == segment.path; }) == 0) return false;
+  count_bytes();
   lock.unlock();
-  if (writing) writing.unlock();
   remove_files(segment);
   return true;
+}
+
+void Store::replace(const Segment& old, Segment fresh) {
+  if (fresh.is_means()) ::unlink(fresh.index().c_str());
+  if (std::rename((fresh.path + std::string(unfinished_suffix)).c_str(), fresh.path.c_str()) != 0)
+    throw_errno("cannot write " + fresh.path);
+  // Or a power cut could keep the removal and lose the new name.
+  const UniqueFd folder(::open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!folder || (::fsync(folder.get()) != 0 && errno != EINVAL)) throw_errno("cannot sync " + folder_);
+  fresh.measure_files();
+  {
+    const std::lock_guard lock(mutex_);
+    if (Segment* const known = find(old)) *known = fresh;
+    count_bytes();
+  }
+  ::unlink(old.path.c_str());
+  if (fresh.is_means()) ::unlink(old.index().c_str());
+}
+
+bool Store::has_replaced(const Segment& segment) {
+  const std::lock_guard lock(mutex_);
+  return find(segment) == nullptr;
 }
 
 Store::Health Store::health() const {
   const std::lock_guard lock(mutex_);
   Health health = health_;
   health.unwritten_events = unwritten_events_.size();
+  if (const Nanos waited = boot_time() - writing_since_.load(); waited > longest_write)
+    health.failure = fmt::format("the disk has not answered for {:.0f} s", to_seconds(waited));
   return health;
-}
-
-void apply_retention(std::span<Store* const> stores, Time oldest, std::uint64_t most_bytes) {
-  std::vector<Store*> candidates(stores.begin(), stores.end());
-  for (;;) {
-    std::uint64_t bytes = 0;
-    for (const Store* const store : stores) bytes += store->health().bytes;
-    Store* chosen = nullptr;
-    Time earliest = Time::max();
-    for (Store* const store : candidates) {
-      const std::optional<Segment> segment = store->oldest();
-      if (!segment || segment->last >= earliest) continue;
-      chosen = store;
-      earliest = segment->last;
-    }
-    if (chosen == nullptr || (earliest >= oldest && bytes <= most_bytes)) return;
-    if (!chosen->remove_oldest()) std::erase(candidates, chosen);
-  }
 }
 
 bool write_state(const std::string& path, const std::string& line) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <mutex>
 
 #include "drivers/base/time_span.hpp"
+#include "drivers/base/wait.hpp"
 #include "drivers/recording/disk_sync.hpp"
 #include "drivers/recording/recorder.hpp"
 #include "drivers/stream/rows.hpp"
@@ -26,12 +28,17 @@ class Store {
   struct Health {
     std::string failure;
     std::uint64_t bytes = 0;
+    std::uint64_t means_bytes = 0;
+    std::optional<Time> means_until;  ///< Some or all of the time up to then has only means.
     std::uint64_t rows_unstored = 0;
     std::size_t unwritten_events = 0;
   };
 
   /// Makes and locks the folder, or throws `Error`.
   Store(std::string folder, std::string port, SegmentLimits limits, EventSink sink);
+
+  /// For the segments that are still to begin.
+  void configure(std::string port, SegmentLimits limits);
 
   /// Finds and repairs what earlier runs have left. Segments that reach past `now` are set aside, since time must rise.
   void load(Time now);
@@ -51,13 +58,23 @@ class Store {
   [[nodiscard]] std::optional<Segment> newest() const;
   void for_each_event(const Span& window, const StoredEventSink& visit) const;
 
-  /// Unless it is being written. Returns whether it did.
-  bool remove_oldest();
+  /// The first that fits, of those that are no longer being written.
+  [[nodiscard]] std::optional<Segment> oldest_finished(const std::function<bool(const Segment&)>& fits) const;
 
+  /// For a finished one. Returns whether it was still there.
+  bool remove(const Segment& segment);
+
+  /// Gives the unfinished file of `fresh` its name, and then removes that of `old`. Throws `Error`.
+  void replace(const Segment& old, Segment fresh);
+  [[nodiscard]] bool has_replaced(const Segment& segment);
+
+  /// It never waits for the disk.
   [[nodiscard]] Health health() const;
   [[nodiscard]] const std::string& folder() const { return folder_; }
 
  private:
+  class Writing;
+
   void take_folder();
   void begin_segment(const SchemaPtr& schema, Time first, Time follows);
   void write(const StoredEvent& stored);
@@ -67,10 +84,9 @@ class Store {
   Segment* find(const Segment& copy);
   void fail(const std::string& reason);
   void set_aside(const Segment& segment);
+  void count_bytes();
 
   std::string folder_;
-  std::string port_;
-  SegmentLimits limits_;
   EventSink sink_;
   UniqueFd lock_file_;
 
@@ -80,18 +96,20 @@ class Store {
   Segment written_;  // The recorder's segment.
   Totals totals_;    // Of that.
   Micros clock_step_{};
+  Time new_segment_at_ = Time::max();
+  std::atomic<Nanos> writing_since_ = forever;
   std::uint64_t unstored_rows_ = 0;
   Time unstored_after_{};
   Time retry_at_{};
 
   mutable std::mutex mutex_;
+  std::string port_;
+  SegmentLimits limits_;
   std::deque<Segment> segments_;
+  bool is_newest_open_ = false;
   std::deque<StoredEvent> unwritten_events_;  // Changed under both locks.
   Health health_;
 };
-
-/// Removes the oldest segments of all the stores, until none ends before `oldest` and they fit in `most_bytes`.
-void apply_retention(std::span<Store* const> stores, Time oldest, std::uint64_t most_bytes);
 
 /// For a line of state that is rewritten often, and need not outlast a power cut. Returns whether it was written.
 bool write_state(const std::string& path, const std::string& line);

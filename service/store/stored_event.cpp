@@ -20,6 +20,11 @@ StoredEvent StoredEvent::of_clipping(const Span& span, std::uint64_t readings) {
   return {parse_event(json), json};
 }
 
+StoredEvent StoredEvent::of_clock_followed(Time time, Micros step) {
+  std::string json = format_event(clock_followed_type, time, seconds_member("seconds", step));
+  return {parse_event(json), json};
+}
+
 StoredEvent StoredEvent::of_unstored(const Span& span, std::uint64_t rows, const std::string& reason) {
   Event gap = unwritten_rows(span.from, rows, "not stored: " + reason);
   gap.duration = span.to - span.from;
@@ -38,7 +43,8 @@ bool StoredEvent::is_of_unstored_rows() const {
 }
 
 bool StoredEvent::touches(const Span& window) const {
-  if (event.type == Event::Type::clock_step) return event.time >= window.from && event.time <= window.to;
+  if (event.type == Event::Type::clock_step || event.duration < Micros(0))
+    return event.time >= window.from && event.time <= window.to;
   return Loss::of(event).touches(window.from, window.to);
 }
 

@@ -18,7 +18,11 @@ struct StoredEvent : LoggedEvent {
   /// Rows that were read, and served live, but that the store could not take.
   static StoredEvent of_unstored(const Span& span, std::uint64_t rows, const std::string& reason);
 
+  /// The daemon's clock jumps by `step` at `time`, to agree with the wall clock.
+  static StoredEvent of_clock_followed(Time time, Micros step);
+
   void add_to(Totals& totals) const;
+  [[nodiscard]] bool is_clock_followed() const { return type == clock_followed_type; }
 
   [[nodiscard]] bool is_loss() const { return powermeter::is_loss(event); }
   [[nodiscard]] bool is_of_unstored_rows() const;

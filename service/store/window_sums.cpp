@@ -35,7 +35,7 @@ bool select_lines(const MeterSums& record, std::span<const std::size_t> places, 
 
 /// Gives the consecutive sums of a window. Those that are made from rows end once they are as long as `grain`.
 void walk_window(const History& history, const Span& window, const std::vector<Line>& lines, Micros grain,
-                 bool may_use_index, const IntervalSums::Emit& visit) {
+                 const std::function<bool(const Segment&)>& may_use_index, const IntervalSums::Emit& visit) {
   Time done = window.from;
   const auto read_rows = [&](Time until) {
     IntervalSums sums(lines.size(), grain, IntervalSums::Edges::on_rows);
@@ -44,9 +44,10 @@ void walk_window(const History& history, const Span& window, const std::vector<L
   };
   // The oldest record may have been made when there were rows before it.
   const Span indexed{std::max(window.from, history.extent().value_or(window).from), window.to};
-  const Store* const store = may_use_index ? history.store() : nullptr;
+  const Store* const store = history.store();
   MeterSums projected(lines.size());
   for (const Segment& segment : store != nullptr ? store->segments(window.from, window.to) : std::vector<Segment>()) {
+    if (!may_use_index(segment)) continue;
     const std::vector<std::size_t> places = find_columns(segment.schema->lines(), lines);
     read_index(segment, indexed, [&](const MeterSums& record) {
       if (record.span.from < done || !select_lines(record, places, projected)) return;
@@ -62,28 +63,29 @@ void walk_window(const History& history, const Span& window, const std::vector<L
 
 MeterSums sum_window(const History& history, const Span& window, const std::vector<Line>& lines) {
   MeterSums all(lines.size());
-  walk_window(history, window, lines, window.length(), true, [&](const MeterSums& sums) { all.merge(sums); });
+  walk_window(
+      history, window, lines, window.length(), [](const Segment& /*any*/) { return true; },
+      [&](const MeterSums& sums) { all.merge(sums); });
   return all;
 }
 
-std::vector<MeterSums> outline_window(const History& history, const Span& window, const std::vector<Line>& lines,
-                                      std::size_t points) {
+void outline_window(const History& history, const Span& window, const std::vector<Line>& lines, std::size_t points,
+                    const std::function<void(const MeterSums&)>& visit) {
   const Micros grain = window.length() / static_cast<std::int64_t>(points);
-  const auto has_many_rows = [&](const SchemaPtr& schema) {
-    return window.length() / schema->period() > most_rows_outlined || grain > 500 * schema->period();
+  const auto has_many_rows = [&](const Segment& segment) {
+    return window.length() / segment.period() > most_rows_outlined || grain > 1000 * segment.period();
   };
-  const std::vector<SchemaPtr> schemas = history.schemas(window);
-  std::vector<MeterSums> outline;
-  walk_window(history, window, lines, grain, std::any_of(schemas.begin(), schemas.end(), has_many_rows),
-              [&](const MeterSums& sums) {
-                if (sums.is_hole) return;
-                const Span last = outline.empty() ? Span{} : outline.back().span;
-                // Past twice the points, holes are so many that they are shown only by what the pieces lack.
-                const bool may_join = last.to == sums.span.from || outline.size() > 2 * points;
-                !outline.empty() && last.length() < grain&& may_join ? outline.back().merge(sums)
-                                                                     : outline.push_back(sums);
-              });
-  return outline;
+  MeterSums piece;
+  std::size_t pieces = 0;
+  walk_window(history, window, lines, grain, has_many_rows, [&](const MeterSums& sums) {
+    if (sums.is_hole) return;
+    // Past twice the points, holes are so many that they are shown only by what the pieces lack.
+    const bool may_join = piece.span.to == sums.span.from || pieces > 2 * points;
+    if (pieces > 0 && piece.span.length() < grain && may_join) return piece.merge(sums);
+    if (pieces++ > 0) visit(piece);
+    piece = sums;
+  });
+  if (pieces > 0) visit(piece);
 }
 
 }  // namespace powermeter::service

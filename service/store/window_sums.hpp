@@ -10,7 +10,7 @@ namespace powermeter::service {
 MeterSums sum_window(const History& history, const Span& window, const std::vector<Line>& lines);
 
 /// The same in about `points` consecutive pieces, each of whole rows, and none across a hole.
-std::vector<MeterSums> outline_window(const History& history, const Span& window, const std::vector<Line>& lines,
-                                      std::size_t points);
+void outline_window(const History& history, const Span& window, const std::vector<Line>& lines, std::size_t points,
+                    const std::function<void(const MeterSums&)>& visit);
 
 }  // namespace powermeter::service

@@ -40,7 +40,7 @@ TEST_CASE("configuration: a fault is refused with its row") {
            {"[a\nport = x", "row 1: '[a' is neither"},
            {"[a]\nport =", "row 2: 'port' has no value"},
            {"[a]\nport = x\nPort = y", "row 3: 'port' is also in row 2"},
-           {"[a]\n[A]", "row 2: [a] is also in row 1"},
+           {"[a]\n[A]", "row 2: [A] is also in row 1"},
            {"[a]\nbaud = fast", "row 2: expected a baud rate"},
            {"[a]\ndevice = lmg", "row 2: there is no device 'lmg'"},
            {"line,name\n0,cpu\n", "is no configuration"},

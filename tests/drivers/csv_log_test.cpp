@@ -122,4 +122,16 @@ TEST_CASE("log: rotation by time and by size loses no row") {
   CHECK(watts_in(dir / "size.part0001.csv") == numbers(0, 5));
 }
 
+TEST_CASE("log: a changed digit in a zstd log fails its checksum") {
+  const TempDir dir;
+  write_rows({.path = dir / "log.csv.zst"}, 3, 6);
+  CHECK(run({"zstd", "--test", dir / "log.csv.zst"}).status == 0);
+  std::string bytes = slurp(dir / "log.csv.zst");
+  // So little text is stored as it is.
+  bytes.at(bytes.find(".000000") + 1) = '1';
+  const std::string changed = dir.write("changed.csv.zst", bytes);
+  CHECK(run({"zstd", "--test", changed}).status != 0);
+  check_contains(run(program({"report", changed})).err, "is damaged");
+}
+
 }  // namespace powermeter::test

@@ -103,8 +103,19 @@ for meter in board rack; do
   powermeter stream http://127.0.0.1/$meter --duration 5s --strict -o $meter-served.csv 2>$meter.err
   check_rows $meter-served.csv 95
 done
+printf 'max_watts = 1000\n' >>/etc/powermeter/powermeter.conf
+systemctl reload powermeter
+await sh -c 'journalctl --unit powermeter | grep -q "1 of 2 meters went on undisturbed"'
+await powermeter status >/dev/null
 systemctl stop powermeter
+
 [[ $(systemctl show --property=Result --value powermeter) == success ]]
-for meter in board rack; do check_rows "$(find /var/lib/powermeter/$meter -name '*.csv')" 95; done
-say "the systemd unit served and stored both"
+setpriv --reuid nobody --regid powermeter --clear-groups powermeter report /var/lib/powermeter/board >board.report
+grep -Eq 'Power +4[78][0-9][.]' board.report
+systemctl start powermeter
+dpkg --install powermeter_*.deb >/dev/null
+await powermeter status >/dev/null
+dpkg --remove powermeter >/dev/null
+[[ $(systemctl is-active powermeter || true) == inactive && -d /var/lib/powermeter/rack ]]
+say "the systemd unit served, reloaded and stored both, and the package restarted and stopped it"
 say "all passed"

@@ -23,6 +23,25 @@ unit=root/usr/lib/systemd/system/powermeter.service
 [[ -x root$(sed -n 's/^ExecStart=\([^ ]*\).*/\1/p' $unit) ]]
 [[ -f root$(sed -n 's/^Documentation=.*file://p' $unit) ]]
 
+[[ -f root/usr/lib/sysusers.d/powermeter.conf ]]
+grep -x "User=$(cut -d ' ' -f 2 root/usr/lib/sysusers.d/powermeter.conf)" $unit
+
+# What the package's scripts ask of a systemd that runs, which stand-ins note down.
+if unshare -rm true; then
+  dpkg-deb --control package/*.deb control
+  mkdir stand-ins
+  for command in systemctl deb-systemd-invoke systemd-sysusers ldconfig udevadm; do
+    printf '#!/bin/sh\necho %s "$@"\n' $command >stand-ins/$command
+    chmod +x stand-ins/$command
+  done
+  asked_by() { PATH=$work/stand-ins:$PATH unshare -rm sh -c 'mount -t tmpfs none /run && mkdir -p /run/systemd/system && "$@"' - "control/$1" "${@:2}"; }
+  [[ $(asked_by postinst configure 0.0.1) == *sysusers*daemon-reload*'try-restart powermeter.service' ]]
+  [[ $(asked_by postinst configure) != *start* ]]
+  [[ $(asked_by prerm remove) == *'stop powermeter.service' ]]
+  [[ -z $(asked_by prerm upgrade 0.0.2) ]]
+  [[ $(asked_by postrm remove) == *daemon-reload ]]
+fi
+
 groff -man -Tascii -ww -P-cbou root/usr/share/man/man1/powermeter.1 >manual 2>warnings
 [[ ! -s warnings ]]
 grep -- '--rotate TIME|SIZE' manual
@@ -50,6 +69,7 @@ cmake --build found
 check_consumer found/consumer
 
 cmake --install "$build" --prefix installed >/dev/null
+grep "^ExecStart=$(pwd -P)/installed/bin/powermeter " installed/lib/systemd/system/powermeter.service
 pc_file=$(find installed -name powermeter.pc)
 read -ra flags < <(pkg-config --cflags --libs "$pc_file")
 c++ -std=c++20 consumer/example.cpp -o by_hand "${flags[@]}"

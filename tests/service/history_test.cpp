@@ -16,6 +16,7 @@
 #include "service/store/history_slices.hpp"
 #include "service/store/index.hpp"
 #include "service/store/window_sums.hpp"
+#include "tests/service/past.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/wire.hpp"
@@ -26,91 +27,6 @@ namespace {
 using namespace std::chrono_literals;
 
 using service::Cursor;
-using service::History;
-
-Time after_epoch(double seconds) {
-  return Time(to_micros(log_epoch) + to_micros(seconds));
-}
-
-/// An LMG's history, with a copy of every row that it was given. Its period is 50 ms.
-class Past {
- public:
-  explicit Past(bool has_store, std::size_t memory_bytes = 20000) : has_store_(has_store), memory_bytes_(memory_bytes) {
-    reopen();
-  }
-
-  /// As after SIGKILL, unless `history().close()` came first.
-  void reopen(Time now = Time::max()) {
-    history_.reset();
-    const EventSink tell = [this](const Event& event) { messages += event.message + '\n'; };
-    history_.emplace(
-        has_store_ ? std::make_unique<service::Store>(dir.path(), "port", service::SegmentLimits{100s}, tell) : nullptr,
-        memory_bytes_);
-    history_->open(now);
-  }
-
-  /// With `is_rough`, some values are missing, and some intervals are gaps or holes.
-  void add(int batches, bool is_rough) {
-    for (int batch = 0; batch < batches; ++batch) {
-      Rows rows;
-      for (std::size_t left = 1 + random_.below(20); left > 0; --left) {
-        const bool is_late = is_rough && random_.below(300) == 0;
-        seconds += 0.05 * static_cast<double>(is_late ? 2 + random_.below(40) : 1);
-        rows.times.push_back(after_epoch(seconds));
-        std::vector<double>& row = table.rows.emplace_back(1, seconds);
-        if (is_rough && random_.below(400) == 0) missing_rows_ = 1 + random_.below(40);
-        for (std::size_t line = 0; line < schema->width(); ++line) {
-          const bool is_missing = line == 1 && missing_rows_ > 0 && missing_rows_-- > 0;
-          rows.values.push_back(row.emplace_back(is_missing ? NAN : static_cast<double>(random_.below(800)) / 8 - 5));
-        }
-      }
-      history().add(schema, rows.view(schema->width()));
-      if (batch % 100 == 99) index();
-    }
-  }
-
-  void index() {
-    while (has_store_ && extend_an_index(history())) {
-    }
-  }
-
-  History& history() { return history_.value(); }
-
-  MeterSums sum(double from, double to) {
-    return sum_window(history(), {after_epoch(from), after_epoch(to)}, schema->columns);
-  }
-
-  std::vector<std::string> logs() {
-    std::vector<std::string> paths;
-    for (const service::Segment& segment : history().store()->segments({}, Time::max())) paths.push_back(segment.log);
-    return paths;
-  }
-
-  void check_windows(int windows) {
-    for (int round = 0; round < windows; ++round) {
-      const double from = static_cast<double>(random_.below(static_cast<std::size_t>(seconds * 1000))) / 1000 - 1;
-      const double to = from + static_cast<double>(1 + random_.below(round % 2 == 0 ? 3000 : 400000)) / 1000;
-      CAPTURE(from);
-      CAPTURE(to);
-      CHECK(std::fabs(joules_of(sum(from, to)) - joules_between(table, from, to)) < 1e-6);
-    }
-  }
-
-  static double joules_of(const MeterSums& sums) { return sums.total.joules(); }
-
-  TempDir dir;
-  SchemaPtr schema = std::make_shared<Schema>(schema_of("lmg450", 3));
-  Table table;
-  double seconds = 0;
-  std::string messages;
-
- private:
-  bool has_store_;
-  std::size_t memory_bytes_;
-  sim::Random random_{8};
-  std::size_t missing_rows_ = 0;
-  std::optional<History> history_;
-};
 
 struct Reading {
   std::size_t rows = 0;
@@ -191,8 +107,9 @@ TEST_CASE("history: an outline keeps the energy and the peak") {
   double peak = 0;
   for (const std::vector<double>& row : past.table.rows) peak = std::max(peak, row[1] + row[2] + row[3]);
   for (const std::size_t points : {3U, 500U}) {
-    const std::vector<MeterSums> pieces =
-        outline_window(past.history(), {after_epoch(0), after_epoch(past.seconds)}, past.schema->columns, points);
+    std::vector<MeterSums> pieces;
+    outline_window(past.history(), {after_epoch(0), after_epoch(past.seconds)}, past.schema->columns, points,
+                   [&](const MeterSums& piece) { pieces.push_back(piece); });
     CHECK(pieces.size() <= points + 1);
     CHECK(pieces.size() >= points * 2 / 3);
     MeterSums all = pieces.front();
@@ -235,7 +152,7 @@ TEST_CASE("store: what a crash leaves is repaired") {
     for (const std::string& log : logs) std::filesystem::remove(log + ".index");
   }
   SUBCASE("half an index") {
-    for (const std::string& log : logs)
+    for (const std::string& log : std::span(logs).first(logs.size() - 1))
       std::filesystem::resize_file(log + ".index", std::filesystem::file_size(log + ".index") / 2);
   }
   SUBCASE("an empty log") {
@@ -270,7 +187,7 @@ TEST_CASE("store: rows that it lacks are still a loss after a restart") {
   Past past(true);
   past.add(500, false);
   const std::vector<service::Segment> segments = past.history().store()->segments({}, Time::max());
-  std::filesystem::remove(segments.at(1).log);
+  std::filesystem::remove(segments.at(1).path);
   past.reopen();
   Cursor cursor(past.history(), after_epoch(0));
   CHECK(read_on(cursor).losses == std::vector{segments[0].last});
@@ -309,7 +226,7 @@ TEST_CASE("store: files that are not its own are left as they are") {
   past.reopen();
   check_contains(past.messages, "left as it is");
   CHECK(past.logs().size() == logs.size() - 1);
-  apply_retention(std::array{past.history().store()}, Time::max(), 0);
+  tidy({&past.history()}, {1s, 0s, 0});
   CHECK(past.logs().empty());
   CHECK(slurp(notes) == "mine");
   CHECK(std::filesystem::exists(logs[1]));
@@ -345,17 +262,17 @@ TEST_CASE("store: retention takes the oldest logs of all meters") {
   };
   const std::size_t logs = young.logs().size();
   REQUIRE(old.logs().size() == 5);
-  apply_retention(stores, after_epoch(250), ~std::uint64_t{0});
+  tidy({&old.history(), &young.history()}, {1750s, 0s}, 2000);
   CHECK(old.logs().size() == 3);
   CHECK(stores[0]->health().bytes + stores[1]->health().bytes == bytes_on_disk());
 
   const std::uint64_t limit = bytes_on_disk() - 1;
-  apply_retention(stores, {}, limit);
+  tidy({&old.history(), &young.history()}, {1h, 0s, limit}, 2000);
   CHECK(old.logs().size() == 2);
   CHECK(young.logs().size() == logs);
   CHECK(bytes_on_disk() <= limit);
 
-  apply_retention(stores, Time::max(), 0);
+  tidy({&old.history(), &young.history()}, {1h, 0s, 0}, 2000);
   CHECK(old.logs().size() == 1);
   CHECK(young.logs().size() == 1);
 }

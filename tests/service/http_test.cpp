@@ -1,11 +1,13 @@
 // The daemon's routes, and clients that misbehave.
 
 #include <csignal>
+#include <ctime>
 #include <list>
 
 #include <fmt/core.h>
 
 #include "drivers/base/text.hpp"
+#include "drivers/transport/tcp.hpp"
 #include "firmware_sim/random.hpp"
 #include "service/protocols/net/network.hpp"
 #include "tests/support/checks.hpp"
@@ -141,6 +143,8 @@ TEST_CASE("http: a bad request is told what is wrong") {
            {"markers", 400, "'egde'", {"-d", R"({"label": "a", "egde": "end"})"}},
            {"markers", 400, "is not between", {"-d", "{\"label\": \"a\"}\n{\"label\": \"b\", \"time\": 5}"}},
            {"markers", 403, "another site", {"-d", R"({"label": "a"})", "-H", "Origin: http://other.example"}},
+           {"markers", 403, "another site", {"-d", R"({"label": "a"})", "-H", "Sec-Fetch-Site: cross-site"}},
+           {"energy", 403, "--allow-host evil.example", {"-H", "Host: Evil.example:6527"}},
            {"markers", 413, "64 KiB", {"-d", std::string(70000, ' ')}},
            {"energy", 431, "8 KiB", {"-H", "Cookie: " + std::string(9000, 'c')}},
        }) {
@@ -175,6 +179,38 @@ TEST_CASE("http: past the limit of connections the longest idle one gives way" *
   clients.clear();
   wait_until("room", [&] { return fetch(daemon.url("/metrics")).status == 200; });
   CHECK(daemon.metric(R"(connections_refused_total{protocol="http"})") >= 1);
+}
+
+TEST_CASE("http: a request must call the machine by one of its names") {
+  const SimulatedMeter meter("lmg450");
+  const auto status = [](const RunningDaemon& daemon, const std::string& host, const char* path = "/api/v1/meters") {
+    return fetch(daemon.url(path), {"-H", "Host: " + host, "-H", "Authorization: Bearer s3cret"}).status;
+  };
+  std::optional<RunningDaemon> daemon(std::in_place, meter, Arguments{"--allow-host", "Power.example.org"});
+  for (const std::string& host :
+       Arguments{"localhost:1", "LOCALHOST.", "127.0.0.1", "[::1]:6527", short_host_name(), "power.example.org:80"})
+    CHECK_MESSAGE(status(*daemon, host) == 200, host);
+  for (const std::string& host : Arguments{"evil.example", "localhost.evil.example", "127.0.0.1.evil.example",
+                                           "203.0.113.9", "power.example.org.evil.example"}) {
+    for (const char* const path : {"/", "/metrics", "/api/v1/meters"})
+      CHECK_MESSAGE(status(*daemon, host, path) == 403, host);
+  }
+  CHECK(status_line(daemon->port(), "GET http://evil.example/metrics HTTP/1.1\r\nHost: localhost\r\n\r\n") ==
+        "HTTP/1.1 403");
+  const Socket absolute(daemon->port());
+  absolute.send("GET HTTP://localhost:6527/api/v1/clock HTTP/1.0\r\n\r\n");
+  const std::string answer = absolute.receive();
+  check_contains(answer, "step_seconds");
+  std::tm date{};
+  REQUIRE(::strptime(answer.c_str(), "HTTP/1.1 200 OK\r\nDate: %a, %d %b %Y %T GMT\r\n", &date) != nullptr);
+  CHECK(std::fabs(static_cast<double>(::timegm(&date)) - daemon->now()) < 60);
+
+  daemon.emplace(meter, Arguments{"--allow", "127.0.0.0/8", "--http", "127.0.0.1:0"});
+  CHECK(status(*daemon, "alias.example", "/metrics") == 200);
+  CHECK(status(*daemon, "alias.example") == 403);
+  daemon.emplace(meter.command("serve") + Arguments{"--token-file", meter.dir().write("token", "s3cret")});
+  CHECK(status(*daemon, "alias.example") == 200);
+  CHECK(fetch(daemon->url("/api/v1/meters"), {"-H", "Host: alias.example"}).status == 401);
 }
 
 TEST_CASE("http: with a token only its holders get data") {

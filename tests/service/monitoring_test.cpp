@@ -3,24 +3,20 @@
 #include <cmath>
 #include <csignal>
 #include <cstring>
-#include <filesystem>
 
 #include <fmt/core.h>
 
+#include "drivers/base/host_clock.hpp"
 #include "drivers/base/text.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/running_daemon.hpp"
+#include "tests/support/servers.hpp"
 
 namespace powermeter::test {
 namespace {
 
 constexpr std::string_view awkward_name = R"(cpu "0", a=b\.é)";
-
-std::string server_program(const std::string& name) {
-  const std::string fetched = POWERMETER_SERVERS "/usr/bin/" + name;
-  return std::filesystem::exists(fetched) ? fetched : name;
-}
 
 /// Sixteen lines whose bursts are shorter than any interval here. The first has a name that every format must escape.
 struct BurstyMeter : SimulatedMeter {
@@ -42,9 +38,10 @@ double query_number(int port, const std::string& expression, double time) {
   return answer.has("data/result/0/value/1") ? answer.number("data/result/0/value/1") : NAN;
 }
 
-void check_dashboard(int port, double time) {
+/// The value of each panel's queries, by the panel's title.
+std::multimap<std::string, double> ask_dashboard(int port, double time) {
   const JsonObject dashboard = JsonObject::parse(slurp(POWERMETER_SOURCE_DIR "/service/grafana.json"));
-  int queries = 0;
+  std::multimap<std::string, double> values;
   for (const auto& [path, text] : dashboard.values) {
     if (!path.ends_with("/expr")) continue;
     std::string expression = text;
@@ -53,10 +50,16 @@ void check_dashboard(int port, double time) {
       while (contains(expression, variable))
         expression.replace(expression.find(variable), std::strlen(variable), value);
     }
-    CHECK_MESSAGE(query_number(port, expression, time) >= 0, expression);
-    ++queries;
+    values.emplace(dashboard.text(path.substr(0, path.find("targets")) + "title"),
+                   query_number(port, expression, time));
   }
-  CHECK(queries == 10);
+  return values;
+}
+
+bool does_documented_alert_fire(int port, double time) {
+  const std::string page = slurp(POWERMETER_SOURCE_DIR "/docs/monitoring.md");
+  const std::size_t begin = page.find("expr: ") + 6;
+  return query(port, page.substr(begin, page.find('\n', begin) - begin), time).has("data/result/0/value/1");
 }
 
 }  // namespace
@@ -66,7 +69,7 @@ TEST_SUITE_BEGIN("plain");
 TEST_CASE("monitoring: Prometheus gets the joules between its scrapes in real time") {
   BurstyMeter meter;
   const ReservedPort dead_sink;
-  const RunningDaemon daemon(meter, {"--store", meter.dir() / "store", "--graphite", dead_sink.address()});
+  RunningDaemon daemon(meter, {"--store", meter.dir() / "store", "--graphite", dead_sink.address()});
   const UniqueFd page = open_input(meter.dir().write("metrics", fetch(daemon.url("/metrics")).body));
   const Outcome checked = run({server_program("promtool"), "check", "metrics"}, {.in = page.get()});
   CHECK_MESSAGE(checked.status == 0, checked.err);
@@ -93,21 +96,32 @@ TEST_CASE("monitoring: Prometheus gets the joules between its scrapes in real ti
   const JsonObject named = query(port.number(), R"(powermeter_power_watts{line=~"cpu.*"})", last);
   CHECK(named.text("data/result/0/metric/line") == awkward_name);
   CHECK(named.number("data/result/0/value/1") == near(27.5, 0.02));
-  check_dashboard(port.number(), last);
+  const std::multimap<std::string, double> panels = ask_dashboard(port.number(), last);
+  CHECK(panels.size() == 10);
+  for (const auto& panel : panels) CHECK_MESSAGE(panel.second >= 0, panel.first);
+  CHECK(panels.find("Meters down")->second == 0);
+  CHECK_FALSE(does_documented_alert_fire(port.number(), last));
   const double truth = joules_between(meter.truth(), from, to);
   MESSAGE("error: ", (joules_after - joules_before) / truth - 1);
   CHECK(joules_after - joules_before == near(truth, 0.001));
+
+  const JsonObject report = report_of({"--prometheus", loopback_url(port.number()), "--from",
+                                       fmt::format("{:.3f}", from), "--to", fmt::format("{:.3f}", to)});
+  CHECK(report.number("joules") == near(truth, 0.001));
+  CHECK(report.number("coverage") == 1);
+  CHECK(report.text("lines/0/name") == awkward_name);
+
+  daemon.process().stop(SIGKILL);
+  const auto now = [] { return to_seconds(HostClock().now()); };
+  wait_until("the alert", [&] { return (sleep_seconds(0.3), does_documented_alert_fire(port.number(), now())); });
+  CHECK(ask_dashboard(port.number(), now()).find("Meters down")->second == 1);
 }
 
 TEST_CASE("monitoring: VictoriaMetrics gets every joule once across outages of both sides in real time") {
   for (const Arguments& rate : {Arguments{}, Arguments{"--influx-every", "250ms"}}) {
     BurstyMeter meter;
-    const ReservedPort port;
-    const std::string server_url = loopback_url(port.number());
-    const Child server({server_program("victoria-metrics"), "-httpListenAddr=" + port.address(),
-                        "-storageDataPath=" + meter.dir() / "data", "-search.latencyOffset=1ms"});
-    wait_until("VictoriaMetrics", [&] { return fetch(server_url + "/health").status == 200; });
-    Relay relay(port.number());
+    const VictoriaMetrics server;
+    Relay relay(server.port());
     const Arguments options = rate + Arguments{"--store",     meter.dir() / "store",
                                                "--host-name", "node 7",
                                                "--influx",    loopback_url(relay.port()) + "/write"};
@@ -126,12 +140,12 @@ TEST_CASE("monitoring: VictoriaMetrics gets every joule once across outages of b
     const double to = std::floor(daemon->wait_for_rows(1));
 
     const auto stored = [&](double begin, double end) {
-      fetch(server_url + "/internal/force_flush");
-      return query_number(port.number(), fmt::format("sum(sum_over_time(powermeter_joules[{}s]))", end - begin), end);
+      server.flush();
+      return query_number(server.port(), fmt::format("sum(sum_over_time(powermeter_joules[{}s]))", end - begin), end);
     };
     wait_until("the points", [&] { return (sleep_seconds(0.2), stored(to, to + 1) > 0); });
     CHECK(stored(from, to) == near(daemon->get("energy?" + window(from, to)).json().number("joules"), 0.001));
-    const JsonObject named = query(port.number(), R"(last_over_time(powermeter_watts{line=~"cpu.*"}[1m]))", to);
+    const JsonObject named = query(server.port(), R"(last_over_time(powermeter_watts{line=~"cpu.*"}[1m]))", to);
     CHECK(named.text("data/result/0/metric/line") == R"(cpu "0", a=b_.é)");
     CHECK(named.text("data/result/0/metric/host") == "node 7");
     CHECK(daemon->metric(R"(push_skipped_seconds_total{sink="influx"})") == 0);

@@ -189,7 +189,8 @@ TEST_SUITE_END();
 TEST_CASE("pmlib: samples come back from the spool line after line") {
   const TempDir dir;
   for (const int samples : {0, 1, 1024, 2500}) {
-    service::Spool spool(2, dir.path());
+    service::SpoolRoom room{.most = 1000000};
+    service::Spool spool(2, dir.path(), room);
     for (int sample = 0; sample < samples; ++sample) spool.add(std::array{1.0 * sample, 1.0 * (samples + sample)});
     std::vector<double> given;
     spool.for_each_piece([&](std::span<const double> piece) { given.insert(given.end(), piece.begin(), piece.end()); });

@@ -44,19 +44,21 @@ class KeepingSink final : public service::Sink {
 /// A meter that is never read, but given rows of 10 W every 50 ms.
 struct PushedMeter {
   explicit PushedMeter(std::chrono::microseconds every, const std::string& store = {}) {
-    meters.emplace_back(
-        service::MeterPlan{"m", "port"},
-        store.empty() ? nullptr : std::make_unique<service::Store>(store, "port", service::SegmentLimits{1s}, ignore),
-        1000000, ignore);
-    pusher.emplace(std::make_unique<KeepingSink>(delivered), every, meters, ignore);
-    time = std::chrono::ceil<std::chrono::minutes>(meters.front().now()) + 1s;
+    auto folder =
+        store.empty() ? nullptr : std::make_unique<service::Store>(store, "port", service::SegmentLimits{1s}, ignore);
+    meters
+        .add(std::make_unique<service::ServedMeter>(service::MeterPlan{"m", "port"}, std::move(folder), clock, ignore))
+        .history()
+        .set_memory(1000000);
+    pusher.emplace(std::make_unique<KeepingSink>(delivered), every, 0s, meters, ignore);
+    time = std::chrono::ceil<std::chrono::minutes>(meters.all().front()->now()) + 1s;
   }
 
   void add(std::size_t lines, std::size_t count) {
     Rows rows;
     while (rows.size() < count) rows.times.push_back(time += 50ms);
     rows.values.assign(count * lines, 10);
-    meters.front().history().add(
+    meters.all().front()->history().add(
         schemas.emplace(lines, std::make_shared<Schema>(schema_of("lmg450", lines))).first->second, rows.view(lines));
   }
 
@@ -72,6 +74,7 @@ struct PushedMeter {
   const EventSink ignore = [](const Event& /*message*/) {};
   Delivered delivered;
   std::map<std::size_t, SchemaPtr> schemas;
+  service::DaemonClock clock;
   service::Meters meters;
   std::optional<service::Pusher> pusher;
   Time time;
@@ -99,7 +102,7 @@ TEST_CASE("push: a store that cannot be read is a failure and a lag") {
   const TempDir dir;
   PushedMeter meter(0ms, dir.path());
   for (int batch = 0; batch < 50; ++batch) meter.add(1, 20);
-  const std::string log = meter.meters.front().history().store()->segments({}, Time::max()).at(1).log;
+  const std::string log = meter.meters.all().front()->history().store()->segments({}, Time::max()).at(1).path;
   std::filesystem::remove(log);
   std::filesystem::create_directory(log);
   service::Pusher& pusher = meter.pusher.value();

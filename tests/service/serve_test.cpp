@@ -96,7 +96,7 @@ TEST_CASE("serve: a folder that is removed is reported and made again") {
   std::filesystem::rename(meter.dir() / "store", meter.dir() / "moved");
   wait_until("a new log", [&] { return contains(daemon.process().err(), "storing again"); });
   check_contains(daemon.process().err(), "was moved while it was being written");
-  CHECK(list_directory(meter.dir() / "store/m").size() == 4);
+  CHECK(report_of({meter.dir() / "store/m"}).number("joules") > 0);
 }
 
 TEST_SUITE_END();
@@ -176,7 +176,10 @@ TEST_CASE("serve: bad options are refused before anything starts") {
            {{"--store", dir / "store", "--keep", "30"}, "with its unit"},
            {{"--name", ".."}, "will not do"},
            {{"--name", "two\nlines"}, "will not do"},
-           {{"--influx", "https://127.0.0.1:1/write"}, "https is not spoken"},
+           {{"--influx", "ftp://127.0.0.1:1/write"}, "http:// or https://"},
+           {{"--compress"}, "--compress needs --store"},
+           {{"--store", dir / "store", "--backfill", "1d"}, "needs --graphite or --influx"},
+           {{"--allow-host", "http://node7/"}, "expected a host's name"},
            {{"--influx", "http://127.0.0.1:1/write?precision=s"}, "nanoseconds"},
            {{"--graphite", "127.0.0.1:1", "--graphite-every", "0.5s"}, "whole seconds"},
            {{"--token-file", dir.write("empty", "\n")}, "must hold only the token"},

@@ -3,6 +3,7 @@
 //   serial  if it exists, makes pseudo-terminals pass for serial ports with libserialport
 //   no-cts  if it exists, holds CTS low, so that BREAK waits for ever under flow control, as the kernel's does
 //   errors  if it exists, holds the number of framing errors that the port has counted
+//   hang    while it exists, holds up every write to a file under store/
 //   step    if it exists, moves the wall clock an hour on
 //   skew    if it exists, holds the whole seconds by which the wall clock is ahead
 
@@ -103,6 +104,17 @@ int ioctl(int fd, unsigned long request, ...) noexcept {
     default:
       return static_cast<int>(::syscall(SYS_ioctl, fd, request, argument));
   }
+}
+
+ssize_t write(int fd, const void* bytes, size_t size) {
+  if (is_on("hang")) {
+    std::array<char, 4096> target{};
+    const bool is_named =
+        ::readlinkat(AT_FDCWD, ("/proc/self/fd/" + std::to_string(fd)).c_str(), target.data(), target.size() - 1) > 0;
+    while (is_named && std::string_view(target.data()).starts_with(path_of("store/")) && is_on("hang")) ::usleep(20000);
+  }
+  static const auto next = reinterpret_cast<decltype(&write)>(::dlsym(RTLD_NEXT, "write"));
+  return next(fd, bytes, size);
 }
 
 int fdatasync(int fd) {

@@ -47,7 +47,8 @@ void require_known(const Target& target, std::string_view parameters) {
 /// A browser lets any site's page post to this machine.
 void require_own_origin(const HttpMessage& request) {
   const std::string_view origin = request.header("origin");
-  if (origin.empty() || origin.ends_with(fmt::format("//{}", request.header("host")))) return;
+  const bool is_own = origin.empty() || to_lower(origin).ends_with("//" + to_lower(request.header("host")));
+  if (is_own && !request.header("sec-fetch-site").ends_with("-site")) return;
   throw HttpError(403, "another site's page may not set markers");
 }
 
@@ -69,9 +70,17 @@ bool Api::has_token(const HttpMessage& request) const {
   return token_.empty() || difference == 0;
 }
 
-void Api::answer(const HttpMessage& request, Reply& reply) {
+void Api::answer(const HttpMessage& request, const IpAddress& own_address, Reply& reply) {
   const Target target = Target::parse(request.target);
   const std::vector<std::string>& path = target.path;
+  // A page of another site has no token. Scrapes may come by any alias.
+  const bool is_scrape = path.size() == 1 && path[0] == "metrics";
+  if (const std::string_view host = request.header("host");
+      token_.empty() && !(is_scrape && admits_other_hosts_) && !host_names_.has(host, own_address)) {
+    throw HttpError(
+        403, fmt::format("'{0}' is no name of this machine; if it should be, start the daemon with --allow-host {0}",
+                         printable(HostNames::name_in(host), 255)));
+  }
   const bool may_read = has_token(request);
   if (!may_read) reply.add_header("WWW-Authenticate", "Bearer");
   // The page holds no data, and asks for the token itself.
@@ -83,7 +92,7 @@ void Api::answer(const HttpMessage& request, Reply& reply) {
   }
   if (!may_read) throw HttpError(401, "this daemon needs its token, as in `Authorization: Bearer TOKEN`");
 
-  if (path.size() == 1 && path[0] == "metrics") {
+  if (is_scrape) {
     require_method(request, "GET", reply);
     return reply.send(200, "text/plain; version=0.0.4; charset=utf-8", metrics_.scrape());
   }
@@ -98,9 +107,9 @@ void Api::answer(const HttpMessage& request, Reply& reply) {
 }
 
 void Api::answer_about_meter(const HttpMessage& request, const Target& target, Reply& reply) {
-  ServedMeter* const meter = find_meter(daemon_.meters, target.path[3]);
+  ServedMeter* const meter = find_meter(daemon_.meters.served(), target.path[3]);
   if (meter == nullptr) {
-    const std::string names = join(daemon_.meters, ", ", &ServedMeter::name);
+    const std::string names = join(daemon_.meters.served(), ", ", &ServedMeter::name);
     throw HttpError(404, fmt::format("there is no meter '{}', only {}", printable(target.path[3]), names));
   }
   const std::string_view name = target.path.size() > 4 ? std::string_view(target.path[4]) : "";
@@ -110,12 +119,13 @@ void Api::answer_about_meter(const HttpMessage& request, const Target& target, R
   require_method(request, name == "markers" ? "POST" : "GET", reply);
   require_known(target, route == meter_routes.end() ? "" : route->parameters);
   if (!meter->await_start().has_history) throw HttpError(503, "the store is still being opened; try again");
-  const MeterRequest asked{*meter, request, target, reply, meter->history().extent()};
+  const MeterRequest asked{
+      *meter, request, target, reply, name == "energy" ? sums_ : downloads_, meter->history().extent()};
   if (name == "markers") {
     require_own_origin(request);
     return markers_.answer(asked);
   }
-  name.empty() ? send_json(reply, describe_meter(*meter)) : route->answer(asked);
+  name.empty() ? send_json(reply, describe_meter(daemon_, *meter)) : route->answer(asked);
 }
 
 }  // namespace powermeter::service

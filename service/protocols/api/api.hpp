@@ -1,5 +1,6 @@
 #pragma once
 
+#include "service/protocols/api/host_names.hpp"
 #include "service/protocols/api/metrics.hpp"
 #include "service/protocols/api/routes.hpp"
 
@@ -8,10 +9,21 @@ namespace powermeter::service {
 /// Checks who asks, and finds the route.
 class Api {
  public:
-  /// With an empty `token`, none is asked for.
-  Api(DaemonState& daemon, std::string token) : daemon_(daemon), token_(std::move(token)), metrics_(daemon) {}
+  struct Access {
+    std::string token;                    ///< If it is empty, none is asked for.
+    std::vector<std::string> host_names;  ///< Besides the machine's own.
+    bool admits_other_hosts = false;
+  };
 
-  void answer(const HttpMessage& request, Reply& reply);
+  Api(DaemonState& daemon, const Access& access)
+      : daemon_(daemon),
+        token_(access.token),
+        host_names_(access.host_names),
+        admits_other_hosts_(access.admits_other_hosts),
+        metrics_(daemon) {}
+
+  /// `own_address` is the one at which the request came in.
+  void answer(const HttpMessage& request, const IpAddress& own_address, Reply& reply);
 
  private:
   [[nodiscard]] bool has_token(const HttpMessage& request) const;
@@ -19,6 +31,11 @@ class Api {
 
   DaemonState& daemon_;
   std::string token_;
+  HostNames host_names_;
+  bool admits_other_hosts_;
+  // Apart, so that slow downloads cannot hold up a job that asks for its joules.
+  Turns sums_{4};
+  Turns downloads_{24};
   Metrics metrics_;
   MarkerEndpoint markers_;
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "service/daemon/served_meter.hpp"
+#include "service/daemon/housekeeper.hpp"
 #include "service/protocols/net/listener.hpp"
 #include "service/protocols/push/pusher.hpp"
 
@@ -9,16 +9,15 @@ namespace powermeter::service {
 /// The parts of a running daemon, as its HTTP interface sees them.
 struct DaemonState {
   std::string host;
-  HostClock clock;
+  DaemonClock clock{};
+  SpoolRoom spools{};
   Meters meters{};
+  std::optional<Housekeeper> housekeeper{};  ///< With a store.
   std::list<Pusher> pushers{};
   std::vector<std::pair<std::string_view, const Listener*>> listeners{};  ///< With their protocols.
 
-  [[nodiscard]] Time now() const { return to_time(clock.now()); }
-  /// How far the wall clock has been stepped away from ours.
-  [[nodiscard]] double clock_step_seconds() const {
-    return to_seconds(HostClock(clock).poll_step().value_or(Nanos(0)));
-  }
+  [[nodiscard]] Time now() const { return clock.now(); }
+  [[nodiscard]] double clock_step_seconds() const { return seconds_between({}, Time(clock.wall_lead())); }
 };
 
 }  // namespace powermeter::service

@@ -5,7 +5,9 @@
 #include "analysis/logs/time_spec.hpp"
 #include "analysis/results/event_warnings.hpp"
 #include "analysis/results/quality_warnings.hpp"
+#include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
+#include "drivers/recording/description.hpp"
 #include "service/protocols/api/routes.hpp"
 #include "service/store/window_sums.hpp"
 
@@ -20,10 +22,12 @@ void add_quality(const MeterRequest& request, const Span& window, const Figures&
   std::uint64_t frames_lost = 0;
   std::uint64_t clipped = 0;
   std::vector<Event> faults;
+  Micros stepped{};
   request.meter.history().store_events();
   request.meter.history().for_each_event(window, [&](const StoredEvent& stored) {
     if (stored.is_loss()) frames_lost += Loss::of(stored.event).frames_within(window.from, window.to);
     clipped += stored.clipped;
+    if (stored.is_clock_followed()) stepped += stored.event.duration;
     if (is_data_fault(stored.event)) faults.push_back(stored.event);
   });
 
@@ -36,6 +40,14 @@ void add_quality(const MeterRequest& request, const Span& window, const Figures&
   if (figures.total.in_holes > 0 && extent && (window.from < extent->from - 1s || window.to > extent->to))
     warnings.back().text +=
         fmt::format("; the rows run from {} to {}", format_time(extent->from), format_time(extent->to));
+  if (stepped != 0us)
+    warnings.push_back(
+        {"clock_step",
+         fmt::format(
+             "the clock jumped by {:+.3f} s in or at the window, so its seconds and coverage count time that never was",
+             seconds_between({}, Time(stepped)))});
+  if (const Time thinned = request.meter.history().means_until(); window.from < thinned)
+    warnings.push_back(means_warning(thinned));
   if (frames_lost > 0)
     warnings.push_back({"frames_lost", fmt::format("about {} lost", count_of(frames_lost, "frame"))});
   if (clipped > 0) {
@@ -65,7 +77,10 @@ Json describe_context(const MeterRequest& request, const Span& window) {
     }
     lines.push_back({{"name", line.name}, {"line", line.number}, {"absent", absences}});
   }
-  return {{"from", json_time(context.from)}, {"to", json_time(context.to)}, {"lines", lines}};
+  return {{"from", json_time(context.from)},
+          {"to", json_time(context.to)},
+          {"lines", lines},
+          {"means_until", context.from < history.means_until() ? json_time(history.means_until()) : Json()}};
 }
 
 }  // namespace
@@ -78,6 +93,7 @@ void answer_energy(const MeterRequest& request) {
                          : fmt::format("the meter is {}, and has no row after {}",
                                        name_of(request.meter.health().state), format_time(window.from)));
   }
+  const auto turn = request.turns.take(request.reply);
   const std::vector<SchemaPtr> schemas = request.schemas(window);
   const std::vector<Line> lines = request.chosen_lines(schemas);
   const MeterSums sums = sum_window(request.meter.history(), window, lines);
@@ -86,6 +102,8 @@ void answer_energy(const MeterRequest& request) {
   // The index has the peak only of all lines together.
   if (request.parameter("lines"))
     figures.total.peak_watts = lines.size() == 1 ? figures.meters[0].lines[0].peak_watts : std::nan("");
+
+  if (window.from < request.meter.history().means_until()) forget_extremes(figures);
 
   MeterNames names{request.meter.name(), {}};
   for (const Line& line : lines) names.lines.push_back(line.name);
@@ -108,19 +126,27 @@ void answer_outline(const MeterRequest& request) {
   const Span window = request.window();
   const std::vector<Line> lines = request.chosen_lines(request.schemas(window));
   const bool has_all_lines = lines.size() >= lines_in(request.meter.history(), window).size();
-  Json json{{"lines", Json::array()}, {"pieces", Json::array()}};
-  for (const Line& line : lines) json["lines"].push_back(line.name);
-  for (const MeterSums& sums :
-       outline_window(request.meter.history(), window, lines, static_cast<std::size_t>(points))) {
-    Json watts = Json::array();
-    for (const LineSum& line : sums.lines) watts.push_back(json_number(line.mean_watts(), 7));
-    json["pieces"].push_back({{"from", json_time(sums.span.from)},
-                              {"to", json_time(sums.span.to)},
-                              {"least_watts", has_all_lines ? json_number(sums.total.least_watts, 7) : Json()},
-                              {"peak_watts", has_all_lines ? json_number(sums.total.most_watts, 7) : Json()},
-                              {"watts", std::move(watts)}});
-  }
-  send_json(request.reply, json);
+  const auto turn = request.turns.take(request.reply);
+  if (!request.reply.begin(json_type)) return;
+
+  // In parts, since all pieces at once take ten times the memory.
+  std::string text =
+      R"({"lines":[)" + join(lines, ",", [](const Line& line) { return json_string(line.name); }) + R"(],"pieces":[)";
+  std::string_view separator;
+  const Time means_until = request.meter.history().means_until();
+  outline_window(request.meter.history(), window, lines, static_cast<std::size_t>(points), [&](const MeterSums& sums) {
+    const auto number = [](double watts) { return std::isfinite(watts) ? format_figure(watts, 7) : "null"; };
+    const auto extreme = [&](double watts) {
+      return has_all_lines && sums.span.from >= means_until ? number(watts) : "null";
+    };
+    text += fmt::format(R"({}{{"from":{},"to":{},"least_watts":{},"peak_watts":{},"watts":[{}]}})",
+                        std::exchange(separator, ","), format_seconds(sums.span.from), format_seconds(sums.span.to),
+                        extreme(sums.total.least_watts), extreme(sums.total.most_watts),
+                        join(sums.lines, ",", [&](const LineSum& line) { return number(line.mean_watts()); }));
+    if (text.size() >= reply_piece_bytes) request.reply.write(std::exchange(text, {}));
+  });
+  request.reply.write(text + "]}\n");
+  request.reply.end();
 }
 
 }  // namespace powermeter::service

@@ -12,17 +12,9 @@ using namespace std::chrono_literals;
 /// The markers that began the sections which are open just before `time`.
 std::deque<StoredEvent> open_sections(const History& history, Time time) {
   constexpr auto longest_section = std::chrono::days(7);
-  constexpr std::size_t most_open = 1000;
   std::deque<StoredEvent> open;
-  history.for_each_event({time - longest_section, time - 1us}, [&](const StoredEvent& stored) {
-    if (stored.event.edge == Event::Edge::begin) open.push_back(stored);
-    if (open.size() > most_open) open.pop_front();
-    if (stored.event.edge != Event::Edge::end) return;
-    const auto ended = std::find_if(open.rbegin(), open.rend(), [&](const StoredEvent& begun) {
-      return stored.event.message.empty() || begun.event.message == stored.event.message;
-    });
-    if (ended != open.rend()) open.erase(ended.base() - 1);
-  });
+  history.for_each_event({time - longest_section, time - 1us},
+                         [&](const StoredEvent& stored) { follow_open_sections(open, stored); });
   return open;
 }
 
@@ -31,6 +23,7 @@ std::deque<StoredEvent> open_sections(const History& history, Time time) {
 void answer_events(const MeterRequest& request) {
   Span window = request.window();
   if (!request.parameter("to")) window.to = std::max(window.to, request.meter.now());
+  const auto turn = request.turns.take(request.reply);
   std::string text;
   for (const SchemaPtr& schema : request.schemas(window))
     text += format_start(window.from, *schema, request.meter.port());

@@ -7,15 +7,28 @@ Json object_of(const std::string& members) {
   return Json::parse("{" + members + "}");
 }
 
-Json describe_store(const Store* store) {
+Json describe_store(const Store* store, const Json& limits) {
   if (store == nullptr) return {};
   const Store::Health health = store->health();
-  return {{"bytes", health.bytes}, {"rows_dropped", health.rows_unstored}, {"error", text_or_null(health.failure)}};
+  Json json{{"bytes", health.bytes},
+            {"rows_dropped", health.rows_unstored},
+            {"error", text_or_null(health.failure)},
+            {"means_until", health.means_until ? json_time(*health.means_until) : Json()}};
+  json.update(limits);
+  return json;
 }
 
-}  // namespace
+/// They are shared by all meters.
+Json describe_limits(const DaemonState& daemon) {
+  if (!daemon.housekeeper) return {};
+  const Retention retention = daemon.housekeeper->retention();
+  return {{"keep_seconds", json_time(Time(retention.keep))},
+          {"keep_means_seconds", json_time(Time(retention.keep_means))},
+          {"keep_bytes", retention.bytes},
+          {"days_of_full_rows", json_number(daemon.housekeeper->days_of_rows().value_or(std::nan("")), 3)}};
+}
 
-Json describe_meter(const ServedMeter& meter) {
+Json describe_meter(const ServedMeter& meter, const Json& limits) {
   const ServedMeter::Health health = meter.health();
   const std::optional<Span> extent = meter.history().extent();
   const std::vector<Line> lines = health.schema ? health.schema->lines() : std::vector<Line>();
@@ -38,9 +51,15 @@ Json describe_meter(const ServedMeter& meter) {
   }
   json.update(object_of(format_totals(health.totals)));
   json.update({{"warnings", health.warnings},
-               {"store", describe_store(meter.history().store())},
+               {"store", describe_store(meter.history().store(), limits)},
                {"setup", health.schema ? object_of(health.schema->origin) : Json()}});
   return json;
+}
+
+}  // namespace
+
+Json describe_meter(const DaemonState& daemon, const ServedMeter& meter) {
+  return describe_meter(meter, describe_limits(daemon));
 }
 
 Json describe_daemon(const DaemonState& daemon) {
@@ -49,7 +68,9 @@ Json describe_daemon(const DaemonState& daemon) {
             {"time", json_time(daemon.now())},
             {"meters", Json::array()},
             {"sinks", Json::array()}};
-  for (const ServedMeter& meter : daemon.meters) json["meters"].push_back(describe_meter(meter));
+  const Json limits = describe_limits(daemon);
+  for (const ServedMeter* const meter : daemon.meters.served())
+    json["meters"].push_back(describe_meter(*meter, limits));
   for (const Pusher& pusher : daemon.pushers) {
     const Pusher::Health health = pusher.health();
     json["sinks"].push_back({{"kind", pusher.kind()},

@@ -68,6 +68,9 @@ void MarkerEndpoint::answer(const MeterRequest& request) {
     throw InputError(fmt::format("time: {} is not between the first row, {}, and now", format_time(marker.time),
                                  format_time(request.rows->from)));
   }
+  if (!request.meter.history().has_room_for_markers(markers.size()))
+    throw HttpError(
+        429, "that is over the limit of 100,000 markers in memory; a --store that can be written has no such limit");
   spend(request.meter, markers.size());
 
   const auto asks_hardware = [](const Event& marker) { return marker.is_hardware; };

@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 
 // Well within the shortest usual scrape interval's time-out.
 constexpr Nanos longest_scrape_wait = 800ms;
+constexpr Nanos longest_disk_wait = 1s;
 
 struct Family {
   std::string_view name;
@@ -69,11 +70,9 @@ class Exposition {
   std::map<std::string_view, std::string> families_;
 };
 
-void add_lines(const ServedMeter& meter, LastingCounters& counters, Time time, Exposition& page) {
-  const SchemaPtr schema = meter.health().schema;
-  const std::vector<Line> lines = schema ? schema->lines() : std::vector<Line>();
-  const MeterSums recent = meter.recent(time, lines).sums;
-  for (std::size_t line = 0; const EnergyCounter& counter : counters.read(time, lines)) {
+void add_lines(const ServedMeter& meter, const Metrics::LineReadings& readings, Exposition& page) {
+  const auto& [lines, counters, recent] = readings;
+  for (std::size_t line = 0; const EnergyCounter& counter : counters) {
     const std::string labels = label("meter", meter.name()) + "," + label("line", lines[line].name);
     page.add({"energy_joules_total", "The energy of every frame."}, labels, counter.joules);
     page.add({"negative_energy_joules_total", "Energy below zero, which the other counter cannot fall by."}, labels,
@@ -87,7 +86,7 @@ void add_lines(const ServedMeter& meter, LastingCounters& counters, Time time, E
   }
 }
 
-void add_health(const ServedMeter& meter, Exposition& page) {
+void add_health(const ServedMeter& meter, bool has_disk_answered, Exposition& page) {
   const ServedMeter::Health health = meter.health();
   const std::string labels = label("meter", meter.name());
   page.add({"up", "Whether the meter is streaming."}, labels, health.state == ServedMeter::State::streaming ? 1 : 0);
@@ -97,7 +96,8 @@ void add_health(const ServedMeter& meter, Exposition& page) {
   }
   if (const Store* const store = meter.history().store()) {
     const Store::Health stored = store->health();
-    page.add({"store_up", "Whether rows are being stored."}, labels, stored.failure.empty() ? 1 : 0);
+    page.add({"store_up", "Whether rows are being stored."}, labels,
+             stored.failure.empty() && has_disk_answered ? 1 : 0);
     page.add({"store_bytes", "The size of the meter's logs."}, labels, stored.bytes);
     page.add({"store_rows_dropped_total", "Rows that could not be stored."}, labels, stored.rows_unstored);
   }
@@ -117,19 +117,36 @@ void add_pusher(const Pusher& pusher, Time time, Exposition& page) {
 
 }  // namespace
 
-Metrics::Metrics(const DaemonState& daemon) : daemon_(daemon) {
-  for (const ServedMeter& meter : daemon.meters) counters_.emplace_back(meter);
+/// A reading that is under way is shared, so that a disk that hangs costs only one thread.
+std::shared_future<Metrics::LineReadings> Metrics::read_lines(const ServedMeter& meter, Time time) {
+  const std::lock_guard lock(mutex_);
+  MeterState& state = meters_.try_emplace(&meter, meter).first->second;
+  if (state.latest.valid() && state.latest.wait_for(0s) != std::future_status::ready) return state.latest;
+  return state.latest = std::async(std::launch::async, [&meter, &counters = state.counters, time] {
+           const SchemaPtr schema = meter.health().schema;
+           const std::vector<Line> lines = schema ? schema->lines() : std::vector<Line>();
+           return LineReadings{lines, counters.read(time, lines), meter.recent(time, lines).sums};
+         });
 }
 
 std::string Metrics::scrape() {
   const Time time = daemon_.now();
   const Nanos deadline = boot_time() + longest_scrape_wait;
+  std::vector<std::pair<const ServedMeter*, std::shared_future<LineReadings>>> readings;
+  for (const ServedMeter* const meter : daemon_.meters.served()) {
+    meter->await(time, deadline - boot_time());
+    readings.emplace_back(meter, read_lines(*meter, time));
+  }
   Exposition page;
-  auto counters = counters_.begin();
-  for (const ServedMeter& meter : daemon_.meters) {
-    meter.await(time, deadline - boot_time());
-    add_lines(meter, *counters++, time, page);
-    add_health(meter, page);
+  const Nanos disk_deadline = boot_time() + longest_disk_wait;
+  for (const auto& [meter, reading] : readings) {
+    bool has_disk_answered = reading.wait_for(disk_deadline - boot_time()) == std::future_status::ready;
+    try {
+      if (has_disk_answered) add_lines(*meter, reading.get(), page);
+    } catch (const Error&) {
+      has_disk_answered = false;
+    }
+    add_health(*meter, has_disk_answered, page);
   }
   for (const Pusher& pusher : daemon_.pushers) add_pusher(pusher, time, page);
   for (const auto& [protocol, listener] : daemon_.listeners) {

@@ -2,6 +2,7 @@
 
 #include "analysis/energy/figures_json.hpp"
 #include "service/protocols/api/daemon_state.hpp"
+#include "service/protocols/api/turns.hpp"
 #include "service/protocols/http/server.hpp"
 #include "service/protocols/http/url.hpp"
 
@@ -17,6 +18,7 @@ struct MeterRequest {
   const HttpMessage& request;
   const Target& target;
   Reply& reply;
+  Turns& turns;              ///< A route takes one before it reads a window.
   std::optional<Span> rows;  ///< As the request came, so that all its times count from the same row.
 
   [[nodiscard]] std::optional<std::string> parameter(std::string_view name) const;
@@ -40,7 +42,7 @@ inline void send_json(Reply& reply, const Json& json, int status = 200) {
 inline constexpr std::size_t reply_piece_bytes = 32768;
 
 Json describe_daemon(const DaemonState& daemon);
-Json describe_meter(const ServedMeter& meter);
+Json describe_meter(const DaemonState& daemon, const ServedMeter& meter);
 
 void answer_samples(const MeterRequest& request);
 void answer_energy(const MeterRequest& request);

@@ -1,8 +1,11 @@
+#include <fmt/core.h>
+
 #include "analysis/energy/averager.hpp"
 #include "analysis/logs/time_spec.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/recording/csv_formatter.hpp"
 #include "service/protocols/api/routes.hpp"
+#include "service/store/history_rows.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -20,10 +23,14 @@ Schema schema_of_answer(const MeterRequest& request, const Span& window, bool ha
 
 std::optional<Averager> make_averager(const MeterRequest& request, const Schema& schema, const Span& window) {
   const std::optional<std::string> text = request.parameter("every");
-  if (!text) return std::nullopt;
+  const Time means_until = request.meter.history().means_until();
+  const bool has_means = window.from < means_until;
+  if (!text) return has_means ? std::optional(averager_as_for_thinning(schema, window)) : std::nullopt;
   const Micros every = parse_duration(*text).value_or(0us);
   if (every < 1ms || to_seconds(every) < 0.999 * schema.period_seconds)
     throw InputError("every: expected a time such as 1s, of at least 1ms and the meter's period");
+  if (has_means && every < means_interval)
+    throw InputError(fmt::format("every: up to {} the store has only one-second means", format_time(means_until)));
   return Averager(schema, every, false, window);
 }
 
@@ -37,31 +44,21 @@ void answer_samples(const MeterRequest& request) {
   const Schema schema = schema_of_answer(request, window, sum == "only");
   std::optional<Averager> averager = make_averager(request, schema, window);
   CsvFormatter formatter(schema, {.sum = sum != "no", .only_sum = sum == "only", .means = averager.has_value()});
-  const Span read = averager ? Span{context_before(history, window.from), context_after(history, window.to)} : window;
+  const auto turn = request.turns.take(request.reply);
   if (!request.reply.begin("text/csv; charset=utf-8")) return;
 
   std::string text = formatter.header();
   Nanos written = boot_time();
-  Cells<double> values;
-  Cursor cursor(history, read.from);
-  for (bool is_first = true; cursor.position() < read.to; is_first = false) {
-    const std::optional<Cursor::Stretch> rows = cursor.next();
-    if (!rows) break;
-    if (rows->is_loss_damage) {
-      request.meter.tell("warning: the store is damaged after " + format_time(rows->lost_after.value_or(Time{})));
-    } else if (rows->lost_after && !is_first && history.extent().value().from > rows->lost_after) {
-      throw Error("its window was removed while it was being read");
-    }
-    const Batch due = project(first_rows(rows->batch, rows_until(rows->batch, read.to)),
-                              find_columns(rows->schema->columns, schema.columns), values);
-    text += formatter.format(averager ? averager->add(due) : due);
+  const auto tell_of_damage = [&](Time after) {
+    request.meter.tell("warning: the store is damaged after " + format_time(after));
+  };
+  for_each_batch(history, window, schema, averager ? &*averager : nullptr, tell_of_damage, [&](const Batch& batch) {
+    text += formatter.format(batch);
     // With long means there may be nothing to send for a while, and a client that has left must not cost more.
-    if (text.size() < reply_piece_bytes && boot_time() < written + 1s) continue;
-    request.reply.write(text);
-    text.clear();
+    if (text.size() < reply_piece_bytes && boot_time() < written + 1s) return;
+    request.reply.write(std::exchange(text, {}));
     written = boot_time();
-  }
-  if (averager) text += formatter.format(averager->finish());
+  });
   request.reply.write(text);
   request.reply.end();
 }

@@ -23,7 +23,7 @@ class LiveStream {
         reply_(request.reply),
         from_(from.value_or(meter_.now())),
         expects_rows_(from.has_value()),
-        cursor_(history_, from_),
+        cursor_(history_, from_, false),
         next_event_(history_.event_count()) {}
 
   void run() {

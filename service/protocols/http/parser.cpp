@@ -106,8 +106,8 @@ std::unique_ptr<HttpParser> HttpParser::for_response() {
   return std::make_unique<BeastParser<false>>();
 }
 
-HttpError::HttpError(int http_status, const std::string& message)
-    : Error(message, error_code_of(http_status)), status(http_status) {}
+HttpError::HttpError(int http_status, const std::string& message, const char* code)
+    : Error(message, code != nullptr ? code : error_code_of(http_status)), status(http_status) {}
 
 std::string_view reason_phrase(int status) {
   const BeastText phrase = http::obsolete_reason(http::int_to_status(static_cast<unsigned>(status)));

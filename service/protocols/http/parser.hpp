@@ -14,7 +14,8 @@ namespace powermeter::service {
 /// A request that cannot be served.
 class HttpError : public Error {
  public:
-  HttpError(int http_status, const std::string& message);
+  /// Without a `code`, it has the usual one of its status.
+  HttpError(int http_status, const std::string& message, const char* code = nullptr);
   int status;
 };
 

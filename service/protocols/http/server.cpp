@@ -2,10 +2,12 @@
 
 #include <array>
 
+#include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include "drivers/base/text.hpp"
 #include "drivers/recording/description.hpp"
+#include "drivers/transport/tcp.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -31,6 +33,14 @@ bool receive_request(const Channel& channel, HttpParser& parser, std::string& un
     unparsed.append(piece.data(), size);
   }
   return true;
+}
+
+/// A client that thinks of us as a proxy names the host in the target, which then beats the header.
+void take_host_from_target(HttpMessage& request) {
+  if (to_lower(request.target.substr(0, http_scheme.size())) != http_scheme) return;
+  const std::size_t end = std::min(request.target.find_first_of("/?", http_scheme.size()), request.target.size());
+  request.headers["host"] = request.target.substr(http_scheme.size(), end - http_scheme.size());
+  request.target.erase(0, end);
 }
 
 /// Returns whether another request may follow.
@@ -64,9 +74,10 @@ void Reply::add_header(std::string_view name, std::string_view value) {
 std::string Reply::head(int status, std::string_view type) {
   has_begun_ = true;
   return fmt::format(
-      "HTTP/1.1 {} {}\r\nServer: powermeter/{}\r\nContent-Type: {}\r\nCache-Control: no-store\r\n"
-      "X-Content-Type-Options: nosniff\r\n{}{}\r\n",
-      status, reason_phrase(status), POWERMETER_VERSION, type, keeps_alive_ ? "" : "Connection: close\r\n", headers_);
+      "HTTP/1.1 {} {}\r\nDate: {:%a, %d %b %Y %H:%M:%S} GMT\r\nServer: powermeter/{}\r\nContent-Type: {}\r\n"
+      "Cache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n{}{}\r\n",
+      status, reason_phrase(status), fmt::gmtime(std::time(nullptr)), POWERMETER_VERSION, type,
+      keeps_alive_ ? "" : "Connection: close\r\n", headers_);
 }
 
 void Reply::send(int status, std::string_view type, std::string_view body) {
@@ -81,6 +92,8 @@ void Reply::send_error(int status, const Error& error) {
 bool Reply::begin(std::string_view type) {
   if (is_chunked_) add_header("Transfer-Encoding", "chunked");
   add_header("X-Accel-Buffering", "no");  // Or nginx would hold a live stream back.
+  // In HTTP/1.0, which nginx speaks by default, only a reset tells that an answer was cut short.
+  if (!is_chunked_ && wants_body_) channel_.reset_on_close(true);
   channel_.write(head(200, type));
   return wants_body_;
 }
@@ -92,7 +105,7 @@ void Reply::write(std::string_view piece) {
 }
 
 void Reply::end() {
-  if (is_chunked_) channel_.write("0\r\n\r\n");
+  is_chunked_ ? channel_.write("0\r\n\r\n") : channel_.reset_on_close(false);
 }
 
 void serve_http(Peer& peer, const HttpHandler& handle) {
@@ -106,6 +119,7 @@ void serve_http(Peer& peer, const HttpHandler& handle) {
         throw HttpError(403, peer.address.text() + " is not allowed; start the daemon with --allow and that network");
       }
       peer.idle_since = forever;
+      take_host_from_target(parser->message);
       const bool goes_on = answer_request(peer.channel, parser->message, handle);
       peer.idle_since = boot_time();
       if (!goes_on) break;

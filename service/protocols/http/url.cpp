@@ -34,7 +34,7 @@ std::string percent_decode(std::string_view text) {
 }
 
 HttpUrl HttpUrl::parse(std::string_view text, int default_port) {
-  if (text.starts_with("https://")) throw InputError("https is not spoken; reach that server through a local proxy");
+  if (text.starts_with("https://")) throw InputError("https is not spoken by a daemon; reach it through a local proxy");
   if (!text.starts_with(http_scheme)) throw InputError("expected an address that begins with http://");
   text.remove_prefix(http_scheme.size());
   const std::string_view host = text.substr(0, text.find_first_of("/?"));
@@ -49,6 +49,15 @@ HttpUrl HttpUrl::parse(std::string_view text, int default_port) {
   } catch (const InputError&) {
     throw InputError(fmt::format("'{}' is no host and port, such as node7:{}", printable(host), default_port));
   }
+}
+
+HttpUrl HttpUrl::parse_server(std::string_view text) {
+  constexpr std::string_view https_scheme = "https://";
+  if (text.starts_with(http_scheme)) return parse(text, 80);
+  if (!text.starts_with(https_scheme)) throw InputError("expected an address that begins with http:// or https://");
+  HttpUrl url = parse(std::string(http_scheme).append(text.substr(https_scheme.size())), 443);
+  url.is_https = true;
+  return url;
 }
 
 Target Target::parse(std::string_view text) {

@@ -21,8 +21,13 @@ struct HttpUrl {
   TcpAddress address;
   std::string target;  ///< From the slash on, still encoded.
 
+  bool is_https = false;
+
   static HttpUrl parse(std::string_view text, int default_port);
-  [[nodiscard]] std::string origin() const { return std::string(http_scheme) + address.host_and_port(); }
+
+  /// For another program's server, which may speak https.
+  static HttpUrl parse_server(std::string_view text);
+  [[nodiscard]] std::string origin() const { return (is_https ? "https://" : "http://") + address.host_and_port(); }
 };
 
 /// What a request asks for, decoded.

@@ -46,6 +46,11 @@ bool Channel::finish(Nanos timeout) const {
   return false;
 }
 
+void Channel::reset_on_close(bool resets) const {
+  const linger option{resets ? 1 : 0, 0};
+  ::setsockopt(socket_, SOL_SOCKET, SO_LINGER, &option, sizeof option);
+}
+
 bool Channel::is_delivered() const {
   int unacknowledged = 1;
   return ::ioctl(socket_, SIOCOUTQ, &unacknowledged) == 0 && unacknowledged == 0;

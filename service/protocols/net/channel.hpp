@@ -33,6 +33,9 @@ class Channel {
   /// Says that no more comes, and discards what does until the peer closes too. Returns whether it did in time.
   [[nodiscard]] bool finish(Nanos timeout) const;
 
+  /// While this is set, the end of the connection is an error for the peer, even if we are killed.
+  void reset_on_close(bool resets) const;
+
   /// Whether the peer's system has acknowledged all that was written.
   [[nodiscard]] bool is_delivered() const;
 

@@ -19,6 +19,7 @@ namespace powermeter::service {
 struct Peer {
   Channel channel;
   IpAddress address;
+  IpAddress own_address;  ///< At which it has reached us.
   bool is_allowed = false;
   /// Set while the daemon waits for a request. Such a connection gives way when there are too many.
   std::atomic<Nanos> idle_since = forever;
@@ -48,7 +49,7 @@ class Listener {
  private:
   struct Client {
     Client(UniqueFd fd, Channel channel, IpAddress address, bool is_allowed)
-        : socket(std::move(fd)), peer{channel, address, is_allowed, boot_time()} {}
+        : socket(std::move(fd)), peer{channel, address, IpAddress::own_of(socket.get()), is_allowed, boot_time()} {}
 
     UniqueFd socket;
     Peer peer;

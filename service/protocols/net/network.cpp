@@ -50,6 +50,13 @@ IpAddress IpAddress::own_of(int socket) {
   return address_of(socket, ::getsockname);
 }
 
+std::optional<IpAddress> IpAddress::parse(const std::string& text) {
+  IpAddress address = v4_prefix;
+  const bool is_valid = ::inet_pton(AF_INET, text.c_str(), &address.bytes[v4_at]) == 1 ||
+                        ::inet_pton(AF_INET6, text.c_str(), address.bytes.data()) == 1;
+  return is_valid ? std::optional(address) : std::nullopt;
+}
+
 bool IpAddress::is_v4() const {
   return first_bits(*this, 8 * v4_at) == v4_prefix;
 }
@@ -66,9 +73,10 @@ std::string IpAddress::text() const {
 Network Network::parse(std::string_view text) {
   const std::size_t slash = text.find('/');
   const std::string host(text.substr(0, slash));
-  Network network{v4_prefix, 128};
-  const bool is_v4 = ::inet_pton(AF_INET, host.c_str(), &network.address.bytes[v4_at]) == 1;
-  bool is_valid = is_v4 || ::inet_pton(AF_INET6, host.c_str(), network.address.bytes.data()) == 1;
+  const std::optional<IpAddress> address = IpAddress::parse(host);
+  Network network{address.value_or(v4_prefix), 128};
+  const bool is_v4 = host.find(':') == std::string::npos;
+  bool is_valid = address.has_value();
   const unsigned skipped_bits = is_v4 ? 8 * v4_at : 0;
   if (slash != std::string_view::npos) {
     const unsigned bits = parse_integer<std::uint8_t>(text.substr(slash + 1)).value_or(255);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,8 @@ struct IpAddress {
   /// Both are all zeros for a socket that has lost its peer.
   static IpAddress peer_of(int socket);
   static IpAddress own_of(int socket);
+
+  static std::optional<IpAddress> parse(const std::string& text);
 
   [[nodiscard]] bool is_v4() const;
   [[nodiscard]] bool is_loopback() const;

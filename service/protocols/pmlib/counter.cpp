@@ -34,22 +34,21 @@ void Decimator::flush(const Emit& emit) {
   emit(sample_);
 }
 
-Counter::Counter(const ServedMeter& meter, Choice choice, std::string spool_folder)
+Counter::Counter(const ServedMeter& meter, Choice choice, std::string spool_folder, SpoolRoom& room)
     : meter_(meter),
       choice_(std::move(choice)),
-      spool_folder_(std::move(spool_folder)),
 
       decimator_(choice_.lines.size(), choice_.stride),
       no_values_(choice_.lines.size(), std::nan("")),
       has_had_value_(choice_.lines.size()),
-      spool_(series(), spool_folder_) {}
+      spool_(series(), std::move(spool_folder), room) {}
 
 void Counter::drop_sets() {
   sets_.clear();
   decimator_ = Decimator(choice_.lines.size(), choice_.stride);
   offsets_ = {0};
   shortfalls_.clear();
-  spool_ = Spool(series(), spool_folder_);
+  spool_.clear();
   failure_.clear();
   has_frames_ = false;
   has_hole_ = false;
@@ -125,6 +124,7 @@ void Counter::keep(std::span<const double> sample) {
     if (failure_.empty()) spool_.add(choice_.aggregates ? std::span(&sum, 1) : sample);
   } catch (const Error& error) {
     failure_ = error.what();
+    spool_.clear();
   }
 }
 

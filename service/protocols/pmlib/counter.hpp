@@ -45,7 +45,7 @@ class Counter {
     bool aggregates = false;
   };
 
-  Counter(const ServedMeter& meter, Choice choice, std::string spool_folder);
+  Counter(const ServedMeter& meter, Choice choice, std::string spool_folder, SpoolRoom& room);
 
   [[nodiscard]] bool is_running() const { return !sets_.empty() && sets_.back().to == Time::max(); }
   [[nodiscard]] bool expects_rows() const { return !sets_.empty(); }
@@ -73,7 +73,6 @@ class Counter {
 
   const ServedMeter& meter_;
   Choice choice_;
-  std::string spool_folder_;
 
   Decimator decimator_;
   const Decimator::Emit keep_ = [this](std::span<const double> sample) { keep(sample); };

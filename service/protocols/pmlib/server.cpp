@@ -126,14 +126,14 @@ class PmlibServer::Session {
 
   Opened open(std::string_view name) {
     peer_.idle_since = forever;
-    const ServedMeter* const meter = find_meter(server_.meters_, name);
+    const ServedMeter* const meter = find_meter(server_.meters_.served(), name);
     return meter == nullptr ? Opened{} : Opened{meter, meter->await_start().schema};
   }
 
   [[nodiscard]] std::map<std::string, Opened> open_all() {
     std::map<std::string, Opened> all;
-    for (const ServedMeter& meter : server_.meters_) {
-      if (const Opened opened = open(meter.name()); opened.schema) all[meter.name()] = opened;
+    for (const ServedMeter* const meter : server_.meters_.served()) {
+      if (const Opened opened = open(meter->name()); opened.schema) all[meter->name()] = opened;
     }
     return all;
   }
@@ -246,7 +246,7 @@ class PmlibServer::Session {
     }
     const Store* const store = meter->history().store();
     Counter counter(*meter, {lines, stride_for(frequency, *schema), aggregates},
-                    store != nullptr ? store->folder() : server_.settings_.spool_folder);
+                    store != nullptr ? store->folder() : server_.settings_.spool_folder, server_.spools_);
     answer(0);
     for (Op op = Op::create_counter; op != Op::finalize;) {
       op = await_op(counter);

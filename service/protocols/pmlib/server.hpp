@@ -2,8 +2,9 @@
 
 #include <map>
 
-#include "service/daemon/served_meter.hpp"
+#include "service/daemon/meters.hpp"
 #include "service/protocols/net/listener.hpp"
+#include "service/protocols/pmlib/spool.hpp"
 
 namespace powermeter::service {
 
@@ -18,7 +19,8 @@ class PmlibServer {
     bool sends_floats = false;  ///< One of its two forks takes watts in 32 bits.
   };
 
-  PmlibServer(Meters& meters, Settings settings) : meters_(meters), settings_(std::move(settings)) {}
+  PmlibServer(const Meters& meters, SpoolRoom& spools, Settings settings)
+      : meters_(meters), spools_(spools), settings_(std::move(settings)) {}
 
   /// Answers one connection.
   void serve(Peer& peer);
@@ -32,7 +34,8 @@ class PmlibServer {
     std::vector<int> lines;
   };
 
-  Meters& meters_;
+  const Meters& meters_;
+  SpoolRoom& spools_;
   Settings settings_;
   std::mutex mutex_;
   std::map<int, OpenCounter> counters_;

@@ -17,11 +17,20 @@ constexpr std::size_t page_samples = 1024;
 
 }  // namespace
 
+void Spool::clear() {
+  file_.reset();
+  room_.used -= std::exchange(file_bytes_, 0);
+  samples_ = 0;
+}
+
 void Spool::add(std::span<const double> sample) {
   page_.resize(series_ * page_samples);
   for (std::size_t series = 0; series < series_; ++series)
     page_[series * page_samples + samples_ % page_samples] = sample[series];
   if (++samples_ % page_samples != 0) return;
+  file_bytes_ += page_.size() * sizeof(double);
+  if ((room_.used += page_.size() * sizeof(double)) > room_.most)
+    throw Error("the open counters together are over their limit, which is a fifth of --keep-size");
   if (!file_) file_ = nameless_file(folder_);
   if (!write_all(file_.get(), {reinterpret_cast<const char*>(page_.data()), page_.size() * sizeof(double)}))
     throw_errno("cannot write in " + folder_);

@@ -1,8 +1,11 @@
+#include <sys/socket.h>
+
 #include <algorithm>
 #include <iterator>
 
 #include <fmt/format.h>
 
+#include "drivers/base/text.hpp"
 #include "service/protocols/net/channel.hpp"
 #include "service/protocols/push/sink.hpp"
 
@@ -50,7 +53,12 @@ class GraphiteSink final : public Sink {
     const UniqueFd socket = connect_socket(address_, address_.host_and_port(), stop);
     const Channel channel(socket.get(), stop);
     channel.write(text);
-    if (!channel.finish(Channel::stall_limit) || !channel.is_delivered()) throw Error("it has not read what was sent");
+    ::shutdown(socket.get(), SHUT_WR);
+    std::array<char, 64> answer{};
+    if (const std::size_t size = channel.read(answer, boot_time() + Channel::stall_limit); size > 0)
+      throw Error(fmt::format("it answered '{}', and carbon never answers; is that its plaintext port?",
+                              printable(split({answer.data(), size}, '\n').front())));
+    if (!channel.is_delivered()) throw Error("it has not read what was sent");
   }
 
  private:

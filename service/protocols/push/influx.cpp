@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "drivers/base/text.hpp"
-#include "service/protocols/http/client.hpp"
+#include "service/protocols/http/web_client.hpp"
 #include "service/protocols/push/sink.hpp"
 
 namespace powermeter::service {
@@ -21,8 +21,10 @@ std::string influx_tag(std::string_view name) {
 
 class InfluxSink final : public Sink {
  public:
-  InfluxSink(HttpUrl url, const std::string& token, const std::string& host)
-      : url_(std::move(url)), authorization_(token.empty() ? "" : "Token " + token), host_(influx_tag(host)) {}
+  InfluxSink(const HttpUrl& url, const std::string& token, const std::string& host)
+      : url_(url.origin() + url.target),
+        host_(influx_tag(host)),
+        client_(token.empty() ? "" : "Token " + token, "text/plain; charset=utf-8", std::chrono::seconds(30)) {}
 
   [[nodiscard]] std::string_view kind() const override { return "influx"; }
 
@@ -49,28 +51,35 @@ class InfluxSink final : public Sink {
   }
 
   void deliver(std::string_view text, const Flag& stop) override {
-    if (!client_) client_.emplace(url_.address, authorization_, stop);
-    const int status = client_->ask("POST", url_.target, text, Channel::stall_limit);
-    const std::string answer = client_->read_all(Channel::stall_limit);
-    if (status / 100 == 2) return;
-    const std::string failure = fmt::format("it answered {} {}", status, printable(trim(answer), 300));
-    // A server also says 400 to a wrong address, which the admin can fix before anything is lost.
-    if (status == 422 || (status == 400 && answer.find("partial write") != std::string::npos))
-      throw PointsRejected(failure);
-    throw Error(failure);
+    const WebAnswer answer = client_.post(url_, text, std::size_t{4} << 20U, stop);
+    const std::string_view body = trim(answer.body);
+    // InfluxDB 2 answers a mistyped path with 200 and its web page.
+    if (answer.status / 100 == 2 && body.empty()) return;
+
+    // Any other refusal is one that an admin can lift: a limit, a token, a missing bucket, or a field of another type.
+    const auto says = [&](std::string_view words) { return body.find(words) != std::string_view::npos; };
+    const bool is_too_old =
+        says("beyond retention policy") || says("outside retention policy") || says("outside of the retention period");
+    using Remedy = PushRefused::Remedy;
+    throw PushRefused(
+        answer.status / 100 == 2
+            ? fmt::format("it answered {} with a page, as no database does; check the address", answer.status)
+            : fmt::format("it answered {} {}", answer.status, printable(body, 300)),
+        answer.status == 413 ? Remedy::send_less
+        : is_too_old         ? Remedy::none
+                             : Remedy::try_again,
+        answer.retry_after);
   }
 
  private:
-  HttpUrl url_;
-  std::string authorization_;
+  std::string url_;
   std::string host_;
-
-  std::optional<HttpClient> client_;
+  WebClient client_;
 };
 
 }  // namespace
 
-std::unique_ptr<Sink> make_influx_sink(HttpUrl url, const std::string& token, const std::string& host) {
+std::unique_ptr<Sink> make_influx_sink(const HttpUrl& url, const std::string& token, const std::string& host) {
   const Target target = Target::parse(url.target);
   if (target.path.empty() || url.target.find(' ') != std::string::npos) {
     throw InputError(fmt::format("--influx needs the address for writing, such as {}/write?db=power", url.origin()));
@@ -78,7 +87,7 @@ std::unique_ptr<Sink> make_influx_sink(HttpUrl url, const std::string& token, co
   const auto precision = target.query.find("precision");
   if (precision != target.query.end() && precision->second != "ns" && precision->second != "n")
     throw InputError("--influx: times are in nanoseconds, so leave the precision out");
-  return std::make_unique<InfluxSink>(std::move(url), token, host);
+  return std::make_unique<InfluxSink>(url, token, host);
 }
 
 }  // namespace powermeter::service

@@ -1,6 +1,7 @@
 #include "service/protocols/push/pusher.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <utility>
 
@@ -42,16 +43,24 @@ std::vector<std::string> distinct_names(const std::vector<Line>& lines, std::str
   return names;
 }
 
-Pusher::Pusher(std::unique_ptr<Sink> sink, std::chrono::microseconds every, Meters& meters, EventSink messages)
-    : sink_(std::move(sink)), every_(every), messages_(std::move(messages)) {
-  for (const ServedMeter& meter : meters) {
-    const Store* const store = meter.history().store();
+Pusher::Pusher(std::unique_ptr<Sink> sink, Micros every, Micros backfill, const Meters& meters, EventSink messages)
+    : sink_(std::move(sink)), every_(every), backfill_(backfill), meters_(meters), messages_(std::move(messages)) {
+  add_new_feeds();
+  health_.caught_up = feeds_.front().meter.now();
+}
+
+void Pusher::add_new_feeds() {
+  const std::vector<ServedMeter*> meters = meters_.all();
+  for (const ServedMeter* const meter : std::span(meters).subspan(feeds_.size())) {
+    const Store* const store = meter->history().store();
     const std::string path = store != nullptr ? fmt::format("{}/{}.position", store->folder(), kind()) : "";
     const std::optional<Time> saved = saved_position(path);
-    const Time from = std::min(saved.value_or(Time::max()), meter.now());
+    const Time from = std::min(saved.value_or(std::max(meter->added() - backfill_, Time{})), meter->added());
     if (!path.empty()) write_state(path, std::to_string(from.time_since_epoch().count()));
-    feeds_.push_back({meter, path, from, from, false, !saved});
-    health_.caught_up = meter.now();
+    // Some servers would count points twice that they have already.
+    if (saved && backfill_ > 0us)
+      tell(fmt::format("{} goes on where it was; --backfill is for a sink that has no {}", meter->name(), path));
+    feeds_.push_back({*meter, path, from, from, false, !saved});
   }
 }
 
@@ -85,13 +94,14 @@ void Pusher::run() {
   Backoff backoff(between_pushes, slowest_retry);
   for (Nanos next_try{};;) {
     const bool is_last = finishing_.raised();
+    add_new_feeds();
     const bool has_more = gather();
     for (Feed& feed : feeds_) {
       // With a store, the next run completes the open interval.
       if (is_last && !has_more && feed.state_path.empty()) flush(feed);
     }
     bool is_delivered = false;
-    if (is_last || boot_time() >= next_try) {
+    if ((is_last || boot_time() >= next_try) && boot_time() >= quiet_until_) {
       is_delivered = deliver();
       next_try = is_delivered ? 0ns : boot_time() + backoff.next_pause();
       if (is_delivered) backoff.reset();
@@ -198,25 +208,46 @@ IntervalSums::Emit Pusher::emitter(Feed& feed) {
 }
 
 bool Pusher::deliver() {
-  try {
-    if (!unsent_.empty()) {
-      sink_->deliver(unsent_, stop_);
-      if (!has_unreadable_store_) report({});
-    }
-  } catch (const PointsRejected& error) {
-    std::unique_lock lock(mutex_);
-    const std::uint64_t count = ++health_.rejected_batches;
-    lock.unlock();
-    if ((count & (count - 1)) == 0) tell(fmt::format("warning: some points are lost, since {}", error.what()));
-  } catch (const Error& error) {
-    report(error.what());
-    return false;
+  while (!unsent_.empty()) {
+    if (!deliver_part()) return false;
   }
-  unsent_.clear();
   for (Feed& feed : feeds_) {
     if (std::exchange(feed.delivered, feed.gathered) == feed.gathered || feed.state_path.empty()) continue;
     write_state(feed.state_path, std::to_string(feed.delivered.time_since_epoch().count()));
   }
+  return true;
+}
+
+/// Returns whether it is worth going on at once.
+bool Pusher::deliver_part() {
+  constexpr std::chrono::seconds longest_pause = 1h;
+  const std::size_t line_bytes = std::min(unsent_.find('\n'), unsent_.size() - 1) + 1;
+  const std::size_t size = unsent_.size() <= largest_push_bytes_
+                               ? unsent_.size()
+                               : std::max(unsent_.rfind('\n', largest_push_bytes_ - 1) + 1, line_bytes);
+  try {
+    sink_->deliver({unsent_.data(), size}, stop_);
+    if (!has_unreadable_store_) report({});
+  } catch (const PushRefused& refusal) {
+    quiet_until_ = boot_time() + std::min(refusal.pause, longest_pause);
+    if (refusal.remedy == PushRefused::Remedy::send_less && size > line_bytes) {
+      largest_push_bytes_ = size / 2;
+      return refusal.pause == 0s;
+    }
+    if (refusal.remedy != PushRefused::Remedy::none) {
+      report(refusal.what());
+      return false;
+    }
+    std::unique_lock lock(mutex_);
+    health_.failure = refusal.what();
+    const std::uint64_t count = ++health_.rejected_batches;
+    lock.unlock();
+    if (std::has_single_bit(count)) tell(fmt::format("warning: some points are lost, since {}", refusal.what()));
+  } catch (const Error& error) {
+    report(error.what());
+    return false;
+  }
+  unsent_.erase(0, size);
   return true;
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <list>
+
 #include "analysis/energy/interval_sums.hpp"
-#include "service/daemon/served_meter.hpp"
+#include "service/daemon/meters.hpp"
 #include "service/protocols/push/sink.hpp"
 #include "service/store/cursor.hpp"
 #include "service/store/history_slices.hpp"
@@ -19,8 +21,9 @@ class Pusher {
     std::uint64_t rejected_batches = 0;
   };
 
-  /// `every` is zero for the full rate. Messages for the admin go to `messages`.
-  Pusher(std::unique_ptr<Sink> sink, std::chrono::microseconds every, Meters& meters, EventSink messages);
+  /// `every` is zero for the full rate. A sink that is new to a store begins `backfill` ago.
+  /// Messages for the admin go to `messages`.
+  Pusher(std::unique_ptr<Sink> sink, Micros every, Micros backfill, const Meters& meters, EventSink messages);
   ~Pusher();
 
   void start();
@@ -46,6 +49,7 @@ class Pusher {
     std::size_t added = 0;
   };
 
+  void add_new_feeds();
   void run();
   bool gather();
   bool gather(Feed& feed);
@@ -55,14 +59,19 @@ class Pusher {
   void flush(Feed& feed);
   IntervalSums::Emit emitter(Feed& feed);
   bool deliver();
+  bool deliver_part();
   void report(const std::string& failure);
   void tell(const std::string& message) const;
 
   std::unique_ptr<Sink> sink_;
   Micros every_;
+  Micros backfill_;
+  const Meters& meters_;
   EventSink messages_;
   std::list<Feed> feeds_;
   std::string unsent_;
+  std::size_t largest_push_bytes_ = std::string::npos;
+  Nanos quiet_until_{};  // The server has asked for that.
   bool has_unreadable_store_ = false;
   Flag finishing_;
   Flag has_finished_;

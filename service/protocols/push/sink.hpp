@@ -8,10 +8,20 @@
 
 namespace powermeter::service {
 
-/// The server has understood the points, and does not want them: sending them again cannot help.
-class PointsRejected : public Error {
+/// The server has answered, and has not taken all of the points.
+class PushRefused : public Error {
  public:
-  explicit PointsRejected(const std::string& message) : Error(message, "points_rejected") {}
+  enum class Remedy {
+    try_again,
+    send_less,
+    none,  ///< It has taken those that it ever will.
+  };
+
+  PushRefused(const std::string& message, Remedy its_remedy, std::chrono::seconds its_pause = {})
+      : Error(message, "push_refused"), remedy(its_remedy), pause(its_pause) {}
+
+  Remedy remedy;
+  std::chrono::seconds pause;  ///< That it has asked for.
 };
 
 /// A time-series system's format, and the way to its server.
@@ -35,8 +45,8 @@ class Sink {
 
 std::unique_ptr<Sink> make_graphite_sink(TcpAddress address, const std::string& host);
 
-/// `token` may be empty.
-std::unique_ptr<Sink> make_influx_sink(HttpUrl url, const std::string& token, const std::string& host);
+/// `token` may be empty. Throws `Error`.
+std::unique_ptr<Sink> make_influx_sink(const HttpUrl& url, const std::string& token, const std::string& host);
 
 /// Each name as `clean` gives it, with its line's number added while that is another's too.
 std::vector<std::string> distinct_names(const std::vector<Line>& lines, std::string (*clean)(std::string_view));

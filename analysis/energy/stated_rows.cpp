@@ -1,12 +1,12 @@
-#include "analysis/logs/stated_rows.hpp"
+#include "analysis/energy/stated_rows.hpp"
 
 #include <algorithm>
 #include <cmath>
 
 #include <fmt/core.h>
+#include <powermeter/error.hpp>
 
 #include "drivers/recording/csv_formatter.hpp"
-#include "drivers/recording/event_format.hpp"
 
 namespace powermeter {
 namespace {
@@ -52,7 +52,7 @@ class StatedRow {
   }
 
   [[noreturn]] void fail(std::string_view problem) const {
-    throw InputError(fmt::format("the row of time {} {}", format_seconds(time_), problem));
+    throw InputError(fmt::format("the row of time {:.6f} {}", seconds_between({}, time_), problem));
   }
 
   Time time_;
@@ -63,7 +63,7 @@ class StatedRow {
 }  // namespace
 
 void add_stated_rows(const Batch& batch, const StatedColumns& stated, std::span<const std::size_t> columns, Time after,
-                     Slices& out) {
+                     std::vector<bool>& was_column, Slices& out) {
   const std::vector<double> no_watts(columns.size(), std::nan(""));
   std::vector<double> watts(columns.size());
   std::vector<Cover> covers(columns.size());
@@ -71,9 +71,9 @@ void add_stated_rows(const Batch& batch, const StatedColumns& stated, std::span<
   for (std::size_t index = 0; index < batch.rows(); after = batch.times[index++]) {
     const StatedRow row(batch, index, stated);
     for (std::size_t line = 0; line < columns.size(); ++line) {
-      const bool was_column = covers[line].is_column;
       covers[line] = row.cover(columns[line]);
-      in_hole[line].is_column = was_column && covers[line].is_column;
+      in_hole[line].is_column = was_column[line] && covers[line].is_column;
+      was_column[line] = covers[line].is_column;
       watts[line] = covers[line].is_own ? batch.value(index, columns[line]) : std::nan("");
     }
     const Span span = row.span(after);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/energy/slices.hpp"
-#include "drivers/recording/log_reader.hpp"
+#include "drivers/stream/schema.hpp"
 
 namespace powermeter {
 
@@ -9,6 +9,6 @@ namespace powermeter {
 /// `columns` has each line's place among the log's lines, or `no_column`. Throws `InputError`, naming the row by its
 /// time.
 void add_stated_rows(const Batch& batch, const StatedColumns& stated, std::span<const std::size_t> columns, Time after,
-                     Slices& out);
+                     std::vector<bool>& was_column, Slices& out);
 
 }  // namespace powermeter
