@@ -1,4 +1,4 @@
-// `check` and `fold`. Arguments choose among: tuning, accuracy, check, fold.
+// `check` and `fold`. Arguments choose among: tuning, accuracy, check, jobs, fold.
 
 #include <cmath>
 
@@ -15,15 +15,15 @@ namespace {
 
 using namespace test;
 
-void print_scores(std::initializer_list<std::pair<std::uint64_t, int>> sets) {
+void print_scores(std::uint64_t first, int jobs) {
   fmt::print(
-      "| Seeds | Faults found | Recall | True findings | Precision | Clean jobs with a finding "
-      "|\n|---|--:|--:|--:|--:|--:|\n");
-  for (const auto& [first, jobs] : sets) {
-    const RuleScore score = RuleScore::of(first, jobs);
-    fmt::print("| {} to {} | {} of {} | {:.2f}% | {} of {} | {:.2f}% | {} of {} |\n", first,
-               first + static_cast<std::uint64_t>(jobs) - 1, score.faults_found, score.faults,
-               100.0 * score.faults_found / score.faults, score.true_findings, score.findings,
+      "| Seeds | A node's watts | Faults found | Recall | True findings | Precision | Clean jobs with a finding "
+      "|\n|---|---|--:|--:|--:|--:|--:|\n");
+  for (const bool gives_watts : {true, false}) {
+    const RuleScore score = RuleScore::of(first, jobs, gives_watts);
+    fmt::print("| {} to {} | {} | {} of {} | {:.2f}% | {} of {} | {:.2f}% | {} of {} |\n", first,
+               first + static_cast<std::uint64_t>(jobs) - 1, gives_watts ? "Given" : "From the log", score.faults_found,
+               score.faults, 100.0 * score.faults_found / score.faults, score.true_findings, score.findings,
                100.0 * score.true_findings / score.findings, score.clean_jobs_flagged, jobs - score.faults);
     if (first == 1) fmt::print(stderr, "{}", score.misses);
   }
@@ -31,11 +31,11 @@ void print_scores(std::initializer_list<std::pair<std::uint64_t, int>> sets) {
 
 /// Only these may be looked at when the default rules are changed.
 void print_tuning() {
-  print_scores({{1, 600}});
+  print_scores(1, 600);
 }
 
 void print_accuracy() {
-  print_scores({{100001, 200}, {200001, 2000}});
+  print_scores(200001, 1200);
 }
 
 /// Sixteen nodes that compute, communicate, and every hour idle for five minutes.
@@ -72,6 +72,34 @@ void print_check() {
   }
 }
 
+void print_jobs() {
+  fmt::print("| A day of 128 nodes, a row each 10 s | Seconds | Peak MiB |\n|---|--:|--:|\n");
+  const TempDir dir;
+  std::string header = "time";
+  std::string cells;
+  for (int node = 1; node <= 128; ++node) {
+    header += fmt::format(",n{}_W", node);
+    cells += node == 1 ? "300" : ",300";
+  }
+  const std::string log = dir.write("log.csv", header + '\n' + log_rows(0, 86400, 10, cells));
+  const auto measure = [&](std::string_view name, int jobs, const std::function<std::string(int)>& row) {
+    std::string sacct = "JobID|User|AllocCPUS|Start|End|NodeList\n";
+    for (int job = 0; job < jobs; ++job) sacct += fmt::format("{}|u{}|{}|{}\n", job, job % 50, 1 + job % 4, row(job));
+    const Replay check =
+        replay(program({"check", log, "--jobs", dir.write("jobs", sacct), "--by", "user", "--json", "-"}), "/dev/null",
+               "/dev/null");
+    fmt::print("| {} | {:.2f} | {:.0f} |\n", name, check.elapsed_seconds, check.mebibytes);
+  };
+  measure("100,000 jobs, with 64 sharing each node", 100000, [](int job) {
+    const int wave = job / (128 * 64);
+    const double start = log_epoch + 6600 * wave + job % 61;
+    return fmt::format("{:.0f}|{:.0f}|n{}", start, start + 6500, 1 + job % 128);
+  });
+  measure("1,000 jobs on `n[1-60000]`", 1000, [](int job) {
+    return fmt::format("{:.0f}|{:.0f}|n[1-{}]", log_epoch + 86 * job, log_epoch + 86 * job + 80, 60000 - job % 500);
+  });
+}
+
 void print_fold() {
   fmt::print("| A simulated hour | Rows | Folded | Fewer | Error of the joules |\n|---|--:|--:|--:|--:|\n");
   const TempDir dir;
@@ -96,7 +124,9 @@ void print_fold() {
 
 int main(int argc, char** argv) {
   using namespace powermeter::bench;
-  return print_chosen(
-      {argv + 1, argv + argc},
-      {{"tuning", print_tuning}, {"accuracy", print_accuracy}, {"check", print_check}, {"fold", print_fold}});
+  return print_chosen({argv + 1, argv + argc}, {{"tuning", print_tuning},
+                                                {"accuracy", print_accuracy},
+                                                {"check", print_check},
+                                                {"jobs", print_jobs},
+                                                {"fold", print_fold}});
 }

@@ -89,6 +89,40 @@ void print_report() {
   measure("`report`, with 1,000 sections", program({"report", log, "--events", sections}));
 }
 
+void print_foreign() {
+  fmt::print(
+      "| Another tool's table of 1 GB | `pandas.read_csv`, s | `report`, s | Times pandas | Peak MiB "
+      "|\n|---|--:|--:|--:|--:|\n");
+  const auto measure = [](std::string_view name, std::string text,
+                          const std::function<void(std::uint64_t, std::string&)>& add_row) {
+    const TempDir dir;
+    for (std::uint64_t row = 0; text.size() < 1'000'000'000; ++row) add_row(row, text);
+    const std::string log = dir.write("log.csv", std::exchange(text, {}));
+    const Replay pandas = replay({POWERMETER_PYTHON, "-c", "import sys, pandas; pandas.read_csv(sys.argv[1])", log},
+                                 "/dev/null", "/dev/null");
+    const Replay report = replay(program({"report", log, "--zone", "UTC"}), "/dev/null", "/dev/null");
+    fmt::print("| {} | {:.2f} | {:.2f} | {:.1f} | {:.0f} |\n", name, pandas.elapsed_seconds, report.elapsed_seconds,
+               pandas.elapsed_seconds / report.elapsed_seconds, report.mebibytes);
+  };
+  const auto watts = [](std::uint64_t row, std::uint64_t line) {
+    return 100 + static_cast<double>(row * row % (9973 - line)) / 100;
+  };
+  measure("`nvidia-smi`, four GPUs", "timestamp, index, utilization.gpu [%], power.draw [W]\n",
+          [&](std::uint64_t row, std::string& text) {
+            const std::uint64_t millis = row / 4 * 100 + row % 4;
+            fmt::format_to(std::back_inserter(text), "2026/03/{:02} {:02}:{:02}:{:02}.{:03}, {}, {} %, {:.2f} W\n",
+                           1 + millis / 86400000, millis / 3600000 % 24, millis / 60000 % 60, millis / 1000 % 60,
+                           millis % 1000, row % 4, row % 101, watts(row, 0));
+          });
+  measure("Unix milliseconds, eight columns, some `NA`", "timestamp,a [W],b [W],c [W],d [W],e [W],f [W],g [W],h [W]\n",
+          [&](std::uint64_t row, std::string& text) {
+            text += std::to_string(1772366400000 + 10 * row);
+            for (std::uint64_t line = 0; line < 8; ++line)
+              (row + line) % 997 == 0 ? text += ",NA" : text += fmt::format(",{:.2f}", watts(row, line));
+            text += '\n';
+          });
+}
+
 void print_cost() {
   constexpr double seconds = 30;
   fmt::print(
@@ -233,6 +267,7 @@ int main(int argc, char** argv) {
   using namespace powermeter::bench;
   return print_chosen({argv + 1, argv + argc}, {{"replay", print_replay},
                                                 {"report", print_report},
+                                                {"foreign", print_foreign},
                                                 {"cost", print_cost},
                                                 {"fast", print_fast_cost},
                                                 {"time", print_time}});

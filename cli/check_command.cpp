@@ -23,7 +23,7 @@ struct CheckCommandArguments {
 
 /// One log that cannot be read must not cost the results of thousands. Returns what failed.
 std::vector<Warning> check_each(const ReportRequest& request, check::Checker& checker) {
-  const std::vector<LogFiles> logs = group_logs(request.logs, [](const Event& /*told when it is read*/) {});
+  const std::vector<LogFiles> logs = group_logs(request.logs, [](const Warning& /*told when it is read*/) {});
   if (logs.size() > 1 && !request.events.empty())
     throw InputError("--events is for one log; keep each log's events beside it");
   ReportRequest one = request;
@@ -51,13 +51,13 @@ int run_check(CheckCommandArguments& arguments) {
   const ResultFiles& files = arguments.files;
   ReportRequest& request = arguments.request;
   files.check(inputs_of(request, arguments.checks.inputs()));
-  const check::CheckRequest rules = arguments.checks.load(request);
+  const check::CheckRequest rules = arguments.checks.load(request, true);
   if (arguments.fail_at && rules.rules.empty()) throw InputError("--fail-at needs rules");
   check::Checker checker(rules);
   std::vector<Warning> failures;
   const service::ClusterQuery& cluster = arguments.cluster;
-  if (arguments.together || !rules.jobs.empty() || cluster.server || !cluster.query.empty() || request.logs.empty()) {
-    if (!request.group_of) request.group_of = check::group_by_node(rules);
+  if (arguments.together || !rules.jobs.jobs.empty() || cluster.server || !cluster.query.empty() ||
+      request.logs.empty()) {
     if (cluster.server) fit_window_to_jobs(rules, request);
     prepare_to_read(request, cluster);
     checker.add(request);
@@ -72,8 +72,8 @@ int run_check(CheckCommandArguments& arguments) {
   for (Warning& warning : warn_of_stored_logs_left_out(request.logs, request.from || request.to))
     report.warnings.push_back(std::move(warning));
 
-  files.show(tables_text(verdict_tables(verdict)));
-  print_whole_to_stderr(format_warnings(report.warnings));
+  if (!files.takes_output()) files.show(tables_text(verdict_tables(verdict), report.warnings));
+  print_whole_to_stderr(format_warnings(report.warnings, files.takes_output()));
   if (!files.json.empty()) write_result(files.json, verdict_json(verdict, report.warnings));
   if (!files.csv.empty()) write_result(files.csv, verdict_csv(verdict));
   if (!failures.empty()) throw InputError(count_of(failures.size(), "log") + " could not be checked");
@@ -97,6 +97,8 @@ Command check_command() {
   return {"check",
           "Find idle nodes, uneven loads, stalls and patterns in logs",
           {logs,
+           table_options(arguments->request),
+           overlap_options(arguments->request.overlap),
            cluster,
            arguments->checks.options(),
            {"Results",
@@ -108,7 +110,7 @@ Command check_command() {
                 {"--strict", "", "Exit with status 3 for short coverage or clipping too", set_flag(files.strict)},
                 {"--force", "", "Replace files that are not earlier results", set_flag(files.force)},
             }}},
-          "  powermeter check jobs/*.csv --idle-watts 90 --peak-watts 350\n"
+          "  powermeter check jobs/*.csv\n"
           "  powermeter check rack.csv --jobs sacct.txt --idle-watts 90 --peak-watts 350 --csv ranked.csv\n"
           "  powermeter check --prometheus http://monitor:9090 --jobs sacct.txt --csv ranked.csv\n"
           "  powermeter check run.csv --rules gpu.rules --pattern stall.pattern --fail-at 0.5 --json -",

@@ -9,17 +9,15 @@ namespace powermeter::cli {
 struct CheckArguments {
   std::vector<std::string> rules;
   std::vector<std::string> patterns;
-  std::optional<double> idle_watts;
-  std::optional<double> peak_watts;
-  std::string nodes;
   std::string jobs;
-  std::string zone;
+  check::CheckRequest settings;  ///< All but the rules and the jobs.
 
   Command::Group options();
   [[nodiscard]] bool are_given() const;
   [[nodiscard]] NamedPaths inputs() const;
-  /// Reads the files, and fits `logs` to the jobs. Throws `InputError`.
-  [[nodiscard]] check::CheckRequest load(ReportRequest& logs) const;
+  /// Reads the files, and fits `logs` to the jobs. With no rules and no watts, jobs get the default rules only if
+  /// `wants_rules`. Throws `InputError`.
+  [[nodiscard]] check::CheckRequest load(ReportRequest& logs, bool wants_rules) const;
 };
 
 /// Sets the ends of the window that are not given, so that a server is asked only for the time of the jobs.

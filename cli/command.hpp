@@ -55,6 +55,7 @@ Command plot_command();
 Command check_command();
 Command learn_command();
 Command fold_command();
+Command export_command();
 Command watch_command();
 Command serve_command();
 Command status_command();

@@ -57,6 +57,12 @@ int run_import(const ImportArguments& arguments) {
   if (imported.meters.size() > most_meters)
     throw InputError(fmt::format("{} has over the limit of {} meters", arguments.settings, most_meters));
   give_safe_names(imported.meters);
+  std::map<std::string, std::string> owner_of_port;
+  for (const PmlibMeter& meter : imported.meters) {
+    if (const auto [owner, is_new] = owner_of_port.emplace(meter.port, meter.name); !is_new)
+      say(fmt::format("warning: '{}' and '{}' share the port {}, and only one meter can be on it; correct one",
+                      owner->second, meter.name, printable(meter.port)));
+  }
 
   // Nothing is written until all of it is known to fit.
   Configuration configuration = Configuration::load(arguments.config, true);

@@ -30,7 +30,7 @@ int run_learn(LearnArguments& arguments) {
   rule.lines = is_one_line ? "each line" : arguments.request.lines.empty() ? "sum" : arguments.request.lines;
   rule.situations = check::learn_situations(logs);
   show_status({});
-  print_whole_to_stderr(format_warnings(logs.warnings));
+  print_whole_to_stderr(format_warnings(logs.warnings, true));
   write_result(path, check::format_pattern(rule));
   return success;
 }
@@ -43,6 +43,7 @@ Command learn_command() {
       "learn",
       "Save a window of a log as a pattern, for `check` to find in others",
       {log_options(arguments->request),
+       table_options(arguments->request),
        {"Pattern",
         {
             {"--name", "NAME", "What its findings are called (default: the file's name)",

@@ -24,8 +24,43 @@ Command::Group log_options(ReportRequest& request) {
               {"--lines", "LIST", "Numbers, ranges and names, such as 0-3,gpu or wall.node1", set_text(request.lines)},
               {"--events", "FILE", "Markers and gaps (default: LOG.events.jsonl, if it is there)",
                set_text(request.events)},
-              {"--calibration", "FILE", "For a capture, a table in place of its own", set_text(request.calibration)},
+              {"--calibration", "FILE", "For a capture, a table in place of its own",
+               set_text(request.reading.calibration)},
+              {"--config", "FILE", "The configuration that says which meters overlap, in place of the usual one",
+               set_text(request.configuration)},
           }};
+}
+
+Command::Group table_options(ReportRequest& request) {
+  TableOptions& table = request.reading.table;
+  const Setter set_max_watts = [&table](const std::string& text) { table.max_watts = to_number(text, 1e-9, 1e12); };
+  return {
+      "Other tools' tables",
+      {
+          {"--time-column", "NAME", "The column of times", set_text(table.time_column)},
+          {"--time-unit", "UNIT", "What they count: d, s, ms, us or ns",
+           [&table](const std::string& text) {
+             table.time_unit = to_word(text, {"d", "s", "ms", "us", "ns"});
+           }},
+          {"--watts", "COLUMN[:UNIT]",
+           "A column of power, in W unless it or this says otherwise; give it again for more", add_text(table.watts),
+           true},
+          {"--device-column", "NAME", "A column that says whose row it is; give it again for more",
+           add_text(table.device_columns), true},
+          {"--zone", "ZONE", "Of the dates in logs and jobs, such as UTC or Europe/Berlin (default: local)",
+           [&table](const std::string& text) { table.zone = TimeZone::named(text); }},
+          {"--date-order", "ORDER", "dmy or mdy, for dates such as 01/03/2026",
+           [&table](const std::string& text) {
+             table.date_order = to_word(text, {"dmy", "mdy"}) == "dmy" ? DateOrder::day_first : DateOrder::month_first;
+           }},
+          {"--decimal", "MARK", "point or comma",
+           [&table](const std::string& text) {
+             table.decimal_mark = to_word(text, {"point", "comma"}) == "point" ? '.' : ',';
+           }},
+          {"--start", "TIME", "When times that count from zero were at zero", set_text(table.start)},
+          {"--max-watts", "WATTS", "A value beyond this cannot be true, and is left out (default: a gigawatt)",
+           set_max_watts},
+      }};
 }
 
 Command::Group cluster_options(service::ClusterQuery& cluster, Command::Group& logs) {
@@ -42,7 +77,7 @@ Command::Group cluster_options(service::ClusterQuery& cluster, Command::Group& l
 }
 
 NamedPaths inputs_of(const ReportRequest& request, NamedPaths others) {
-  others.insert(others.end(), {{"--events", request.events}, {"--calibration", request.calibration}});
+  others.insert(others.end(), {{"--events", request.events}, {"--calibration", request.reading.calibration}});
   for (const std::string& log : request.logs)
     others.insert(others.end(), {{"LOG", log}, {"the events", events_path_of(log)}});
   return others;
@@ -51,8 +86,9 @@ NamedPaths inputs_of(const ReportRequest& request, NamedPaths others) {
 void prepare_to_read(ReportRequest& request, const service::ClusterQuery& cluster) {
   if (request.logs.empty() == !cluster.server) throw InputError("give either a LOG, or --prometheus URL");
   if (!cluster.server && !cluster.query.empty()) throw InputError("--query needs --prometheus");
-  if (cluster.server && (request.idle || !request.events.empty() || !request.calibration.empty()))
+  if (cluster.server && (request.idle || !request.events.empty() || !request.reading.calibration.empty()))
     throw InputError("--idle, --events and --calibration are for logs, and not for --prometheus");
+  add_configured_overlap(request.configuration, request.overlap);
   service::resolve_remote_logs(request);
   constexpr auto between_updates = std::chrono::milliseconds(100);
   request.on_progress = [next = boot_time() + between_updates, between_updates](double share) mutable {
@@ -67,7 +103,7 @@ LogReport read_logs(ReportRequest request, const ResultFiles& files, const Check
                     const service::ClusterQuery& cluster) {
   files.check(inputs_of(request, checks.inputs()));
   std::optional<check::CheckReport> checked;
-  const check::CheckRequest rules = checks.are_given() ? checks.load(request) : check::CheckRequest();
+  const check::CheckRequest rules = checks.are_given() ? checks.load(request, false) : check::CheckRequest();
   if (cluster.server) fit_window_to_jobs(rules, request);
   prepare_to_read(request, cluster);
   for (Warning& warning : warn_of_stored_logs_left_out(request.logs, request.from || request.to))

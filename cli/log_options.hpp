@@ -2,12 +2,16 @@
 
 #include "analysis/logs/log_report.hpp"
 #include "cli/check_options.hpp"
+#include "cli/overlap_options.hpp"
 #include "service/protocols/prometheus/cluster_logs.hpp"
 
 namespace powermeter::cli {
 
 /// The options of every command that reads logs.
 Command::Group log_options(ReportRequest& request);
+
+/// For the tables of other tools.
+Command::Group table_options(ReportRequest& request);
 
 /// For the commands that can read a time-series server instead. It makes the first of `logs` optional.
 Command::Group cluster_options(service::ClusterQuery& cluster, Command::Group& logs);

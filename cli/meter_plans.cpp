@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
+#include "cli/overlap_options.hpp"
 #include "cli/source_options.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/transport/port_name.hpp"
@@ -67,6 +68,7 @@ std::vector<service::MeterPlan> plan_meters(const MeterArguments& source, std::v
                   : !selection.meter.empty()        ? selection.meter
                   : PortName(plan.port).is_daemon() ? service::MeterAddress::parse(plan.port).meter
                                                     : plan.options.device;
+      add_declared_overlap(plan.name, selection.settings, plan.overlap);
       plan.fingerprint = fingerprint_of(selection.settings, plan.options.calibration);
       const auto resolved = std::make_shared<ResolvedSource>(plan.options);
       plan.options = resolved->options();

@@ -30,7 +30,7 @@ int run_plot(PlotArguments& arguments) {
   }
   arguments.request.wants_traces = true;
   const LogReport report = read_logs(arguments.request, arguments.files, arguments.checks);
-  print_whole_to_stderr(format_warnings(report.results.warnings));
+  print_whole_to_stderr(format_warnings(report.results.warnings, true));
   const std::string& title = arguments.title.empty() ? report.results.series.front().name : arguments.title;
   write_result(path, power_svg(title, report.results, report.timeline));
   return success;
@@ -43,6 +43,8 @@ Command plot_command() {
   return {"plot",
           "Draw the power of logs over time, as SVG",
           {log_options(arguments->request),
+           table_options(arguments->request),
+           overlap_options(arguments->request.overlap),
            arguments->checks.options(),
            {"Picture",
             {

@@ -19,12 +19,13 @@ struct ReportArguments {
 };
 
 int run_report(ReportArguments& arguments) {
-  const ResultFiles& files = arguments.files;
+  ResultFiles& files = arguments.files;
+  files.has_jobs_as_csv = !arguments.checks.jobs.empty();
   if (arguments.request.idle == std::chrono::microseconds(0)) throw InputError("--idle must be above 0");
   arguments.request.wants_traces = !files.html.empty();
   const LogReport report = read_logs(arguments.request, files, arguments.checks, arguments.cluster);
   files.show(results_text(report.results, true));
-  print_whole_to_stderr(format_warnings(report.results.warnings));
+  print_whole_to_stderr(format_warnings(report.results.warnings, files.takes_output()));
   files.write(report.results, true);
   if (!files.html.empty()) write_result(files.html, html_report(report.results, report.timeline));
   return files.status(report.results.warnings);
@@ -43,11 +44,14 @@ Command report_command() {
                          {"--html", "FILE", "Write one page with plots and tables", set_text(arguments->files.html)});
   return {"report",
           "Give the joules, watts and percentiles of logs",
-          {logs, cluster, arguments->checks.options(), results},
+          {logs, table_options(arguments->request), overlap_options(arguments->request.overlap), cluster,
+           arguments->checks.options(), results},
           "  powermeter report run.csv\n"
           "  powermeter report /var/lib/powermeter/rails --from -1d\n"
           "  powermeter report week.csv.zst --from 2026-03-01T09:00 --to 2026-03-01T17:00 --json -\n"
-          "  powermeter report wall.csv rails.csv --from 10s --to -10s --html report.html",
+          "  powermeter report wall.csv rails.csv --inside rails=wall --from 10s --to -10s --html report.html\n"
+          "  powermeter report gpu.csv --watts power.draw --zone Europe/Berlin\n"
+          "  powermeter report rack.csv --jobs sacct.txt --by user --price 0.30 --co2 380",
           [arguments] { return run_report(*arguments); }};
 }
 

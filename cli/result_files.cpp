@@ -13,6 +13,7 @@
 
 #include "analysis/render/result_formats.hpp"
 #include "analysis/render/tables.hpp"
+#include "analysis/render/verdict_formats.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "drivers/base/file.hpp"
@@ -35,9 +36,10 @@ constexpr std::array<ResultKind, 5> result_kinds{{
     {"--output", &ResultFiles::svg, "<svg ", " W on average"},
 }};
 
-constexpr std::array<ResultKind, 2> check_kinds{{
+constexpr std::array<ResultKind, 3> check_kinds{{
     {"--json", &ResultFiles::json, "{\n  \"findings\": [", ""},
     {"--csv", &ResultFiles::csv, "id,name,user,from,to,", ",waste_joules,"},
+    {"--csv", &ResultFiles::csv, "name,jobs,joules,kwh,", ""},
 }};
 
 bool may_replace(const std::string& path, const ResultKind& kind) {
@@ -72,16 +74,24 @@ void ResultFiles::check(const NamedPaths& others) const {
   for (const ResultKind& kind : are_of_check ? std::span<const ResultKind>(check_kinds) : result_kinds) {
     const std::string& path = this->*kind.path;
     if (path.empty() || path == "-") continue;
-    const bool is_free = force || path.starts_with("/dev/std") || may_replace(path, kind);
+    const auto has_made_it = [&](const ResultKind& other) {
+      return other.path == kind.path && may_replace(path, other);
+    };
+    const bool is_of_jobs = kind.path == &ResultFiles::csv && (are_of_check || has_jobs_as_csv);
+    const bool is_free = force || path.starts_with("/dev/std") || has_made_it(kind) ||
+                         (is_of_jobs && std::any_of(check_kinds.begin(), check_kinds.end(), has_made_it));
     check_output_path(path, is_free ? IfExists::replace : IfExists::refuse);
   }
 }
 
-void ResultFiles::show(std::string_view text) const {
-  const auto is_output = [&](const ResultKind& kind) {
+bool ResultFiles::takes_output() const {
+  return std::any_of(result_kinds.begin(), result_kinds.end(), [&](const ResultKind& kind) {
     return this->*kind.path == "-" || this->*kind.path == "/dev/stdout";
-  };
-  if (std::any_of(result_kinds.begin(), result_kinds.end(), is_output)) return;
+  });
+}
+
+void ResultFiles::show(std::string_view text) const {
+  if (takes_output()) return;
   // A reader that closes its pipe has had all that it wanted.
   if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) throw_errno("cannot write standard output");
 }
@@ -96,7 +106,7 @@ void ResultFiles::write(const Results& results, bool with_percentiles) const {
     }
   };
   attempt(json, [&] { return results_json(results); });
-  attempt(csv, [&] { return results_csv(results); });
+  attempt(csv, [&] { return has_jobs_as_csv ? verdict_csv(results.verdict.value()) : results_csv(results); });
   attempt(markdown, [&] { return results_markdown(results, with_percentiles); });
   if (!failure.empty()) throw Error(failure);
 }
@@ -106,9 +116,12 @@ int ResultFiles::status(const std::vector<Warning>& warnings) const {
   return strict && std::any_of(warnings.begin(), warnings.end(), fails) ? loss : success;
 }
 
-std::string format_warnings(const std::vector<Warning>& warnings) {
+std::string format_warnings(const std::vector<Warning>& warnings, bool with_notes) {
   std::string text;
-  for (const Warning& warning : warnings) text += fmt::format("powermeter: warning: {}\n", warning.text);
+  for (const Warning& warning : warnings) {
+    if (with_notes || !warning.is_note())
+      text += fmt::format("powermeter: {}{}\n", warning.is_note() ? "" : "warning: ", warning.text);
+  }
   return text;
 }
 

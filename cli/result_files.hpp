@@ -20,6 +20,7 @@ struct ResultFiles {
   bool force = false;
   bool strict = false;
   bool are_of_check = false;
+  bool has_jobs_as_csv = false;
 
   /// The options for the first three, and the flags.
   Command::Group options();
@@ -27,6 +28,9 @@ struct ResultFiles {
   /// Before any work is done. An earlier result of the same kind may be replaced; any other file needs `force`, and one
   /// of `others` is always refused. Throws `InputError`.
   void check(const NamedPaths& others) const;
+
+  /// Whether a result goes to standard output.
+  [[nodiscard]] bool takes_output() const;
 
   /// On standard output, unless a result goes there. Throws `Error`.
   void show(std::string_view text) const;
@@ -38,7 +42,7 @@ struct ResultFiles {
   [[nodiscard]] int status(const std::vector<Warning>& warnings) const;
 };
 
-/// As the lines that `say` would print.
-std::string format_warnings(const std::vector<Warning>& warnings);
+/// As the lines that `say` would print. Notes belong under the tables, if those are shown.
+std::string format_warnings(const std::vector<Warning>& warnings, bool with_notes = false);
 
 }  // namespace powermeter::cli

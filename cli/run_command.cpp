@@ -9,6 +9,7 @@
 #include "analysis/experiment/experiment.hpp"
 #include "analysis/render/tables.hpp"
 #include "cli/console.hpp"
+#include "cli/overlap_options.hpp"
 #include "cli/result_files.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
@@ -22,6 +23,7 @@ namespace {
 struct RunArguments {
   MeterArguments source;
   Words meters;
+  DeclaredOverlap overlap;
   PlanArguments plan;
   Schedule schedule;
   std::optional<std::uint64_t> runs;
@@ -114,7 +116,8 @@ Experiment::Outcome measure_and_save(RunArguments& arguments) {
   arguments.files.check(inputs);
 
   CommandRunner runner;
-  LiveMeters meters(requests, lines);
+  add_configured_overlap(arguments.source.config, arguments.overlap);
+  LiveMeters meters(requests, lines, arguments.overlap);
   for (const std::string& warning : plan.warnings) say("warning: " + warning);
   Experiment::Outcome outcome =
       Experiment(meters, runner, plan.jobs, schedule, console_observer(plan.jobs.size() > 1)).run();
@@ -176,15 +179,16 @@ Command run_command() {
   results.options.insert(
       results.options.begin(),
       {"-o,--output", "FILE", "Also keep the log, with each run as a section", set_text(arguments->log)});
-  return {"run",
-          "Measure the joules of a command, given after --",
-          {meter, commands, runs, results},
-          "  powermeter run --device ardupower sim --lines 0-3 -- sleep 2\n"
-          "  powermeter run --meter node --runs 10 --warmup 1 --idle 5s --json solve.json -- ./solve big.in\n"
-          "  powermeter run --meter node --runs 5 --param threads=1,2,4 -- make -B -j{threads}\n"
-          "  powermeter run --meter wall --meter rails --runs 5 -c 'gzip -kf data' -c 'zstd -f data'",
-          [arguments] { return run_run(*arguments); },
-          &plan.words};
+  return {
+      "run",
+      "Measure the joules of a command, given after --",
+      {meter, overlap_options(arguments->overlap), commands, runs, results},
+      "  powermeter run --device ardupower sim --lines 0-3 -- sleep 2\n"
+      "  powermeter run --meter node --runs 10 --warmup 1 --idle 5s --json solve.json -- ./solve big.in\n"
+      "  powermeter run --meter node --runs 5 --param threads=1,2,4 -- make -B -j{threads}\n"
+      "  powermeter run --meter wall --meter rails --inside rails=wall --runs 5 -c 'gzip -kf data' -c 'zstd -f data'",
+      [arguments] { return run_run(*arguments); },
+      &plan.words};
 }
 
 }  // namespace powermeter::cli

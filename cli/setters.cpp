@@ -31,6 +31,12 @@ std::uint64_t to_whole_number(std::string_view text, std::uint64_t least, std::u
   return *number;
 }
 
+std::string to_word(const std::string& text, std::initializer_list<std::string_view> words) {
+  if (std::count(words.begin(), words.end(), to_lower(text)) == 0)
+    throw InputError("expected one of: " + join(words, ", "));
+  return to_lower(text);
+}
+
 std::optional<std::uint64_t> to_bytes(std::string_view text) {
   const std::size_t unit_at = text.find_first_of("kKMGTmgt");
   if (unit_at == std::string_view::npos || trim(text.substr(unit_at)) == "m") return std::nullopt;

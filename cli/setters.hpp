@@ -12,6 +12,8 @@ std::chrono::microseconds to_duration(std::string_view text);
 double to_number(std::string_view text, double least, double most);
 std::uint64_t to_whole_number(std::string_view text, std::uint64_t least, std::uint64_t most);
 
+std::string to_word(const std::string& text, std::initializer_list<std::string_view> words);
+
 /// Such as "500MB" or "2GiB". Nothing if it has no unit of size.
 std::optional<std::uint64_t> to_bytes(std::string_view text);
 

@@ -1,5 +1,6 @@
 pkg_check_modules(serialport REQUIRED IMPORTED_TARGET GLOBAL libserialport)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET GLOBAL libzstd)
+pkg_check_modules(unpackers REQUIRED IMPORTED_TARGET GLOBAL liblzma liblz4)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(xxhash REQUIRED libxxhash)
 pkg_check_modules(icu REQUIRED IMPORTED_TARGET GLOBAL icu-uc icu-i18n)
@@ -13,7 +14,7 @@ target_compile_options(powermeter_decoders PRIVATE -fno-exceptions -fno-rtti)
 
 powermeter_layer(meters SOURCES meters/*.cpp meters/*/driver.cpp USES powermeter_stream powermeter_decoders)
 powermeter_layer(recording SOURCES recording/*.cpp
-  USES powermeter_stream nlohmann_json::nlohmann_json PkgConfig::zstd ZLIB::ZLIB)
+  USES powermeter_stream nlohmann_json::nlohmann_json PkgConfig::zstd PkgConfig::unpackers ZLIB::ZLIB)
 powermeter_layer(drivers SOURCES *.cpp EXCEPT meter.cpp USES powermeter_meters powermeter_recording)
 
 if(POWERMETER_PROGRAM)

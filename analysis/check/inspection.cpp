@@ -4,22 +4,28 @@
 #include <cmath>
 #include <set>
 
+#include <fmt/core.h>
+
+#include "analysis/check/merge_findings.hpp"
+#include "drivers/base/amounts.hpp"
+#include "drivers/base/text.hpp"
+
 namespace powermeter::check {
 namespace {
 
-double usual_watts(const LineGroup& lines, const Reading& from, const Reading& to) {
-  double watts = 0;
-  for (const std::size_t line : lines) watts += (to.lines[line] - from.lines[line]).mean_watts();
-  return watts;
+std::chrono::microseconds finest_step(const std::vector<Rule>& rules) {
+  std::chrono::microseconds step = std::chrono::seconds(1);
+  for (const Rule& rule : rules) step = std::min(step, rule.step);
+  return step;
 }
 
 }  // namespace
 
 Inspection::Inspection(Subject subject, std::vector<Node> nodes, const Machine& machine, const std::vector<Rule>& rules,
-                       const std::optional<NodeWatts>& watts, const ReadingPtr& first)
+                       const ReadingPtr& first)
     : subject_(std::move(subject)),
       nodes_(std::move(nodes)),
-      watchers_(machine.watchers(rules, nodes_, watts)),
+
       first_(first),
       last_(first) {
   std::set<std::size_t> lines;
@@ -30,7 +36,9 @@ Inspection::Inspection(Subject subject, std::vector<Node> nodes, const Machine& 
     meters.insert(machine.place_of(line).first);
     columns_.push_back(machine.place_of(line).second);
   }
+  if (!subject_.is_inspected) return;
   if (meters.size() == 1) only_meter_ = *meters.begin();
+  watchers_ = machine.watchers(rules, nodes_, subject_.watts, subject_.facts.suspended);
   for (const auto& watcher : watchers_) watcher->add(first);
 }
 
@@ -63,7 +71,7 @@ void Inspection::add(const ReadingPtr& reading) {
   for (const auto& watcher : watchers_) watcher->add(reading);
 }
 
-Subject Inspection::finish() {
+Subject Inspection::finish(const std::vector<Rule>& rules) {
   if (subject_.span.to == Time::max()) subject_.span.to = last_->time;
   MeterSums sums;
   sums.micros = static_cast<double>((last_->time - first_->time).count());
@@ -74,12 +82,16 @@ Subject Inspection::finish() {
   subject_.has_line_holes = std::any_of(figures.lines.begin(), figures.lines.end(), [&](const LineFigures& line) {
     return line.is_column && line.in_holes > figures.sum.in_holes;
   });
-  if (watts_.count() > 0) subject_.total.percentiles = watts_.percentiles();
+  if (watts_.count() > 0 && subject_.is_inspected) subject_.total.percentiles = watts_.percentiles();
 
   FindingSet found;
   for (const auto& watcher : watchers_) watcher->end(last_, found);
-  subject_.waste_joules = found.distinct_joules();
-  subject_.findings = std::move(found.findings);
+  subject_.waste_joules = subject_.is_inspected ? found.distinct_waste() : std::nan("");
+  subject_.findings = merge_findings(std::move(found.findings), rules);
+  if (!std::all_of(nodes_.begin(), nodes_.end(), std::mem_fn(&Node::has_total))) {
+    subject_.total.withhold();
+    subject_.take_share(std::nan(""));
+  }
   return std::move(subject_);
 }
 
@@ -95,12 +107,74 @@ void Inspection::note_rules(std::vector<bool>& was_applied) const {
   }
 }
 
-std::optional<std::pair<std::string, double>> Inspection::misfit(const NodeWatts& watts) const {
+std::optional<std::pair<std::string, double>> Inspection::misfit() const {
+  const NodeWatts& watts = subject_.watts;
   for (const Node& node : nodes_) {
     const double mean = usual_watts(node.lines, *first_, *last_);
-    if (mean > 1.1 * watts.peak || mean < 0.8 * watts.idle) return std::pair(node.name, mean);
+    if (mean > 1.1 * watts.peak || (mean > 0 && mean < 0.8 * watts.idle)) return std::pair(node.name, mean);
   }
   return std::nullopt;
+}
+
+Inspector::Inspector(LogSet& log_set, const CheckRequest& request, const WattsSurvey& survey,
+                     std::vector<bool>& was_applied)
+    : logs(log_set),
+      machine(logs),
+      request_(request),
+      survey_(survey),
+      was_applied_(was_applied),
+      source_(logs, finest_step(request.rules)),
+      on_meter_(logs.meters.size()) {
+  // So that a mistake in the rules shows before any job does.
+  machine.check_rules(request.rules);
+}
+
+std::unique_ptr<Inspection> Inspector::begin(Subject subject, std::vector<Node> nodes, bool is_followed) {
+  subject.measured_nodes = nodes.size();
+  subject.nodes = std::max(subject.nodes, nodes.size());
+  subject.is_inspected = is_followed;
+  if (request_.must_find_watts() || (request_.idle_watts && request_.peak_watts))
+    subject.watts = survey_.watts_of(nodes);
+  auto inspection =
+      std::make_unique<Inspection>(std::move(subject), std::move(nodes), machine, request_.rules, reading());
+  inspection->note_rules(was_applied_);
+  if (is_followed) followed_.push_back(inspection.get());
+  if (const std::optional<std::size_t> meter = inspection->only_meter()) on_meter_[*meter].push_back(inspection.get());
+  return inspection;
+}
+
+bool Inspector::advance(Time stop) {
+  const auto count_slice = [&](std::size_t meter, const Slice& slice, const Span& part) {
+    for (Inspection* const inspection : on_meter_[meter]) inspection->add(slice, part);
+  };
+  if (!source_.advance(stop, count_slice)) return false;
+  for (Inspection* const inspection : followed_) {
+    // The edges of other jobs must not change a job's steps.
+    if (!source_.was_stopped() || reading()->time >= inspection->subject().span.to) inspection->add(reading());
+  }
+  return true;
+}
+
+Subject Inspector::end(std::unique_ptr<Inspection> inspection) {
+  if (const std::optional<std::size_t> meter = inspection->only_meter())
+    std::erase(on_meter_[*meter], inspection.get());
+  if (inspection->subject().is_inspected) {
+    std::erase(followed_, inspection.get());
+  } else {
+    inspection->add(reading());
+  }
+  const std::optional<std::pair<std::string, double>> misfit =
+      request_.idle_watts && request_.peak_watts ? inspection->misfit() : std::nullopt;
+  Subject subject = inspection->finish(request_.rules);
+  if (misfit && !std::exchange(has_misfit_, true)) {
+    const bool has_jobs = !request_.jobs.jobs.empty();
+    logs.warn({"watts_do_not_fit",
+               fmt::format("in {}{}, '{}' draws {} W, which does not fit --idle-watts and --peak-watts{}",
+                           has_jobs ? "job " : "", printable(subject.facts.id, 200), printable(misfit->first),
+                           format_amount(misfit->second),
+                           !has_jobs && request_.nodes.empty() ? "; if each line is a node, give --nodes lines" : "")});
+  }
+  return subject;
 }
 
 }  // namespace powermeter::check

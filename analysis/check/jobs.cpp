@@ -7,153 +7,195 @@
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
+#include "analysis/check/node_list.hpp"
+#include "analysis/check/sacct_table.hpp"
+#include "drivers/base/csv_record.hpp"
+#include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
-#include "drivers/base/text_table.hpp"
-#include "drivers/calibration/lines.hpp"
 
 namespace powermeter::check {
 namespace {
 
-constexpr std::size_t most_nodes_in_a_list = 100000;
+using namespace std::chrono_literals;
 
-struct NumberRange {
-  int first = 0;
-  int last = 0;
-  std::size_t digits = 0;
-};
-
-/// A text, and then one of some numbers, if there are any.
-struct NamePart {
-  std::string_view text;
-  std::vector<NumberRange> ranges{};
-};
-
-using NamePattern = std::vector<NamePart>;
-
-[[noreturn]] void refuse_list(std::string_view list) {
-  throw InputError(fmt::format("'{}' is no list of nodes, such as node[01-04,07],gpu1{}", printable(list),
-                               list.ends_with('+') ? "; sacct has cut it, which -P prevents" : ""));
+/// [DAYS-][HH:]MM:SS, or seconds.
+std::optional<Micros> parse_elapsed(std::string_view text) {
+  const std::size_t dash = text.find('-') + 1;
+  double seconds = 0;
+  for (const std::string_view part : split(text.substr(dash), ':'))
+    seconds = 60 * seconds + parse_number(part).value_or(std::nan(""));
+  seconds += dash == 0 ? 0 : 86400 * parse_number(text.substr(0, dash - 1)).value_or(std::nan(""));
+  return seconds >= 0 && seconds < 1e9 ? std::optional(to_micros(seconds)) : std::nullopt;
 }
 
-NumberRange range_of(std::string_view text, std::string_view list) {
-  const std::optional<LineRange> range = parse_line_range(text);
-  if (!range || range->first > range->last || range->last >= 1'000'000'000) refuse_list(list);
-  return {range->first, range->last, split(text, '-').front().size()};
-}
+class JobReader {
+ public:
+  JobReader(std::string_view bytes, std::string source, const JobDates& dates)
+      : table_(bytes, source), source_(std::move(source)), dates_(dates), order_(dates.order) {}
 
-std::vector<NamePattern> patterns_of(std::string_view list) {
-  if (list.ends_with('+') || list.size() > 1000000) refuse_list(list);
-  std::vector<NamePattern> patterns(1);
-  double all_names = 0;
-  double names = 1;
-  for (std::string_view rest = list;;) {
-    NamePart& part = patterns.back().emplace_back(NamePart{rest.substr(0, rest.find_first_of("[],"))});
-    rest.remove_prefix(part.text.size());
-    if (rest.starts_with('[') && rest.find(']') != std::string_view::npos && patterns.back().size() < 8 &&
-        part.text.size() < 256) {
-      double numbers = 0;
-      for (const std::string_view text : split(rest.substr(1, rest.find(']') - 1), ',')) {
-        const NumberRange& range = part.ranges.emplace_back(range_of(text, list));
-        numbers += range.last - range.first + 1;
-      }
-      names *= numbers;
-      rest.remove_prefix(rest.find(']') + 1);
-      continue;
+  JobsFile read() {
+    file_.has_users = user_.has_value();
+    file_.has_accounts = account_.has_value();
+    if (order_ == DateOrder::unknown) find_date_order();
+    // Exports that were joined may overlap, and a job that was running in one has its end in the next.
+    std::set<std::array<std::string_view, 2>> ids;
+    std::map<std::array<std::string_view, 3>, const Row*> best_row;
+    for (const Row& row : table_.rows()) {
+      if (!row.fault.empty()) continue;
+      ids.insert({cell(row, cluster_), cell(row, id_)});
+      const Row*& best = best_row[{cell(row, cluster_), cell(row, id_), cell(row, start_)}];
+      if (best == nullptr || is_unset(cell(*best, end_))) best = &row;
     }
-    if ((!rest.empty() && !rest.starts_with(',')) || (patterns.back().size() == 1 && trim(part.text).empty()) ||
-        part.text.size() >= 256)
-      refuse_list(list);
-    all_names += std::exchange(names, 1);
-    if (all_names > most_nodes_in_a_list) throw InputError("that is over the limit of 100,000 nodes in a list");
-    if (rest.empty()) return patterns;
-    rest.remove_prefix(1);
-    patterns.emplace_back();
+    std::vector<std::string> faults;
+    for (const Row& row : table_.rows()) {
+      try {
+        if (!row.fault.empty()) throw InputError(row.fault);
+        const std::string_view id = cell(row, id_);
+        const bool is_step =
+            id.find('.') != std::string_view::npos && ids.contains({cell(row, cluster_), id.substr(0, id.find('.'))});
+        if (!is_step && best_row.at({cell(row, cluster_), id, cell(row, start_)}) == &row) add_job(row);
+      } catch (const InputError& error) {
+        faults.push_back(fmt::format("row {}: {}", row.number, error.what()));
+        file_.left_out.push_back({row.fault.empty() ? row.cells[id_] : "", faults.back()});
+      }
+    }
+    if (file_.jobs.empty())
+      throw InputError(source_ + (faults.empty() ? " has no job that has run" : ", " + faults.front()));
+    constexpr std::size_t most_named = 10;
+    for (const std::string& fault : std::span(faults).first(std::min(faults.size(), most_named)))
+      file_.warnings.push_back({"job_unread", fmt::format("{}, {}; it is left out", source_, fault), true});
+    if (faults.size() > most_named)
+      file_.warnings.push_back(
+          {"job_unread", fmt::format("so are {} more rows, which --json lists", faults.size() - most_named), true});
+    std::stable_sort(file_.jobs.begin(), file_.jobs.end(),
+                     [](const Job& a, const Job& b) { return a.span.from < b.span.from; });
+    return std::move(file_);
   }
-}
 
-bool is_unset(const std::string& cell) {
-  const std::string word = to_lower(cell);
-  return word.empty() || word == "unknown" || word == "none" || word == "none assigned" || word == "(null)";
-}
+ private:
+  using Row = SacctTable::Row;
 
-Time time_of(const std::string& cell, const TimeZone& zone) {
-  // Only whole seconds: a spreadsheet counts days, which would pass for seconds of 1970.
-  if (cell.find_first_not_of("0123456789") == std::string::npos) return Time(TimeSpec::parse(cell).offset);
-  try {
-    if (const std::optional<Time> time = parse_date(cell, zone); time && cell.find(':') != std::string::npos)
-      return *time;
-  } catch (const InputError& error) {
+  static std::string_view cell(const Row& row, std::optional<std::size_t> column) {
+    return column ? std::string_view(row.cells[*column]) : "";
+  }
+
+  [[nodiscard]] std::size_t needed(std::initializer_list<std::string_view> titles) const {
+    if (const std::optional<std::size_t> column = table_.column(titles)) return *column;
     throw InputError(
-        fmt::format("{}: {}, or give that with --zone, or run sacct with SLURM_TIME_FORMAT=%s", cell, error.what()));
+        fmt::format("{} has no column '{}'; make it with: sacct -P -o JobID,JobName,User,Start,End,NodeList", source_,
+                    *titles.begin()));
   }
-  throw InputError(
-      fmt::format("expected a time such as 2026-03-01T14:30:00, or Unix seconds, and not '{}'", printable(cell)));
-}
+
+  /// If the dates do not show it, the logs may: the other order is at least four weeks off.
+  void find_date_order() {
+    std::vector<WrittenDate> dates;
+    for (const Row& row : table_.rows()) {
+      for (const std::size_t column : {start_, end_}) {
+        const bool may_be_open = row.fault.empty() && row.cells[column].find_first_of("/-") < 4;
+        const std::optional<WrittenDate> date = may_be_open ? WrittenDate::scan(row.cells[column]) : std::nullopt;
+        if (date && date->day_first != date->month_first) dates.push_back(*date);
+      }
+    }
+    order_ = order_shown_by(dates);
+    const std::optional<Time> near =
+        order_ == DateOrder::unknown && !dates.empty() && dates_.near ? dates_.near() : std::nullopt;
+    const auto is_near = [&](std::optional<std::chrono::days> WrittenDate::*day) {
+      return std::any_of(dates.begin(), dates.end(), [&](const WrittenDate& date) {
+        return std::chrono::abs(Time((date.*day).value()) - near.value()) < std::chrono::days(7);
+      });
+    };
+    if (!near || is_near(&WrittenDate::day_first) == is_near(&WrittenDate::month_first)) return;
+    order_ = is_near(&WrittenDate::day_first) ? DateOrder::day_first : DateOrder::month_first;
+    file_.warnings.push_back(Warning::note(
+        fmt::format("The dates in {} are read with the {} first, as the logs' time suggests; --date-order sets that",
+                    source_, order_ == DateOrder::day_first ? "day" : "month")));
+  }
+
+  [[nodiscard]] std::vector<Time> moments_in(std::string_view text, std::string_view title) const {
+    const std::optional<double> number = parse_number(with_decimal_point(std::string(text)));
+    if (number && !may_be_serial_day(*number) && *number >= 0 && *number < 1e11 &&
+        (*number > 1e8 || *number == std::floor(*number)))
+      return {Time(to_micros(*number))};
+    const std::optional<WrittenDate> date =
+        number && may_be_serial_day(*number) ? WrittenDate::of_serial(*number) : WrittenDate::scan(text);
+    if (!date || !date->has_day() || !date->time_of_day)
+      throw InputError(fmt::format("its {} is '{}'; expected a time such as 2026-03-01T14:30:00, or Unix seconds",
+                                   title, printable(text)));
+    std::vector<Time> moments = date->moments(dates_.zone, order_);
+    for (Time& time : moments) time = number ? std::chrono::round<std::chrono::seconds>(time) : time;
+    return moments;
+  }
+
+  /// When summer time ends, a local time may be two. The job's length can tell which.
+  [[nodiscard]] Span span_of(const Row& row, std::optional<Micros> length) const {
+    const std::vector<Time> starts = moments_in(cell(row, start_), "start");
+    const std::vector<Time> ends =
+        is_unset(cell(row, end_)) ? std::vector{Time::max()} : moments_in(cell(row, end_), "end");
+    std::vector<Span> spans;
+    for (const Time from : starts) {
+      for (const Time to : ends) {
+        const bool has_choice = starts.size() * ends.size() > 1 && length && to != Time::max();
+        if (to >= from && (!has_choice || std::chrono::abs(to - from - *length) < 2min)) spans.push_back({from, to});
+      }
+    }
+    if (spans.size() == 1) return spans.front();
+    if (starts.size() == 1 && ends.size() == 1) throw InputError("the job ends before it starts");
+    throw InputError(
+        fmt::format("{}: that local time occurs {}; check --zone, add Elapsed, or run sacct with SLURM_TIME_FORMAT=%s",
+                    cell(row, starts.size() != 1 ? start_ : end_), starts.empty() || ends.empty() ? "never" : "twice"));
+  }
+
+  [[nodiscard]] double cpus_of(const Row& row) const {
+    if (cpus_) return parse_number(cell(row, cpus_)).value_or(0);
+    for (const std::string_view item : split(cell(row, resources_), ',')) {
+      if (item.starts_with("cpu=")) return parse_number(item.substr(4)).value_or(0);
+    }
+    return 0;
+  }
+
+  void add_job(const Row& row) {
+    const auto text = [&](std::optional<std::size_t> column) { return std::string(cell(row, column)); };
+    if (row.cells[id_].empty()) throw InputError("its JobID is missing");
+    if ((is_unset(text(start_)) && !text(start_).empty()) || (is_unset(text(nodes_)) && !text(nodes_).empty()) ||
+        (text(start_).empty() && text(nodes_).empty()))
+      return file_.left_out.push_back({text(id_), "it never ran"});
+    const std::optional<Micros> elapsed = parse_elapsed(cell(row, elapsed_));
+    const Micros suspended = parse_elapsed(cell(row, suspended_)).value_or(0us);
+    Job job{{text(id_), text(name_), text(user_), text(account_), text(cluster_), suspended},
+            span_of(row, elapsed ? std::optional(*elapsed + suspended) : std::nullopt),
+            text(nodes_)};
+    job.cpus_on_a_node = std::clamp(cpus_of(row), 0.0, 1e9) / static_cast<double>(NodeList(job.node_list).size());
+    if (job.span.is_empty()) return file_.left_out.push_back({text(id_), "it lasted under a second"});
+    // Elapsed leaves out the time in which it was suspended. A spreadsheet may have cut off the seconds.
+    if (!suspended_ && elapsed >= 1s && job.span.to != Time::max() && job.span.length() > *elapsed + 2min &&
+        cell(row, elapsed_).find(':') != cell(row, elapsed_).rfind(':'))
+      job.facts.suspended = job.span.length() - *elapsed;
+    file_.jobs.push_back(std::move(job));
+  }
+
+  SacctTable table_;
+  std::string source_;
+  const JobDates& dates_;
+  DateOrder order_;
+  JobsFile file_;
+  std::size_t id_ = needed({"jobid", "jobidraw"});
+  std::size_t start_ = needed({"start"});
+  std::size_t end_ = needed({"end"});
+  std::size_t nodes_ = needed({"nodelist"});
+  std::optional<std::size_t> name_ = table_.column({"jobname"});
+  std::optional<std::size_t> user_ = table_.column({"user"});
+  std::optional<std::size_t> account_ = table_.column({"account"});
+  std::optional<std::size_t> cluster_ = table_.column({"cluster"});
+  std::optional<std::size_t> cpus_ = table_.column({"alloccpus", "ncpus"});
+  std::optional<std::size_t> resources_ = table_.column({"alloctres"});
+  std::optional<std::size_t> elapsed_ = table_.column({"elapsed", "elapsedraw"});
+  std::optional<std::size_t> suspended_ = table_.column({"suspended"});
+};
 
 }  // namespace
 
-std::vector<std::string> expand_node_list(std::string_view list) {
-  std::vector<std::string> all;
-  for (const NamePattern& pattern : patterns_of(list)) {
-    std::vector<std::string> names(1);
-    for (const NamePart& part : pattern) {
-      for (const std::string& start : std::exchange(names, {})) {
-        if (part.ranges.empty()) names.push_back(start + std::string(part.text));
-        for (const NumberRange& range : part.ranges) {
-          for (int number = range.first; number <= range.last; ++number)
-            names.push_back(fmt::format("{}{}{:0{}}", start, part.text, number, range.digits));
-        }
-      }
-    }
-    for (const std::string& name : names) all.emplace_back(trim(name));
-  }
-  std::sort(all.begin(), all.end());
-  all.erase(std::unique(all.begin(), all.end()), all.end());
-  return all;
-}
-
-std::vector<Job> parse_jobs(std::string_view bytes, const std::string& source, const TimeZone& zone) {
-  const TextTable table(bytes, source, "nodelist", "make it with: sacct -P -o JobID,JobName,User,Start,End,NodeList",
-                        "jobname");
-  const std::size_t id =
-      table.column(table.find_column("jobid") || !table.find_column("jobidraw") ? "jobid" : "jobidraw");
-  const std::size_t start = table.column("start");
-  const std::size_t end = table.column("end");
-  const std::size_t nodes = table.column("nodelist");
-  const std::optional<std::size_t> name = table.find_column("jobname");
-  const std::optional<std::size_t> user = table.find_column("user");
-  // Exports that were joined may overlap, and a job that was running in one has its end in the next.
-  std::set<std::string_view> ids;
-  std::map<std::pair<std::string_view, std::string_view>, const TextTable::Row*> best_row;
-  for (const TextTable::Row& row : table.rows()) {
-    ids.insert(row.cells[id]);
-    const TextTable::Row*& best = best_row[{row.cells[id], row.cells[start]}];
-    if (best == nullptr || is_unset(best->cells[end])) best = &row;
-  }
-
-  std::vector<Job> jobs;
-  for (const TextTable::Row& row : table.rows()) {
-    const std::vector<std::string>& cells = row.cells;
-    const std::size_t dot = cells[id].find('.');
-    const bool is_step = dot != std::string::npos && ids.contains(cells[id].substr(0, dot));
-    if (is_step || to_key(cells[nodes]) == "nodelist" || best_row.at({cells[id], cells[start]}) != &row) continue;
-    if (cells[id].empty() || cells[nodes].empty()) table.fail(row, cells[id].empty() ? id : nodes, "it is missing");
-    if (is_unset(cells[start]) || is_unset(cells[nodes])) continue;
-    std::size_t column = start;
-    try {
-      const Time from = time_of(cells[start], zone);
-      const Time to = is_unset(cells[column = end]) ? Time::max() : time_of(cells[end], zone);
-      if (to < from) throw InputError("the job ends before it starts");
-      patterns_of(cells[column = nodes]);
-      if (to > from)
-        jobs.push_back({cells[id], name ? cells[*name] : "", user ? cells[*user] : "", {from, to}, cells[nodes]});
-    } catch (const InputError& error) {
-      table.fail(row, column, error.what());
-    }
-  }
-  if (jobs.empty()) throw InputError(source + " has no job that has run");
-  std::stable_sort(jobs.begin(), jobs.end(), [](const Job& a, const Job& b) { return a.span.from < b.span.from; });
-  return jobs;
+JobsFile parse_jobs(std::string_view bytes, const std::string& source, const JobDates& dates) {
+  return JobReader(bytes, source, dates).read();
 }
 
 }  // namespace powermeter::check

@@ -19,63 +19,80 @@ LineGroup common_lines(const LineGroup& a, const LineGroup& b) {
 
 }  // namespace
 
-std::set<std::string> names_in_path(std::string path) {
-  std::set<std::string> names;
-  std::replace(path.begin(), path.end(), ':', '/');
-  for (const std::string_view step : split(path, '/')) {
-    names.insert(to_lower(step));
-    names.insert(to_lower(step.substr(0, step.rfind('.'))));
-    for (const std::string_view word : split(step, '.')) names.insert(to_lower(word));
-  }
-  return names;
-}
-
 Machine::Machine(const LogSet& logs) {
-  std::map<std::string, LineGroup> by_prefix;
   for (const LogSet::Meter& meter : logs.meters) {
     offer_.push_back(meter.chosen);
+    periods_.push_back(meter.source->usual_interval());
+    overlaps_.insert(overlaps_.end(), meter.names.places.begin(), meter.names.places.end());
     LineGroup& lines = of_meter_.emplace_back();
     for (const Line& line : meter.chosen.lines) {
-      of_node_[to_lower(line.name)].push_back(names_.size());
-      for (std::size_t end = 1; end < line.name.size(); ++end) {
-        if (line.name[end] == '.' || line.name[end] == '_')
-          by_prefix[to_lower(line.name.substr(0, end))].push_back(names_.size());
-      }
       places_.emplace_back(offer_.size() - 1, lines.size());
       lines.push_back(names_.size());
       names_.push_back(logs.meters.size() > 1 ? meter.chosen.meter + "." + line.name : line.name);
     }
   }
-  std::map<std::string, LineGroup> by_path;
-  for (std::size_t meter = 0; meter < logs.meters.size(); ++meter) {
-    for (const std::string& name : names_in_path(logs.meters[meter].source->name()))
-      by_path[name].insert(by_path[name].end(), of_meter_[meter].begin(), of_meter_[meter].end());
-  }
-  // The first that has a name keeps it, so a node's total is not added to its parts.
-  of_node_.merge(by_prefix);
-  of_node_.merge(by_path);
 }
 
-std::vector<Node> Machine::nodes_named(const std::vector<std::string>& names) const {
+std::vector<Node> Machine::named_nodes() const {
+  std::map<std::string, Node> by_name;
+  for (std::size_t line = 0; line < overlaps_.size(); ++line) {
+    const LinePlace& place = overlaps_[line];
+    if (place.node.empty()) continue;
+    const std::size_t at = to_lower(names_[line]).find(place.node);
+    Node& node =
+        by_name
+            .try_emplace(place.node,
+                         Node{at == std::string::npos ? place.node : names_[line].substr(at, place.node.size()), {}})
+            .first->second;
+    node.all_lines.push_back(line);
+    if (!place.is_inside_own_node) node.lines.push_back(line);
+    node.has_total = node.has_total && !place.may_overlap_in_node;
+  }
   std::vector<Node> nodes;
-  for (const std::string& name : names) {
-    if (const auto found = of_node_.find(to_lower(name)); found != of_node_.end())
-      nodes.push_back({name, found->second});
+  for (auto& entry : by_name) {
+    if (!entry.second.lines.empty()) nodes.push_back(std::move(entry.second));
   }
   return nodes;
 }
 
 std::vector<Node> Machine::node_for_each_meter() const {
+  const LineGroup counted = counted_lines();
   std::vector<Node> nodes;
-  for (const LineGroup& lines : of_meter_)
-    nodes.push_back({offer_.size() > 1 ? offer_[nodes.size()].meter : "sum", lines});
+  LineGroup inner;
+  for (std::size_t meter = 0; meter < of_meter_.size(); ++meter) {
+    const LineGroup& lines = of_meter_[meter];
+    nodes.push_back(
+        {offer_.size() > 1 ? offer_[meter].meter : "sum", common_lines(lines, counted), lines, has_total()});
+    if (!nodes.back().lines.empty()) continue;
+    nodes.pop_back();
+    inner.insert(inner.end(), lines.begin(), lines.end());
+  }
+  // Rules can still name the lines of a meter that lies inside another.
+  nodes.front().all_lines.insert(nodes.front().all_lines.end(), inner.begin(), inner.end());
   return nodes;
 }
 
 std::vector<Node> Machine::node_for_each_line() const {
   std::vector<Node> nodes;
-  for (const std::string& name : names_) nodes.push_back({name, {nodes.size()}});
+  for (const std::size_t line : counted_lines()) nodes.push_back({names_[line], {line}});
   return nodes;
+}
+
+LineGroup Machine::counted_lines() const {
+  LineGroup lines;
+  for (std::size_t line = 0; line < overlaps_.size(); ++line) {
+    if (overlaps_[line].inside.empty()) lines.push_back(line);
+  }
+  return lines;
+}
+
+bool Machine::has_total() const {
+  return std::none_of(overlaps_.begin(), overlaps_.end(), std::mem_fn(&LinePlace::may_overlap));
+}
+
+std::string Machine::describe_lines() const {
+  return "a line or a log must be named after its node, and the lines are " +
+         printable(fmt::format("{}", fmt::join(names_, ", ")), 300);
 }
 
 std::optional<LineGroup> Machine::lines_named(std::string_view list) const {
@@ -95,8 +112,12 @@ std::optional<LineGroup> Machine::lines_named(std::string_view list) const {
         const auto ends_with_it = [&](const char* mark) { return names_[line].ends_with(mark + std::string(item)); };
         if (ends_with_it(".") || ends_with_it("_")) its_lines.push_back(line);
       }
-      if (const std::vector<Node> nodes = nodes_named({std::string(item)}); its_lines.empty() && !nodes.empty())
-        its_lines = nodes[0].lines;
+      for (std::size_t line = 0, named = its_lines.size(); line < names_.size() && named == 0; ++line) {
+        const bool is_of_it = overlaps_[line].node == to_lower(item) ||
+                              to_lower(names_[line]).starts_with(to_lower(item) + ".") ||
+                              to_lower(names_[line]).starts_with(to_lower(item) + "_");
+        if (is_of_it && !overlaps_[line].is_inside_own_node) its_lines.push_back(line);
+      }
       if (its_lines.empty()) return std::nullopt;
       found.insert(its_lines.begin(), its_lines.end());
     }
@@ -109,11 +130,15 @@ std::optional<LineGroup> Machine::lines_named(std::string_view list) const {
 class Machine::Planner {
  public:
   Planner(const Machine& machine, const std::vector<Rule>& rules, const std::vector<Node>& nodes,
-          const std::optional<NodeWatts>& watts, std::size_t& count)
-      : machine_(machine), rules_(rules), nodes_(nodes), watts_(watts), count_(count) {
-    for (const Node& node : nodes) all_.insert(all_.end(), node.lines.begin(), node.lines.end());
+          const NodeWatts& watts, Micros excused, std::size_t& count)
+      : machine_(machine), rules_(rules), nodes_(nodes), watts_(watts), excused_(excused), count_(count) {
+    for (const Node& node : nodes) {
+      all_.insert(all_.end(), node.all_lines.begin(), node.all_lines.end());
+      counted_.insert(counted_.end(), node.lines.begin(), node.lines.end());
+      for (const std::size_t line : node.lines) node_of_line_[line] = &node;
+    }
     std::sort(all_.begin(), all_.end());
-    all_.erase(std::unique(all_.begin(), all_.end()), all_.end());
+    std::sort(counted_.begin(), counted_.end());
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): rules are at most 32 deep.
@@ -126,7 +151,7 @@ class Machine::Planner {
       // The children of a node's finding look only at that node.
       const bool is_of_a_node = to_key(rules_[index].lines) == "each_node" && tasks.size() > 1;
       const std::vector<Node> own = is_of_a_node ? std::vector{nodes_[place]} : std::vector<Node>();
-      Planner of_node(machine_, rules_, own, watts_, count_);
+      Planner of_node(machine_, rules_, own, watts_, excused_, count_);
       for (const std::size_t child : rules_[index].children)
         (is_of_a_node ? of_node : *this).add_watchers(child, &tasks[place], out.back()->children);
     }
@@ -147,14 +172,24 @@ class Machine::Planner {
       if (lacks_lines || (rule.kind == Rule::Kind::imbalance && groups.size() < 2)) return;
       if (rule.kind == Rule::Kind::pattern && groups.size() > 1)
         throw InputError(rule.lines_place + ": a pattern is not looked for in the busiest node");
-      const double threshold = threshold_for(rule, groups.front());
-      tasks.push_back({&rule, index, std::move(label), std::move(groups), threshold});
+      AppliedRule& task = tasks.emplace_back(
+          AppliedRule{&rule, index, std::move(label), std::move(groups), rule.threshold.value, {}, excused_});
+      task.least_length = std::max(
+          rule.least_length, rule.least_rows * machine_.periods_[machine_.place_of(task.groups.front().front()).first]);
+      if (rule.threshold.unit == Threshold::Unit::load) scale_load(task);
     };
     const bool may_inherit = parent != nullptr && parent->rule->kind == Rule::Kind::level;
     if (rule.kind == Rule::Kind::ratio) {
       add(rule.lines, ratio_groups(rule));
     } else if (rule.kind == Rule::Kind::imbalance) {
       add(rule.lines, balance_groups(rule, word));
+    } else if (rule.kind == Rule::Kind::lag) {
+      if (word != "each_node") throw InputError(rule.lines_place + ": expected `each node`");
+      const auto peers = std::make_shared<Peers>(balance_groups(rule, "nodes"));
+      for (const Node& node : std::span(nodes_).first(nodes_.size() > 1 ? nodes_.size() : 0)) {
+        add(node.name, {node.lines});
+        tasks.back().peers = peers;
+      }
     } else if (may_inherit && (word.empty() || word == to_key(parent->rule->lines))) {
       add(parent->label, parent->groups);
     } else if (word == "each_node") {
@@ -171,7 +206,7 @@ class Machine::Planner {
   }
 
   [[nodiscard]] std::optional<LineGroup> find_group(std::string_view list) const {
-    if (to_key(trim(list)) == "sum") return all_;
+    if (to_key(trim(list)) == "sum") return counted_;
     const std::optional<LineGroup> lines = machine_.lines_named(list);
     return lines ? std::optional(common_lines(*lines, all_)) : std::nullopt;
   }
@@ -197,46 +232,54 @@ class Machine::Planner {
     if (word == "nodes") {
       for (const Node& node : nodes_) groups.push_back(node.lines);
     } else {
-      for (const std::size_t line : word == "lines" || word == "all" ? all_ : group_of(rule, rule.lines))
+      for (const std::size_t line : word == "lines" || word == "all" ? counted_ : group_of(rule, rule.lines))
         groups.push_back({line});
     }
     return groups;
   }
 
-  [[nodiscard]] double threshold_for(const Rule& rule, const LineGroup& lines) const {
-    if (rule.threshold.unit != Threshold::Unit::load) return rule.threshold.value;
-    const NodeWatts& watts = watts_.value();
-    std::size_t nodes = 0;
-    for (const Node& node : nodes_) {
-      const std::size_t common = common_lines(node.lines, lines).size();
-      if (common > 0 && common < node.lines.size())
-        throw InputError(
-            fmt::format("{}: a load is of whole nodes, and these lines are part of one; give watts", rule.lines_place));
-      nodes += common > 0 ? 1 : 0;
-    }
-    const double above_idle = rule.threshold.value * (watts.peak - watts.idle);
-    return rule.kind == Rule::Kind::imbalance ? above_idle : static_cast<double>(nodes) * (watts.idle + above_idle);
+  void scale_load(AppliedRule& task) const {
+    const Rule& rule = *task.rule;
+    std::set<const Node*> nodes;
+    for (const std::size_t line : task.groups.front())
+      nodes.insert(node_of_line_.contains(line) ? node_of_line_.at(line) : nullptr);
+    std::size_t lines = 0;
+    for (const Node* const node : nodes) lines += node != nullptr ? node->lines.size() : 0;
+    if (nodes.contains(nullptr) || lines != task.groups.front().size())
+      throw InputError(
+          fmt::format("{}: a load is of whole nodes, and these lines are part of one; give watts", rule.lines_place));
+    const auto count = static_cast<double>(nodes.size());
+    task.watts = {count * watts_.idle, count * watts_.peak};
+    task.threshold = rule.threshold.value * (task.watts.peak - task.watts.idle) +
+                     (rule.kind == Rule::Kind::level ? task.watts.idle : 0);
   }
 
   const Machine& machine_;
   const std::vector<Rule>& rules_;
   const std::vector<Node>& nodes_;
-  const std::optional<NodeWatts>& watts_;
+  NodeWatts watts_;
+  Micros excused_;
   std::size_t& count_;
   LineGroup all_;
+  LineGroup counted_;
+  std::map<std::size_t, const Node*> node_of_line_;
 };
 
 std::vector<std::unique_ptr<RuleWatcher>> Machine::watchers(const std::vector<Rule>& rules,
-                                                            const std::vector<Node>& nodes,
-                                                            const std::optional<NodeWatts>& watts) const {
+                                                            const std::vector<Node>& nodes, const NodeWatts& watts,
+                                                            Micros excused) const {
   std::size_t count = 0;
-  Planner planner(*this, rules, nodes, watts, count);
-  planner.check_all();
+  Planner planner(*this, rules, nodes, watts, excused, count);
   std::vector<std::unique_ptr<RuleWatcher>> all;
   for (std::size_t index = 0; index < rules.size(); ++index) {
     if (!rules[index].parent) planner.add_watchers(index, nullptr, all);
   }
   return all;
+}
+
+void Machine::check_rules(const std::vector<Rule>& rules) const {
+  std::size_t count = 0;
+  Planner(*this, rules, {}, {}, {}, count).check_all();
 }
 
 }  // namespace powermeter::check

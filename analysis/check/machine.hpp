@@ -12,35 +12,35 @@ namespace powermeter::check {
 
 struct Node {
   std::string name;
-  LineGroup lines;
+  LineGroup lines;  ///< Those that add up to its watts.
+  LineGroup all_lines = lines;
+  bool has_total = true;
 };
-
-struct NodeWatts {
-  double idle = 0;
-  double peak = 0;
-};
-
-/// The folders and the file of a path or the host of an address, and what dots part in those.
-std::set<std::string> names_in_path(std::string path);
 
 /// The lines of all meters, and which node each belongs to.
 class Machine {
  public:
   explicit Machine(const LogSet& logs);
 
-  /// Those of these names that have lines.
-  [[nodiscard]] std::vector<Node> nodes_named(const std::vector<std::string>& names) const;
+  /// All that lines or logs are named after.
+  [[nodiscard]] std::vector<Node> named_nodes() const;
   [[nodiscard]] std::vector<Node> node_for_each_meter() const;
   [[nodiscard]] std::vector<Node> node_for_each_line() const;
 
   /// A watcher for each task that the rules give on these nodes. Throws `InputError` for a line that no meter has.
   [[nodiscard]] std::vector<std::unique_ptr<RuleWatcher>> watchers(const std::vector<Rule>& rules,
                                                                    const std::vector<Node>& nodes,
-                                                                   const std::optional<NodeWatts>& watts) const;
+                                                                   const NodeWatts& watts, Micros excused) const;
+  /// Throws for such a line, whichever nodes there are.
+  void check_rules(const std::vector<Rule>& rules) const;
+
+  /// Those that add up to the total of all, if there is one.
+  [[nodiscard]] LineGroup counted_lines() const;
+  [[nodiscard]] bool has_total() const;
 
   /// A line's meter, and its place in that meter's slices.
   [[nodiscard]] const std::pair<std::size_t, std::size_t>& place_of(std::size_t line) const { return places_[line]; }
-  [[nodiscard]] const std::vector<std::string>& line_names() const { return names_; }
+  [[nodiscard]] std::string describe_lines() const;
 
  private:
   class Planner;
@@ -52,7 +52,8 @@ class Machine {
   std::vector<std::string> names_;
   std::vector<std::pair<std::size_t, std::size_t>> places_;
   std::vector<LineGroup> of_meter_;
-  std::map<std::string, LineGroup> of_node_;  // By any name that a node might have, in lower case.
+  std::vector<Micros> periods_;
+  std::vector<LinePlace> overlaps_;
 };
 
 }  // namespace powermeter::check

@@ -23,6 +23,19 @@ constexpr double most_slowness = 10;
 // Or noise would match. It is of the pattern's range as a share of its highest watts.
 constexpr double least_swing = 1.0 / 3;
 
+/// By how much a pattern's mean falls short of its highest watts. A match lacks its first and its last situation.
+double share_in_dips(std::span<const Situation> situations) {
+  double most = 0;
+  for (const Situation& situation : situations) most = std::max(most, situation.watts);
+  double joules = 0;
+  double seconds = 0;
+  for (const Situation& situation : situations.subspan(1, situations.size() - 2)) {
+    joules += situation.watts * situation.seconds;
+    seconds += situation.seconds;
+  }
+  return most > 0 ? std::clamp(1 - joules / seconds / most, 0.0, 1.0) : 0;
+}
+
 class Shape {
  public:
   explicit Shape(const std::vector<Situation>& situations) : situations_(situations) {
@@ -166,13 +179,10 @@ class PatternWatcher final : public RuleWatcher {
   void settle(std::map<Time, Match>::iterator place) {
     const auto& [from, to, score] = place->second;
     FindingSet one;
-    const double joules = one.add_uses(task().groups.front(), *from, *to);
-    one.findings.push_back({task().index,
-                            task().label,
-                            {from->time, to->time},
-                            score,
-                            joules,
-                            joules / seconds_between(from->time, to->time)});
+    Finding& finding = one.findings.emplace_back(Finding{task().index, {task().label}, {from->time, to->time}, score});
+    finding.seconds = seconds_between(from->time, to->time);
+    one.add_uses(task().groups.front(), *from, *to, share_in_dips(task().rule->situations), finding);
+    finding.value = finding.joules / finding.seconds;
     found_.take(one);
     matches_.erase(place);
   }

@@ -29,6 +29,7 @@ ReadingSource::ReadingSource(LogSet& logs, std::chrono::microseconds step) : log
   }
   // Slow rows do not lie on the grid, so each takes a few steps.
   step_ = std::max<std::chrono::microseconds>(step_, std::chrono::floor<std::chrono::seconds>(period / 4));
+  if (step > round_steps.back()) step_ = std::max(step, period);
   Reading first{data_.from, std::vector<EnergySum>(lines)};
   if (logs.limits.from > first.time) first.time = logs.limits.from;
   for (SliceCursor& reader : readers_) {

@@ -37,6 +37,31 @@ inline double mean_watts(const LineGroup& group, const Reading& from, const Read
   return counted > 0 ? microjoules / micros : std::nan("");
 }
 
+/// Over the time in which each line has energy.
+inline double usual_watts(const LineGroup& group, const Reading& from, const Reading& to) {
+  double watts = 0;
+  for (const std::size_t line : group) {
+    const EnergySum sum = to.lines[line] - from.lines[line];
+    if (sum.counted() > 0) watts += sum.mean_watts();
+  }
+  return watts;
+}
+
+/// Whether some line's watts in that time are only those of a later value.
+inline bool is_guessed(const LineGroup& group, const Reading& from, const Reading& to) {
+  return std::any_of(group.begin(), group.end(), [&](std::size_t line) {
+    const EnergySum sum = to.lines[line] - from.lines[line];
+    return sum.measured < 0.01 * sum.estimated;
+  });
+}
+
+/// Whether a line has had no value yet, so that the watts of the others are too low.
+inline bool has_dead_line(const LineGroup& group, const Reading& from, const Reading& to) {
+  return std::any_of(group.begin(), group.end(), [&](std::size_t line) {
+    return to.lines[line].counted() == 0 && to.lines[line].absent == from.lines[line].absent;
+  });
+}
+
 /// Reads the meters side by side, within their limits. Throws `InputError`.
 class ReadingSource {
  public:

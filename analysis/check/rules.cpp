@@ -43,8 +43,9 @@ struct Draft {
 }
 
 void add_entry(Draft& draft, const std::string& typed, const Entry& entry) {
-  const std::vector<std::string_view> keys{"line", "ratio", "imbalance", "percentile", "below",  "above", "for",
-                                           "step", "times", "within",    "parent",     "advice", "start", "then"};
+  const std::vector<std::string_view> keys{"line",  "ratio", "imbalance", "percentile", "below",  "above",
+                                           "for",   "step",  "times",     "within",     "parent", "advice",
+                                           "start", "then",  "lag",       "share",      "merge",  "rows"};
   const std::string key = to_key(typed);
   if (const auto problem = describe_unknown_key(typed, keys)) fail_at(entry, *problem);
   if (entry.value.empty()) fail_at(entry, fmt::format("'{}' has no value", key));
@@ -91,6 +92,13 @@ double number_of(const Entry& entry, std::string_view text, std::string_view exp
   return *number;
 }
 
+int whole_number_of(const Entry& entry) {
+  const double count = number_of(entry, entry.value, "a count");
+  if (count < 2 || count > 1e5 || count != std::floor(count))
+    fail_at(entry, "expected a whole number from 2 to 100000");
+  return static_cast<int>(count);
+}
+
 std::chrono::microseconds length_of(const Entry& entry, std::string_view text) {
   const std::optional<std::chrono::microseconds> length = parse_duration(text);
   if (!length) fail_at(entry, fmt::format("expected a time such as 30s or 5min, and not '{}'", printable(text)));
@@ -103,14 +111,16 @@ Threshold threshold_of(const Entry& entry, Rule::Kind kind, bool is_below) {
   const bool is_percent = take_suffix(text, "%");
   const bool is_kilo = !is_percent && take_suffix(text, "kw");
   const bool is_watts = is_kilo || (!is_percent && take_suffix(text, "w"));
-  const std::string_view expected = kind == Rule::Kind::level ? "watts such as 120, or a load such as 10% load"
-                                    : kind == Rule::Kind::ratio
-                                        ? "a ratio such as 0.5"
+  const std::string_view expected = kind == Rule::Kind::level   ? "watts such as 120, or a load such as 10% load"
+                                    : kind == Rule::Kind::ratio ? "a ratio such as 0.5"
+                                    : kind == Rule::Kind::lag
+                                        ? "watts such as 50, or a load such as 10% load"
                                         : "a share such as 30%, or a spread such as 50 W or 20% load";
   const double value = number_of(entry, text, expected) * (is_percent ? 0.01 : is_kilo ? 1000 : 1);
-  const bool is_plain = !is_load && !is_watts && kind != Rule::Kind::level;
-  if ((is_load && !is_percent) || (kind == Rule::Kind::level && is_percent && !is_load) ||
-      (kind == Rule::Kind::ratio && !is_plain) || (kind == Rule::Kind::imbalance && is_plain && value >= 1)) {
+  const bool is_in_watts = kind == Rule::Kind::level || kind == Rule::Kind::lag;
+  const bool is_plain = !is_load && !is_watts && !is_in_watts;
+  if ((is_load && !is_percent) || (is_in_watts && is_percent && !is_load) || (kind == Rule::Kind::ratio && !is_plain) ||
+      (kind == Rule::Kind::imbalance && is_plain && value >= 1)) {
     fail_at(entry, fmt::format("expected {}, and not '{}'", expected, printable(entry.value)));
   }
   return {value,
@@ -138,8 +148,10 @@ void refuse_keys(const Draft& draft, std::initializer_list<const char*> keys, st
 }
 
 void read_pattern(const Draft& draft, Rule& rule) {
-  refuse_keys(draft, {"ratio", "imbalance", "percentile", "below", "above", "for", "step", "times", "within"},
-              "a pattern");
+  refuse_keys(
+      draft,
+      {"ratio", "imbalance", "lag", "percentile", "below", "above", "for", "step", "times", "within", "share", "rows"},
+      "a pattern");
   rule.kind = Rule::Kind::pattern;
   // "start" sorts before "then", and those keep their order.
   for (const auto& [key, entry] : draft.entries) {
@@ -163,26 +175,35 @@ void read_timing(const Draft& draft, Rule& rule) {
     rule.step = length_of(*step, step->value);
     if (rule.step < 1ms || rule.step > 24h) fail_at(*step, "a step lasts from 1ms to a day");
   }
+  if (const Entry* const rows = draft.find("rows")) rule.least_rows = whole_number_of(*rows);
   const Entry* const times = draft.find("times");
   const Entry* const within = draft.find("within");
   if ((times == nullptr) != (within == nullptr))
     fail_at(times != nullptr ? *times : *within, "'times' and 'within' go together");
-  if (times == nullptr) return;
-  const double count = number_of(*times, times->value, "a count");
-  if (count < 2 || count > 1e5 || count != std::floor(count))
-    fail_at(*times, "expected a whole number from 2 to 100000");
-  rule.times = static_cast<std::size_t>(count);
+  if (times == nullptr) return refuse_keys(draft, {"share"}, "a rule that has no 'times'");
+  rule.times = static_cast<std::size_t>(whole_number_of(*times));
   rule.within = length_of(*within, within->value);
+  if (const Entry* const share = draft.find("share")) {
+    std::string_view text = share->value;
+    rule.least_share = take_suffix(text, "%") ? number_of(*share, text, "a share such as 10%") / 100 : 0;
+    if (rule.least_share < 0.001 || rule.least_share > 1) fail_at(*share, "expected a share from 0.1% to 100%");
+  }
 }
 
 Rule rule_of(const Draft& draft) {
   Rule rule{draft.name.value, draft.name.place, draft.name.place};
   if (const Entry* const advice = draft.find("advice")) rule.advice = advice->value;
-  for (const auto& [key, kind] :
-       {std::pair{"line", Rule::Kind::level}, {"ratio", Rule::Kind::ratio}, {"imbalance", Rule::Kind::imbalance}}) {
+  if (const Entry* const merge = draft.find("merge")) {
+    refuse_keys(draft, {"parent"}, "'merge'; findings are merged as their parent's are");
+    rule.merge_within = length_of(*merge, merge->value);
+  }
+  for (const auto& [key, kind] : {std::pair{"line", Rule::Kind::level},
+                                  {"ratio", Rule::Kind::ratio},
+                                  {"imbalance", Rule::Kind::imbalance},
+                                  {"lag", Rule::Kind::lag}}) {
     const Entry* const entry = draft.find(key);
     if (entry == nullptr) continue;
-    if (!rule.lines.empty()) fail_at(*entry, "a rule has only one of 'line', 'ratio' and 'imbalance'");
+    if (!rule.lines.empty()) fail_at(*entry, "a rule has only one of 'line', 'ratio', 'imbalance' and 'lag'");
     rule.kind = kind;
     rule.lines = entry->value;
     rule.lines_place = entry->place;

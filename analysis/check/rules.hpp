@@ -27,7 +27,7 @@ struct Threshold {
 };
 
 struct Rule {
-  enum class Kind { level, ratio, imbalance, pattern };
+  enum class Kind { level, ratio, imbalance, lag, pattern };
 
   std::string name;
   std::string place;          ///< The file and row of its name,
@@ -37,9 +37,13 @@ struct Rule {
   Threshold threshold{};
   std::optional<double> percentile{};
   std::chrono::microseconds least_length{};
+  int least_rows = 0;
   std::chrono::microseconds step{};
   std::size_t times = 1;
   std::chrono::microseconds within{};
+  std::optional<double>
+      least_share{};  ///< A stretch that lasts this share of the time up to the next is near enough too.
+  std::optional<std::chrono::microseconds> merge_within{};
   std::vector<Situation> situations{};
   std::string advice{};
   std::optional<std::size_t> parent{};

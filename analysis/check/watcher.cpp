@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -18,23 +19,55 @@ class ThresholdWatcher : public RuleWatcher {
  protected:
   using RuleWatcher::RuleWatcher;
 
-  /// NaN in a hole.
-  [[nodiscard]] double value(const Reading& from, const Reading& to) const {
+  [[nodiscard]] bool looks_for_low_power() const {
+    const Rule& rule = *task().rule;
+    return rule.threshold.is_below == (rule.kind == Rule::Kind::level) && rule.kind != Rule::Kind::ratio;
+  }
+
+  /// NaN in a hole, and nothing if it rests on values that are missing.
+  [[nodiscard]] std::optional<double> watts_of(const LineGroup& group, const Reading& from, const Reading& to) const {
+    if (looks_for_low_power() && has_dead_line(group, from, to)) return std::nan("");
+    const double watts = mean_watts(group, from, to);
+    return std::isnan(watts) || !is_guessed(group, from, to) ? std::optional(watts) : std::nullopt;
+  }
+
+  /// The same.
+  std::optional<double> value(const Reading& from, const Reading& to) {
     const std::vector<LineGroup>& groups = task().groups;
-    const double first = mean_watts(groups.front(), from, to);
-    if (task().rule->kind == Rule::Kind::ratio) {
-      const double divisor = mean_watts(groups.back(), from, to);
-      return divisor > 0 ? first / divisor : std::nan("");
+    const Rule::Kind kind = task().rule->kind;
+    if (groups.size() > 1 && kind != Rule::Kind::ratio) return value_of_several(from, to);
+    const std::optional<double> watts = watts_of(groups.front(), from, to);
+    if (!watts || kind == Rule::Kind::level) return watts;
+    if (kind == Rule::Kind::lag) return task().peers->expected_watts(from, to) - *watts;
+    const std::optional<double> divisor = watts_of(groups.back(), from, to);
+    return divisor ? std::optional(*divisor > 0 ? *watts / *divisor : std::nan("")) : std::nullopt;
+  }
+
+  /// Among many nodes some value is always missing, so most of them have to do.
+  std::optional<double> value_of_several(const Reading& from, const Reading& to) {
+    double least = HUGE_VAL;
+    double most = -HUGE_VAL;
+    std::size_t known = 0;
+    std::size_t in_holes = 0;
+    std::size_t above = 0;
+    for (const LineGroup& group : task().groups) {
+      const std::optional<double> watts = watts_of(group, from, to);
+      in_holes += watts && std::isnan(*watts) ? 1 : 0;
+      if (!watts || std::isnan(*watts)) continue;
+      ++known;
+      above += *watts > task().threshold ? 1 : 0;
+      least = std::min(least, *watts);
+      most = std::max(most, *watts);
     }
-    double least = first;
-    double most = first;
-    for (const LineGroup& group : std::span(groups).subspan(1)) {
-      const double watts = mean_watts(group, from, to);
-      if (std::isnan(watts)) return watts;
-      least = std::min(least, watts);
-      most = std::max(most, watts);
+    const std::size_t all = task().groups.size();
+    if (2 * known <= all) return 2 * in_holes >= all ? std::optional(std::nan("")) : std::nullopt;
+    if (task().rule->kind == Rule::Kind::level) {
+      if (above > 0) steps_with_few_above_ = 2 * above > known ? 0 : steps_with_few_above_ + 1;
+      // If only a few were busy, those may be the ones that are missing. One such step may straddle a drop of all.
+      if (above == 0 && known < all && steps_with_few_above_ > 1)
+        return in_holes > 0 ? std::optional(std::nan("")) : std::nullopt;
+      return most;
     }
-    if (task().rule->kind == Rule::Kind::level) return most;
     if (task().rule->threshold.unit != Threshold::Unit::plain) return most - least;
     return most > 0 ? std::min((most - least) / most, 1.0) : std::nan("");
   }
@@ -50,20 +83,42 @@ class ThresholdWatcher : public RuleWatcher {
     return std::min(std::fabs(value - task().threshold) / std::max(std::fabs(value), std::fabs(task().threshold)), 1.0);
   }
 
-  /// Of an imbalance, only the lines that lag count.
-  double add_uses(FindingSet& out, const Reading& from, const Reading& to) const {
-    double mean = 0;
-    for (const LineGroup& group : task().groups)
-      mean += mean_watts(group, from, to) / static_cast<double>(task().groups.size());
-    const bool wants_lagging = task().rule->kind == Rule::Kind::imbalance && !task().rule->threshold.is_below;
-    double joules = 0;
-    for (const LineGroup& group : task().groups) {
-      if (!wants_lagging || mean_watts(group, from, to) <= mean) joules += out.add_uses(group, from, to);
-    }
-    return joules;
+  /// The share of a group's energy that would not have been needed. Where loads are known, that is its idle watts for
+  /// the part of the time in which it did no work.
+  [[nodiscard]] double waste_share(double watts, double value, double most_watts) const {
+    const Rule::Kind kind = task().rule->kind;
+    const NodeWatts& node = task().watts;
+    if (!looks_for_low_power() || (kind == Rule::Kind::level && std::isnan(node.idle)))
+      return is_past(value) ? depth(value) : 0;
+    const double due = kind == Rule::Kind::level ? node.peak : kind == Rule::Kind::lag ? watts + value : most_watts;
+    const double share =
+        std::isnan(node.idle) ? 1 - watts / due : node.idle * (due - watts) / std::max(due - node.idle, 1e-9) / watts;
+    return share > 0 ? std::min(share, 1.0) : 0;
   }
 
-  [[nodiscard]] Finding finding() const { return {task().index, task().label, {}}; }
+  /// `value` is the stretch's mean. Of an imbalance, only the lines that lag count.
+  void add_uses(FindingSet& out, const Reading& from, const Reading& to, double value, Finding& finding) const {
+    const auto count = static_cast<double>(task().groups.size());
+    double mean = 0;
+    double most = 0;
+    for (const LineGroup& group : task().groups) {
+      mean += usual_watts(group, from, to) / count;
+      most = std::max(most, usual_watts(group, from, to));
+    }
+    const bool wants_lagging = task().rule->kind == Rule::Kind::imbalance && !task().rule->threshold.is_below;
+    const double blamed = 1 - seconds_between({}, Time(excused())) / seconds_between(from.time, to.time);
+    for (const LineGroup& group : task().groups) {
+      const double watts = usual_watts(group, from, to);
+      if (!wants_lagging || watts <= mean)
+        out.add_uses(group, from, to, std::max(blamed, 0.0) * waste_share(watts, value, most), finding);
+    }
+  }
+
+  [[nodiscard]] Micros excused() const { return looks_for_low_power() ? task().excused : Micros(0); }
+  [[nodiscard]] Finding finding() const { return {task().index, {task().label}, {}}; }
+
+ private:
+  std::uint64_t steps_with_few_above_ = 2;
 };
 
 /// Finds stretches in which every step is past the threshold.
@@ -73,38 +128,49 @@ class StretchWatcher final : public ThresholdWatcher {
 
  private:
   void judge(const ReadingPtr& from, const ReadingPtr& to) override {
-    const double now = value(*from, *to);
-    if (!is_past(now)) {
-      end_stretch(from);
-      if (std::isnan(now) || (stretches_ > 0 && to->time - series_.span.to > task().rule->within)) end_series();
+    const std::optional<double> now = value(*from, *to);
+    // Where values are missing, a stretch neither ends nor grows.
+    if (!now) return;
+    if (!is_past(*now)) {
+      end_stretch();
+      if (std::isnan(*now) || (stretches_ > 0 && to->time - series_.span.to > reach_)) end_series();
       return;
     }
     if (!open_) {
       open_ = from;
-      open_sum_ = 0;
-      for (const auto& child : children) child->add(from);
+      open_sum_ = open_seconds_ = 0;
     }
-    open_sum_ += now * seconds_between(from->time, to->time);
-    for (const auto& child : children) child->add(to);
+    for (const auto& child : children) {
+      if (from != last_past_ || from == open_) child->add(from);
+      child->add(to);
+    }
+    open_sum_ += *now * seconds_between(from->time, to->time);
+    open_seconds_ += step_seconds_ = seconds_between(from->time, to->time);
+    last_past_ = to;
   }
 
-  void finish(const ReadingPtr& last, FindingSet& out) override {
-    end_stretch(last);
+  void finish(const ReadingPtr& /*last*/, FindingSet& out) override {
+    end_stretch();
     end_series();
     out.take(found_);
   }
 
-  void end_stretch(const ReadingPtr& last) {
+  void end_stretch() {
     if (!open_) return;
+    const Rule& rule = *task().rule;
     const ReadingPtr first = std::exchange(open_, nullptr);
+    const ReadingPtr last = std::exchange(last_past_, nullptr);
     FindingSet of_children;
     for (const auto& child : children) child->end(last, of_children);
-    if (last->time - first->time < task().rule->least_length) return;
+    const Micros blamed = to_micros(open_seconds_) - excused();
+    if (blamed < task().least_length || blamed <= Micros(0)) return;
     if (stretches_++ == 0) series_ = finding();
     series_.span = {stretches_ == 1 ? first->time : series_.span.from, last->time};
-    series_.joules += add_uses(of_children, *first, *last);
+    add_uses(of_children, *first, *last, open_sum_ / open_seconds_, series_);
     series_.value += open_sum_;
-    series_seconds_ += seconds_between(first->time, last->time);
+    series_.seconds += open_seconds_;
+    // Its ends are good to a step.
+    reach_ = std::max(rule.within, to_micros((open_seconds_ + step_seconds_) * (1 / rule.least_share.value_or(1) - 1)));
     pending_.take(of_children);
     if (task().rule->times == 1) end_series();
   }
@@ -114,22 +180,24 @@ class StretchWatcher final : public ThresholdWatcher {
     const Rule& rule = *task().rule;
     if (stretches_ >= rule.times) {
       const double needed_seconds =
-          static_cast<double>(rule.times) * to_seconds(std::max(rule.least_length, rule.step));
-      series_.value /= series_seconds_;
+          static_cast<double>(rule.times) * to_seconds(std::max(task().least_length, rule.step));
+      series_.value /= series_.seconds;
       series_.times = stretches_;
-      series_.severity = 1 - (1 - depth(series_.value)) * std::min(needed_seconds / series_seconds_, 1.0);
+      series_.severity = 1 - (1 - depth(series_.value)) * std::min(needed_seconds / series_.seconds, 1.0);
       found_.findings.push_back(series_);
       found_.take(pending_);
     }
     pending_ = {};
     stretches_ = 0;
-    series_seconds_ = 0;
   }
 
   ReadingPtr open_;
+  ReadingPtr last_past_;
   double open_sum_ = 0;
+  double open_seconds_ = 0;
+  double step_seconds_ = 0;
   std::size_t stretches_ = 0;
-  double series_seconds_ = 0;
+  Micros reach_{};  // How long the series waits for its next stretch.
   Finding series_;
   FindingSet pending_;  // Of a series that may yet have too few stretches.
   FindingSet found_;
@@ -142,14 +210,17 @@ class PercentileWatcher final : public ThresholdWatcher {
 
  private:
   void judge(const ReadingPtr& from, const ReadingPtr& to) override {
-    const double now = value(*from, *to);
-    if (std::isnan(now)) return end_stretch(from);
+    const std::optional<double> now = value(*from, *to);
+    if (now && std::isnan(*now)) return end_stretch(from);
     if (!open_) {
       open_ = from;
       for (const auto& child : children) child->add(from);
     }
     for (const auto& child : children) child->add(to);
-    values_.add(now);
+    if (!now) return;
+    values_.add(*now);
+    open_sum_ += *now;
+    ++open_steps_;
   }
 
   void end_stretch(const ReadingPtr& last) {
@@ -157,7 +228,8 @@ class PercentileWatcher final : public ThresholdWatcher {
     const ReadingPtr first = std::exchange(open_, nullptr);
     FindingSet stretch{{finding()}, {}};
     stretch.findings[0].span = {first->time, last->time};
-    stretch.findings[0].joules = add_uses(stretch, *first, *last);
+    stretch.findings[0].seconds = seconds_between(first->time, last->time);
+    add_uses(stretch, *first, *last, std::exchange(open_sum_, 0) / std::exchange(open_steps_, 0), stretch.findings[0]);
     for (const auto& child : children) child->end(last, stretch);
     pending_.take(stretch);
     length_ += last->time - first->time;
@@ -167,7 +239,7 @@ class PercentileWatcher final : public ThresholdWatcher {
     end_stretch(last);
     const Distribution values = std::exchange(values_, {});
     FindingSet found = std::exchange(pending_, {});
-    if (std::exchange(length_, {}) < task().rule->least_length || values.count() == 0) return;
+    if (std::exchange(length_, {}) < task().least_length || values.count() == 0) return;
     const double percentile = values.percentile(task().rule->percentile.value_or(50));
     if (!is_past(percentile)) return;
     for (Finding& finding : found.findings) {
@@ -179,6 +251,8 @@ class PercentileWatcher final : public ThresholdWatcher {
   }
 
   ReadingPtr open_;
+  double open_sum_ = 0;
+  double open_steps_ = 0;
   std::chrono::microseconds length_{};
   Distribution values_;
   FindingSet pending_;
@@ -195,27 +269,46 @@ void FindingSet::take(FindingSet& other) {
         "there are more than the limit of 100,000 findings in one job or log; give the rules a longer 'for' or 'step'");
 }
 
-double FindingSet::add_uses(const LineGroup& lines, const Reading& from, const Reading& to) {
-  double joules = 0;
+void FindingSet::add_uses(const LineGroup& lines, const Reading& from, const Reading& to, double waste_share,
+                          Finding& finding) {
   for (const std::size_t line : lines) {
-    uses.push_back({line, {from.time, to.time}, from.lines[line].joules(), to.lines[line].joules()});
-    joules += to.lines[line].joules() - from.lines[line].joules();
+    const EnergyUse& use = uses.emplace_back(
+        EnergyUse{line, {from.time, to.time}, from.lines[line].joules(), to.lines[line].joules(), waste_share});
+    finding.joules += use.joules_after - use.joules_before;
+    finding.waste_joules += waste_share * (use.joules_after - use.joules_before);
   }
-  return joules;
 }
 
-double FindingSet::distinct_joules() {
-  std::sort(uses.begin(), uses.end(), [](const EnergyUse& a, const EnergyUse& b) {
-    return std::tie(a.line, a.span.from) < std::tie(b.line, b.span.from);
-  });
-  double joules = 0;
-  for (const EnergyUse* furthest = nullptr; const EnergyUse& use : uses) {
-    const bool overlaps = furthest != nullptr && furthest->line == use.line && furthest->span.to > use.span.from;
-    if (overlaps && use.span.to <= furthest->span.to) continue;
-    joules += use.joules_after - (overlaps ? furthest->joules_after : use.joules_before);
-    furthest = &use;
+double FindingSet::distinct_waste() const {
+  std::vector<std::tuple<std::size_t, Time, bool, double, double>> edges;
+  for (const EnergyUse& use : uses) {
+    edges.emplace_back(use.line, use.span.from, false, use.joules_before, use.waste_share);
+    edges.emplace_back(use.line, use.span.to, true, use.joules_after, use.waste_share);
   }
-  return joules;
+  std::sort(edges.begin(), edges.end());
+  std::multiset<double> open_shares;
+  double waste = 0;
+  for (double before = 0; const auto& [line, time, is_end, joules, share] : edges) {
+    if (!open_shares.empty()) waste += *open_shares.rbegin() * (joules - before);
+    before = joules;
+    is_end ? open_shares.erase(open_shares.find(share)) : open_shares.insert(share);
+  }
+  return waste;
+}
+
+double Peers::expected_watts(const Reading& from, const Reading& to) {
+  if (span_.from == from.time && span_.to == to.time) return watts_;
+  span_ = {from.time, to.time};
+  std::vector<double> known;
+  for (const LineGroup& group : groups_) {
+    if (const double watts = mean_watts(group, from, to); !std::isnan(watts) && !is_guessed(group, from, to))
+      known.push_back(watts);
+  }
+  std::sort(known.begin(), known.end());
+  // Under one load, a node may draw a tenth less than the upper quartile does, and the busiest a tenth more.
+  constexpr double likeness = 0.9;
+  return watts_ =
+             known.empty() ? std::nan("") : likeness * std::max(known[known.size() * 3 / 4], likeness * known.back());
 }
 
 void RuleWatcher::end_step(const ReadingPtr& reading) {

@@ -16,6 +16,7 @@ struct EnergyUse {
   Span span;
   double joules_before = 0;
   double joules_after = 0;
+  double waste_share = 0;
 };
 
 struct FindingSet {
@@ -24,10 +25,24 @@ struct FindingSet {
 
   /// Throws `InputError` past a limit.
   void take(FindingSet& other);
-  /// Returns their joules.
-  double add_uses(const LineGroup& lines, const Reading& from, const Reading& to);
-  /// With those of overlapping findings counted once.
-  double distinct_joules();
+  /// Adds them to `finding` too.
+  void add_uses(const LineGroup& lines, const Reading& from, const Reading& to, double waste_share, Finding& finding);
+  /// Where findings overlap, the one that explains the most counts.
+  [[nodiscard]] double distinct_waste() const;
+};
+
+/// The nodes that one of them may lag behind.
+class Peers {
+ public:
+  explicit Peers(std::vector<LineGroup> groups) : groups_(std::move(groups)) {}
+
+  /// The least that a node as busy as the busier ones would draw. NaN if too few are known.
+  double expected_watts(const Reading& from, const Reading& to);
+
+ private:
+  std::vector<LineGroup> groups_;
+  Span span_{};  // All of them ask for the same step.
+  double watts_ = 0;
 };
 
 /// A rule, as it applies to particular lines.
@@ -38,6 +53,10 @@ struct AppliedRule {
   std::vector<LineGroup>
       groups;            ///< Those of which the highest counts, the two of a ratio, or those that should be in balance.
   double threshold = 0;  ///< With a load turned into watts.
+  NodeWatts watts{};     ///< Of one group, if the threshold is a load.
+  Micros excused{};      ///< So much time of low power is no finding, since the job was suspended.
+  Micros least_length{};  ///< By its `for` and its `rows`.
+  std::shared_ptr<Peers> peers{};
 };
 
 /// Follows one task through a stretch of readings, and then through another.

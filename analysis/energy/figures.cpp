@@ -1,6 +1,7 @@
 #include "analysis/energy/figures.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace powermeter {
 namespace {
@@ -94,18 +95,51 @@ LineFigures mean_line_figures(std::span<const Figures* const> runs, Pick pick) {
 
 }  // namespace
 
-Figures Figures::of(std::vector<MeterFigures> meters, double seconds) {
-  std::vector<LineFigures> sums;
+std::size_t MeterNames::summed_lines() const {
+  return lines.size() - static_cast<std::size_t>(
+                            std::count_if(places.begin(), places.end(), std::mem_fn(&LinePlace::is_inside_own_meter)));
+}
+
+bool MeterNames::has_sum() const {
+  return std::none_of(places.begin(), places.end(), std::mem_fn(&LinePlace::may_overlap_in_meter));
+}
+
+void LineFigures::withhold() {
+  joules = mean_watts = least_watts = peak_watts = std::nan("");
+  percentiles.reset();
+}
+
+Figures Figures::of(std::vector<MeterFigures> meters, double seconds, std::span<const MeterNames> names) {
+  std::vector<LineFigures> terms;
   std::vector<Span> counted;
-  for (MeterFigures& meter : meters) {
-    sums.push_back(meter.sum);
-    counted.insert(counted.end(), meter.counted.begin(), meter.counted.end());
-    meter.counted = std::vector<Span>();
+  std::vector<const MeterFigures*> whole_meters;
+  std::size_t outermost_meters = 0;
+  bool may_overlap = false;
+  for (std::size_t index = 0; MeterFigures & meter : meters) {
+    const MeterNames& own = names[index++];
+    const std::size_t known = terms.size();
+    for (std::size_t at = 0; at < meter.lines.size(); ++at) {
+      meter.lines[at].is_in_sum = at < own.summed_lines();
+      meter.lines[at].is_in_total = own.places.empty() || own.places[at].inside.empty();
+      if (meter.lines[at].is_in_total) terms.push_back(meter.lines[at]);
+      may_overlap = may_overlap || (!own.places.empty() && own.places[at].may_overlap);
+    }
+    if (meter.summed_lines != own.summed_lines()) {
+      meter.sum = {.coverage = 1, .in_holes = meter.sum.in_holes, .counted_seconds = meter.sum.counted_seconds};
+      add_terms(meter.sum, std::span(meter.lines).first(own.summed_lines()));
+    }
+    if (!own.has_sum()) meter.sum.withhold();
+    const std::vector<Span> spans = std::exchange(meter.counted, {});
+    if (terms.size() == known) continue;
+    ++outermost_meters;
+    if (terms.size() - known == own.summed_lines()) whole_meters.push_back(&meter);
+    counted.insert(counted.end(), spans.begin(), spans.end());
   }
-  if (sums.size() == 1) return {seconds, std::move(meters), sums.front()};
   LineFigures total{.coverage = 1, .counted_seconds = seconds_in_any(std::move(counted))};
   total.in_holes = 1 - share_of_time(total.counted_seconds, seconds);
-  add_terms(total, sums);
+  add_terms(total, terms);
+  if (outermost_meters == 1 && whole_meters.size() == 1) total = whole_meters.front()->sum;
+  if (may_overlap) total.withhold();
   return {seconds, std::move(meters), total};
 }
 
@@ -129,26 +163,27 @@ MeterFigures figures_of(const MeterSums& sums, double seconds) {
   for (const LineSum& line : sums.lines)
     figures.lines.emplace_back(line_figures_of(line, micros - line.absent)).is_column =
         line.absent == 0 || line.absent < sums.micros;
-  add_terms(figures.sum, figures.lines);
+  figures.summed_lines = std::min(sums.summed_lines, figures.lines.size());
+  add_terms(figures.sum, std::span(figures.lines).first(figures.summed_lines));
   // A row with an empty cell has no sum, and may have been the peak.
-  if (figures.sum.missing > 0 && figures.lines.size() > 1)
+  if (figures.sum.missing > 0 && figures.summed_lines > 1)
     figures.sum.least_watts = figures.sum.peak_watts = std::nan("");
   return figures;
 }
 
 void subtract_idle(Figures& figures, const Figures& idle) {
-  figures.total.net_joules = 0;
+  figures.total.net_joules = 0 * figures.total.joules;  // NaN if the total is withheld.
   figures.total.idle_watts = idle.total.mean_watts;
   for (std::size_t index = 0; index < figures.meters.size(); ++index) {
     MeterFigures& meter = figures.meters[index];
-    meter.sum.net_joules = 0;
+    meter.sum.net_joules = 0 * meter.sum.joules;
     meter.sum.idle_watts = idle.meters[index].sum.mean_watts;
     for (std::size_t place = 0; LineFigures & line : meter.lines) {
       line.idle_watts = idle.meters[index].lines[place++].mean_watts;
       // With one line's baseline unknown, the total is NaN rather than a guess.
       line.net_joules = line.counted_seconds > 0 ? line.joules - line.idle_watts * line.counted_seconds : 0;
-      meter.sum.net_joules += line.net_joules;
-      figures.total.net_joules += line.net_joules;
+      meter.sum.net_joules += line.is_in_sum ? line.net_joules : 0;
+      figures.total.net_joules += line.is_in_total ? line.net_joules : 0;
     }
   }
 }

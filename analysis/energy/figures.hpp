@@ -26,11 +26,36 @@ struct LineFigures {
   std::uint64_t samples = 0;
   std::uint64_t missing = 0;
   std::uint64_t clipped = 0;
-  bool is_column = true;  ///< False for a line that its meter had only at other times.
+  bool is_column = true;    ///< False for a line that its meter had only at other times.
+  bool is_in_sum = true;    ///< Of its meter,
+  bool is_in_total = true;  ///< and of all.
+
+  /// For a total of lines that may overlap.
+  void withhold();
 
   [[nodiscard]] bool is_dead() const { return is_column && counted_seconds == 0; }
   /// Whether it lacks some of its energy, but not all.
   [[nodiscard]] bool has_holes() const { return in_holes > 0 && counted_seconds > 0; }
+};
+
+/// How a line lies to the others.
+struct LinePlace {
+  std::string node{};    ///< In lower case. Empty if it is not known.
+  std::string inside{};  ///< What holds its watts already, so that the total leaves it out.
+  bool is_inside_own_meter = false;
+  bool is_inside_own_node = false;
+  bool may_overlap = false;           ///< Nothing says whether it holds others, so there is no total,
+  bool may_overlap_in_meter = false;  ///< nor one of its meter,
+  bool may_overlap_in_node = false;   ///< nor one of its node.
+};
+
+struct MeterNames {
+  std::string meter;
+  std::vector<std::string> lines;
+  std::vector<LinePlace> places{};  ///< Those inside their own meter come last. Empty if nothing overlaps.
+
+  [[nodiscard]] std::size_t summed_lines() const;
+  [[nodiscard]] bool has_sum() const;
 };
 
 struct MeterFigures {
@@ -38,6 +63,7 @@ struct MeterFigures {
   LineFigures sum;                       ///< It has no peak or percentiles if a cell is empty.
   std::vector<LoneValue> lone_values{};  ///< The weightiest, and none of a section.
   std::vector<Span> counted{};           ///< When any line has a value. `Figures::of` uses these up.
+  std::size_t summed_lines = lines.size();
 };
 
 struct Figures {
@@ -45,17 +71,13 @@ struct Figures {
   std::vector<MeterFigures> meters{};
   LineFigures total{};  ///< For several meters it has no peak or percentiles, since their rows do not coincide.
 
-  static Figures of(std::vector<MeterFigures> meters, double seconds);
+  /// The total is of the outermost lines, by the places in `names`.
+  static Figures of(std::vector<MeterFigures> meters, double seconds, std::span<const MeterNames> names);
 
   [[nodiscard]] double energy_delay() const { return total.joules * seconds; }
 
   /// Whether the joules are of all the time, in every line that has any. Only such can be compared.
   [[nodiscard]] bool has_no_holes() const;
-};
-
-struct MeterNames {
-  std::string meter;
-  std::vector<std::string> lines;
 };
 
 /// As users see them: `meter.line` if there are several meters.

@@ -53,15 +53,18 @@ void add_figures(Json& json, const Figures& figures, std::span<const MeterNames>
   const std::vector<std::string> names = full_line_names(meters);
   auto name = names.begin();
   for (std::size_t index = 0; const MeterFigures& meter : figures.meters) {
+    const MeterNames& own = meters[index++];
     if (meters.size() > 1)
-      add_line_figures(json["meters"].emplace_back(Json{{"name", meters[index++].meter}}), meter.sum, has_idle);
-    for (const LineFigures& line : meter.lines) {
+      add_line_figures(json["meters"].emplace_back(Json{{"name", own.meter}}), meter.sum, has_idle);
+    for (std::size_t at = 0; const LineFigures& line : meter.lines) {
       Json& object = json["lines"].emplace_back(Json{{"name", *name++}});
       add_line_figures(object, line, has_idle);
       object["least_watts"] = json_number(line.least_watts);
       object["samples"] = line.samples;
       object["missing"] = line.missing;
       object["percentiles"] = json_percentiles(line.percentiles);
+      if (!own.places.empty() && !own.places[at].inside.empty()) object["inside"] = own.places[at].inside;
+      ++at;
     }
   }
 }
@@ -70,8 +73,8 @@ void add_warnings(Json& json, std::span<const Warning> warnings) {
   json["warnings"] = Json::array();
   json["warning_codes"] = Json::array();
   for (const Warning& warning : warnings) {
-    json["warnings"].push_back(warning.text);
-    json["warning_codes"].push_back(warning.code);
+    json[warning.is_note() ? "notes" : "warnings"].push_back(warning.text);
+    if (!warning.is_note()) json["warning_codes"].push_back(warning.code);
   }
 }
 

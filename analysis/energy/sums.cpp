@@ -36,6 +36,7 @@ void MeterSums::add(const Slice& slice, const Span& window) {
   micros += length;
   rows += ended_rows;
   is_hole = is_hole && slice.is_hole;
+  summed_lines = slice.summed_lines;
   add_value(total, slice.total_watts(), length, slice.total_cover(), touched_rows);
   LineSum* sum = lines.data();
   if (slice.covers.empty()) {
@@ -61,6 +62,7 @@ void MeterSums::merge(const MeterSums& later) {
   micros += later.micros;
   rows += later.rows;
   is_hole = is_hole && later.is_hole;
+  summed_lines = std::min(summed_lines, later.summed_lines);
   total.merge(later.total);
   for (std::size_t line = 0; line < lines.size(); ++line) lines[line].merge(later.lines[line]);
 }

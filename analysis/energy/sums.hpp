@@ -74,6 +74,7 @@ struct MeterSums : TotalSums {
   void merge(const MeterSums& later);
 
   std::vector<LineSum> lines;
+  std::size_t summed_lines = ~std::size_t{0};  ///< The total is of at most this many, from the first.
 };
 
 /// How many of a slice's rows fall to a part of it. A folded one is shared in proportion.

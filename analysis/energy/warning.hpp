@@ -12,6 +12,10 @@ struct Warning {
   std::string text;
   bool fails_strict = false;
 
+  /// No doubt, but something that was decided for the user. It has no code.
+  static Warning note(std::string text) { return {{}, std::move(text)}; }
+  [[nodiscard]] bool is_note() const { return code.empty(); }
+
   bool operator==(const Warning&) const = default;
 };
 

@@ -5,8 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "analysis/logs/line_choice.hpp"
-
 namespace powermeter {
 namespace {
 
@@ -26,7 +24,8 @@ std::chrono::microseconds LiveMeters::LiveMeter::usual_delay() const {
   return request.options.latency + feed->stream().source->extra_delay() + 3 * feed->stream().schema.period();
 }
 
-LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::string_view lines) {
+LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::string_view lines,
+                       const DeclaredOverlap& declared) {
   std::vector<OpenStream> streams;
   std::vector<OfferedLines> offer;
   for (const LiveMeterRequest& request : requests) {
@@ -39,17 +38,19 @@ LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::strin
       throw InputError(request.port + " is a recording, and a command needs a live meter; see `powermeter report`");
     require_watts(stream.schema, request.port);
     for (const std::string& warning : stream.schema.warnings) add_if_new(warnings_, {"sensor", warning});
-    offer.push_back({request.name, stream.schema.columns});
+    offer.push_back({request.name, stream.schema.columns, request.name, request.name});
   }
-  const std::vector<std::vector<std::size_t>> chosen = choose_lines(lines, offer);
+  std::vector<std::vector<std::size_t>> chosen = choose_lines(lines, offer);
+  const Overlap overlap = find_overlap(offer, chosen, declared);
+  warnings_.insert(warnings_.end(), overlap.warnings.begin(), overlap.warnings.end());
   for (std::size_t index = 0; LiveMeter & meter : meters_) {
     std::optional<RecorderOptions> log;
     if (const std::optional<LogOptions>& file = meter.request.log)
       log = {meter.request.port, {}, *file, events_path_of(file->path)};
     if (!chosen[index].empty()) {
-      meter.names = offer[index].names_of(chosen[index]);
-      meter.feed =
-          std::make_unique<MeterFeed>(std::move(streams[index]), chosen[index], log, meter.request.options.on_event);
+      meter.names = overlap.meters[index];
+      meter.feed = std::make_unique<MeterFeed>(std::move(streams[index]), chosen[index], meter.names.summed_lines(),
+                                               log, meter.request.options.on_event);
     }
     ++index;
   }
@@ -259,7 +260,7 @@ void LiveMeters::add_program_sections(const Open& open, Measurement& run) {
   }
   for (std::size_t index = 0; const Sections::Section& section : sections.all())
     run.sections.push_back({section.name, section.spans.size(),
-                            Figures::of(std::move(of_sections[index++]), total_seconds(section.spans))});
+                            Figures::of(std::move(of_sections[index++]), total_seconds(section.spans), names())});
 
   // The runs that are still to come need room for their own.
   if (meters_.front().request.log && logged_markers_ + markers.size() > most_markers * 4 / 5) {
@@ -319,7 +320,7 @@ void LiveMeters::end_span(std::size_t window, Time to) {
 Figures LiveMeters::take_window(std::size_t window, double seconds) {
   std::vector<MeterFigures> figures;
   for (LiveMeter& meter : meters_) figures.push_back(meter.feed->take(window, seconds));
-  return Figures::of(std::move(figures), seconds);
+  return Figures::of(std::move(figures), seconds, names());
 }
 
 }  // namespace powermeter

@@ -5,6 +5,7 @@
 
 #include "analysis/energy/sections.hpp"
 #include "analysis/experiment/meter_feed.hpp"
+#include "analysis/logs/overlap.hpp"
 #include "analysis/results/results.hpp"
 #include "drivers/recording/event_reader.hpp"
 #include "drivers/recording/marker_channel.hpp"
@@ -25,7 +26,7 @@ struct LiveMeterRequest {
 class LiveMeters {
  public:
   /// Checks everything, and touches nothing yet. `lines` is a list for `choose_lines`. Throws `InputError`.
-  LiveMeters(const std::vector<LiveMeterRequest>& requests, std::string_view lines);
+  LiveMeters(const std::vector<LiveMeterRequest>& requests, std::string_view lines, const DeclaredOverlap& declared);
 
   /// Opens the meters, and listens for markers on `channel`.
   void start(const std::string& channel);

@@ -11,13 +11,16 @@ constexpr std::chrono::seconds least_wait(5);
 
 }  // namespace
 
-MeterFeed::MeterFeed(OpenStream stream, const std::vector<std::size_t>& columns,
+MeterFeed::MeterFeed(OpenStream stream, const std::vector<std::size_t>& columns, std::size_t summed_lines,
                      const std::optional<RecorderOptions>& log, EventSink sink)
     : stream_(std::move(stream)),
       sink_(std::move(sink)),
       watch_(stream_.schema),
       columns_(columns),
-      rule_({.lines = columns.size(), .max_count = stream_.schema.max_count, .is_live = true}),
+      rule_({.lines = columns.size(),
+             .summed_lines = summed_lines,
+             .max_count = stream_.schema.max_count,
+             .is_live = true}),
       account_(columns.size()) {
   if (log) recorder_.emplace(stream_.schema, *log, sink_);
   state_.warnings = watch_.lines_by_kind();

@@ -29,8 +29,8 @@ class MeterFeed {
   };
 
   /// It leaves the meter and the log alone until `start`. `sink` takes warnings. Throws `InputError`.
-  MeterFeed(OpenStream stream, const std::vector<std::size_t>& columns, const std::optional<RecorderOptions>& log,
-            EventSink sink);
+  MeterFeed(OpenStream stream, const std::vector<std::size_t>& columns, std::size_t summed_lines,
+            const std::optional<RecorderOptions>& log, EventSink sink);
   ~MeterFeed() { stop(); }
 
   /// Before `start`. Throws `Error`.

@@ -6,7 +6,6 @@
 #include <fmt/core.h>
 
 #include "analysis/energy/distribution.hpp"
-#include "analysis/energy/sections.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/recording/csv_formatter.hpp"
 #include "drivers/recording/event_format.hpp"
@@ -72,8 +71,13 @@ std::vector<Bands> find_bands(LogSet& logs, int count) {
 
 class RowMerger {
  public:
-  RowMerger(std::vector<Bands> bands, const LogSet& logs, const std::function<void(std::string_view)>& write)
-      : bands_(std::move(bands)), markers_(logs.markers), limits_(logs.limits), write_(write), open_(bands_.size()) {
+  RowMerger(std::vector<Bands> bands, const LogSet& logs, const TextSink& write)
+      : bands_(std::move(bands)),
+        all_markers_(logs.markers),
+        markers_(all_markers_),
+        limits_(logs.limits),
+        write_(write),
+        open_(bands_.size()) {
     const std::vector<Line>& lines = logs.meters.front().chosen.lines;
     text_ = fmt::format("time,{},{}", folded_seconds_column, folded_rows_column);
     for (const Line& line : lines) text_ += "," + csv_cell(line.name + "_W");
@@ -111,7 +115,7 @@ class RowMerger {
     if (stands_alone) end_row();
   }
 
-  FoldOutcome finish() {
+  WrittenLog finish() {
     end_row();
     write_(text_);
     return outcome_;
@@ -122,13 +126,7 @@ class RowMerger {
     if (open_.micros == 0) return;
     text_ += fmt::format("{},{},{}", format_seconds(open_.span.to), format_seconds(open_.span.length()),
                          std::max<std::uint64_t>(open_.rows, 1));
-    for (const LineSum& line : open_.lines)
-      text_ += line.counted() > 0 ? fmt::format(",{:.6f}", line.mean_watts()) : ",";
-    for (const LineSum& line : open_.lines)
-      text_ += line.absent > 0
-                   ? ",,"
-                   : fmt::format(",{:.9g},{:.9g}", line.measured / open_.micros, line.estimated / open_.micros);
-    text_ += '\n';
+    text_ += stated_cells(open_, {});
     ++outcome_.rows_written;
     open_ = MeterSums(bands_.size());
     if (text_.size() < 65536) return;
@@ -137,49 +135,18 @@ class RowMerger {
   }
 
   std::vector<Bands> bands_;
+  std::vector<Event> all_markers_;  // Some tools write further ones among their rows.
   std::span<const Event> markers_;
   Span limits_;
-  const std::function<void(std::string_view)>& write_;
+  const TextSink& write_;
   MeterSums open_;
   std::string text_;
-  FoldOutcome outcome_;
+  WrittenLog outcome_;
 };
-
-std::string events_within(const LogSet& logs, const Span& span) {
-  std::string events;
-  Sections sections;
-  for (const Event& marker : logs.markers) {
-    sections.follow(marker);
-    if (marker.edge == Event::Edge::none && marker.time >= span.from && marker.time <= span.to)
-      events += format_event(marker);
-  }
-  for (const Sections::Section& section : sections.all()) {
-    for (const Span& part : clip(section.spans, logs.limits)) {
-      Event edge{.type = Event::Type::marker, .time = part.from, .message = section.name, .edge = Event::Edge::begin};
-      events += format_event(edge);
-      edge.time = part.to;
-      edge.edge = Event::Edge::end;
-      if (part.to != Time::max()) events += format_event(edge);
-    }
-  }
-  for (const Loss& loss : logs.losses) {
-    if (!loss.touches(span.from, span.to)) continue;
-    events += format_event(
-        {.type = Event::Type::gap, .time = loss.from, .duration = loss.to - loss.from, .frames_lost = loss.frames});
-  }
-  for (const Event& fault : logs.faults) events += format_event(fault);
-  for (Micros before{}; const auto& [time, lead] : logs.meters.front().clock.leads) {
-    events += format_event({.type = Event::Type::clock_step, .time = time, .duration = lead - before});
-    before = lead;
-  }
-  if (logs.clipped > 0) events += format_event("clipping", span.from, fmt::format(R"(,"clipped":{})", logs.clipped));
-  return events;
-}
 
 }  // namespace
 
-FoldOutcome fold_log(const ReportRequest& request, const FoldOptions& options,
-                     const std::function<void(std::string_view)>& write) {
+WrittenLog fold_log(const ReportRequest& request, const FoldOptions& options, const TextSink& write) {
   if (!options.band_watts && !std::all_of(request.logs.begin(), request.logs.end(), can_read_twice))
     throw InputError("finding each line's range needs a file and not a pipe; give --band-watts");
   LogSet logs(request);
@@ -203,7 +170,7 @@ FoldOutcome fold_log(const ReportRequest& request, const FoldOptions& options,
   if (hole_seconds > 0)
     logs.warn({"hole", fmt::format("the log has holes of {:.3f} s in all, which stay", hole_seconds)});
 
-  FoldOutcome outcome = merger.finish();
+  WrittenLog outcome = merger.finish();
   outcome.events = events_within(logs, span);
   outcome.warnings = std::move(logs.warnings);
   return outcome;

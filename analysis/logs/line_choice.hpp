@@ -11,6 +11,10 @@ namespace powermeter {
 struct OfferedLines {
   std::string meter;
   std::vector<Line> lines;
+  std::string source = meter;  ///< The devices of one table have the same.
+  std::string path{};          ///< It may name the node,
+  std::string node{};          ///< and otherwise this is it, if it is known.
+  std::string device{};
 
   [[nodiscard]] MeterNames names_of(const std::vector<std::size_t>& columns) const;
 };

@@ -13,6 +13,7 @@
 #include "analysis/logs/stored_logs.hpp"
 #include "drivers/base/directory.hpp"
 #include "drivers/base/text.hpp"
+#include "drivers/calibration/lines.hpp"
 #include "drivers/recording/compression.hpp"
 #include "drivers/recording/description.hpp"
 #include "drivers/recording/log_paths.hpp"
@@ -82,9 +83,31 @@ bool are_distinct(const std::vector<std::string>& names) {
   return std::set(names.begin(), names.end()).size() == names.size();
 }
 
+std::vector<std::string> name_files(const std::vector<std::string>& logs) {
+  const auto names_by = [&](auto name_of) {
+    std::vector<std::string> names(logs.size());
+    std::transform(logs.begin(), logs.end(), names.begin(),
+                   [&](const std::string& log) -> std::string { return name_of(fs::path(log)); });
+    return names;
+  };
+  std::vector<std::string> stems = names_by([](const fs::path& path) { return stem_of(path.filename()); });
+  if (!are_distinct(stems)) {
+    std::vector<std::string> folders =
+        names_by([](const fs::path& path) { return fs::absolute(path).parent_path().filename(); });
+    return are_distinct(folders) ? folders : names_by([](const fs::path& path) { return path; });
+  }
+  // `run -o run.csv` writes run.METER.csv.
+  const std::string prefix = stems.front().substr(0, stems.front().find('.') + 1);
+  const auto has_prefix = [&](const std::string& stem) { return stem.starts_with(prefix) && stem != prefix; };
+  if (stems.size() > 1 && std::all_of(stems.begin(), stems.end(), has_prefix)) {
+    for (std::string& stem : stems) stem.erase(0, prefix.size());
+  }
+  return stems;
+}
+
 }  // namespace
 
-std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const EventSink& sink) {
+std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const std::function<void(Warning)>& warn) {
   std::vector<LogFiles> logs;
   std::map<std::string, std::map<int, std::string>> parts;
   std::set<fs::path> seen;
@@ -95,19 +118,23 @@ std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const Ev
     const std::optional<StoredLog> stored = StoredLog::at(path);
     std::error_code error;
     const fs::path real = fs::weakly_canonical(fs::absolute(stored ? stored->events() : path, error), error);
-    if (!seen.insert(error ? fs::path(path) : real).second)
-      throw InputError(path + " is given twice, and would be counted twice");
+    const bool is_new = seen.insert(error ? fs::path(path) : real).second;
+    if (!is_new) warn({"counted_once", path + " is given twice, and counts once"});
+    return is_new;
   };
   const auto add = [&](const std::string& log, int number, const std::string& path) {
-    claim(path);
+    if (!claim(path)) return;
     if (!parts.contains(log)) logs.push_back({log, {}, {}});
     parts[log][number] = path;
   };
-  for (const std::string& path : paths) {
+  // Folders go first, so that they stay whole if some of their logs are named too.
+  std::vector<std::string> sorted = paths;
+  std::stable_partition(sorted.begin(), sorted.end(), [](const std::string& path) { return is_there(path + "/"); });
+  for (const std::string& path : sorted) {
     if (std::error_code error; fs::is_directory(path, error)) {
       for (LogFiles& meter : stored_meters(path)) {
-        std::for_each(meter.paths.begin(), meter.paths.end(), claim);
-        folders.push_back(std::move(meter));
+        std::erase_if(meter.paths, std::not_fn(claim));
+        if (!meter.paths.empty()) folders.push_back(std::move(meter));
       }
       continue;
     }
@@ -126,8 +153,7 @@ std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const Ev
     log.has_chosen_parts = with_chosen_parts.contains(log.name);
     for (int last = 0; const auto& [number, path] : parts[log.name]) {
       if ((last > 0 || !log.has_chosen_parts) && number > last + 1)
-        sink({.cause = Event::Cause::missing_bytes,
-              .message = part_path(log.name, last + 1) + " is missing among the parts"});
+        warn({"rows_missing", part_path(log.name, last + 1) + " is missing among the parts", true});
       last = number;
       log.paths.push_back(path);
     }
@@ -159,26 +185,29 @@ std::vector<Warning> warn_of_stored_logs_left_out(const std::vector<std::string>
   return warnings;
 }
 
+std::vector<Line> number_lines(const std::vector<std::string>& names) {
+  std::vector<Line> lines;
+  for (const std::string& name : names) {
+    const std::optional<LineRange> range = name.starts_with("line") ? parse_line_range(name.substr(4)) : std::nullopt;
+    lines.push_back({range ? range->first : static_cast<int>(lines.size()), name, std::nullopt});
+  }
+  return lines;
+}
+
 std::vector<std::string> name_meters(const std::vector<LogFiles>& logs) {
-  const auto names_by = [&](auto name_of) {
-    std::vector<std::string> names(logs.size());
-    std::transform(logs.begin(), logs.end(), names.begin(),
-                   [&](const LogFiles& log) -> std::string { return name_of(fs::path(log.name)); });
-    return names;
-  };
-  std::vector<std::string> stems = names_by([](const fs::path& path) { return stem_of(path.filename()); });
-  if (!are_distinct(stems)) {
-    std::vector<std::string> folders =
-        names_by([](const fs::path& path) { return fs::absolute(path).parent_path().filename(); });
-    return are_distinct(folders) ? folders : names_by([](const fs::path& path) { return path; });
+  std::map<std::string, std::size_t> place_of_file;
+  std::vector<std::string> files;
+  for (const LogFiles& log : logs) {
+    const std::string& file = log.device.empty() ? log.name : log.table;
+    if (place_of_file.emplace(file, files.size()).second) files.push_back(file);
   }
-  // `run -o run.csv` writes run.METER.csv.
-  const std::string prefix = stems.front().substr(0, stems.front().find('.') + 1);
-  const auto has_prefix = [&](const std::string& stem) { return stem.starts_with(prefix) && stem != prefix; };
-  if (stems.size() > 1 && std::all_of(stems.begin(), stems.end(), has_prefix)) {
-    for (std::string& stem : stems) stem.erase(0, prefix.size());
+  files = name_files(files);
+  std::vector<std::string> names;
+  for (const LogFiles& log : logs) {
+    const std::string& file = files[place_of_file[log.device.empty() ? log.name : log.table]];
+    names.push_back(log.device.empty() ? file : files.size() == 1 ? log.device : file + "." + log.device);
   }
-  return stems;
+  return names;
 }
 
 bool can_read_twice(const std::string& log) {

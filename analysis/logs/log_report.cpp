@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "analysis/energy/account.hpp"
+#include "analysis/logs/read_ahead.hpp"
 #include "analysis/results/event_warnings.hpp"
 #include "analysis/results/quality_warnings.hpp"
 
@@ -17,9 +18,8 @@ class LogPass {
 
   LogReport run() {
     for (LogSet::Meter& log : logs_.meters) {
-      MeterNames& names = report_.results.meters.emplace_back(MeterNames{log.chosen.meter, {}});
-      for (const Line& line : log.chosen.lines) names.lines.push_back(line.name);
-      accounts_.emplace_back(names.lines.size());
+      report_.results.meters.push_back(log.names);
+      accounts_.emplace_back(log.names.lines.size());
     }
     choose_windows();
     for (std::size_t meter = 0; meter < accounts_.size(); ++meter) read(meter);
@@ -69,16 +69,17 @@ class LogPass {
     const std::size_t lines = logs_.meters[meter].chosen.lines.size();
     PlotTrace* const trace =
         request_.wants_traces ? &report_.timeline.traces.emplace_back(lines, logs_.limits) : nullptr;
-    while (const Slices* const slices = logs_.read(logs_.meters[meter])) {
-      account.add(*slices);
-      if (trace != nullptr) trace->add(*slices);
-      end_ = std::max(end_, slices->span().to);
-      // A section that is over gives its memory back.
-      for (; !by_end.empty() && by_end.begin()->first <= slices->span().to; by_end.erase(by_end.begin())) {
-        const std::size_t id = by_end.begin()->second;
-        windows_[id].meters[meter] = account.take(id, total_seconds(windows_[id].spans));
-      }
-    }
+    read_ahead([&] { return logs_.read(logs_.meters[meter]); },
+               [&](const Slices& slices) {
+                 account.add(slices);
+                 if (trace != nullptr) trace->add(slices);
+                 end_ = std::max(end_, slices.span().to);
+                 // A section that is over gives its memory back.
+                 for (; !by_end.empty() && by_end.begin()->first <= slices.span().to; by_end.erase(by_end.begin())) {
+                   const std::size_t id = by_end.begin()->second;
+                   windows_[id].meters[meter] = account.take(id, total_seconds(windows_[id].spans));
+                 }
+               });
     // So that a thousand nodes do not all hold their values at once.
     if (request_.from && request_.to) windows_[0].meters[meter] = account.take(0, total_seconds(windows_[0].spans));
   }
@@ -96,7 +97,7 @@ class LogPass {
     std::vector<MeterFigures> meters;
     for (std::optional<MeterFigures>& taken : window.meters)
       meters.push_back(taken ? std::move(*taken) : accounts_[meters.size()].take(id, seconds));
-    Figures figures = Figures::of(std::move(meters), seconds);
+    Figures figures = Figures::of(std::move(meters), seconds, report_.results.meters);
     if (window.spans.front().from < means_until_) forget_extremes(figures);
     return figures;
   }

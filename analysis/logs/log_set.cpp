@@ -10,7 +10,10 @@
 #include <fmt/format.h>
 #include <powermeter/error.hpp>
 
+#include "analysis/logs/join_logs.hpp"
 #include "analysis/logs/stored_logs.hpp"
+#include "analysis/logs/sum_columns.hpp"
+#include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/recording/event_format.hpp"
 #include "drivers/recording/log_paths.hpp"
@@ -18,7 +21,7 @@
 namespace powermeter {
 namespace {
 
-constexpr std::size_t most_meters = 256;
+constexpr std::ptrdiff_t most_meters = 256;
 
 /// Logs that were written side by side each hold the same markers.
 void merge_markers(std::vector<Event>& known, const std::vector<Event>& more) {
@@ -36,33 +39,6 @@ void merge_markers(std::vector<Event>& known, const std::vector<Event>& more) {
   std::stable_sort(known.begin(), known.end(), is_earlier);
 }
 
-/// One that someone has added, as a spreadsheet's row total.
-std::optional<std::size_t> find_sum_column(const Slices& slices) {
-  const auto is_sum = [&](std::size_t line) {
-    bool has_proof = false;
-    for (std::size_t index = 0; index < std::min<std::size_t>(slices.size(), 100); ++index) {
-      const double watts = slices[index].watts[line];
-      if (!slices[index].total_cover().is_own) continue;
-      if (std::fabs(slices[index].total_watts() - 2 * watts) > 0.01) return false;
-      has_proof = has_proof || (watts > 1 && watts != slices[0].watts[line]);
-    }
-    return has_proof;
-  };
-  for (std::size_t line = 0; line < slices[0].watts.size() && slices[0].watts.size() > 2; ++line) {
-    if (is_sum(line)) return line;
-  }
-  return std::nullopt;
-}
-
-/// The logs of one folder of a daemon's store are one meter's, even if its lines were renamed.
-bool are_of_one_store(const std::vector<LogFiles>& logs) {
-  const std::filesystem::path folder = std::filesystem::path(logs.front().name).parent_path();
-  return std::all_of(logs.begin(), logs.end(), [&](const LogFiles& log) {
-    const std::filesystem::path path = log.name;
-    return path.parent_path() == folder && StoredLog::at(log.name);
-  });
-}
-
 bool are_all_files(const std::vector<LogFiles>& logs) {
   return std::all_of(logs.begin(), logs.end(), [](const LogFiles& log) { return can_read_twice(log.name); });
 }
@@ -70,7 +46,10 @@ bool are_all_files(const std::vector<LogFiles>& logs) {
 }  // namespace
 
 LogSet::LogSet(const ReportRequest& request) : request_(request) {
-  sink_ = [this](const Event& event) {
+  listener_.warn = [this](Warning warning) { warn(std::move(warning)); };
+  listener_.on_event = [this](const Event& event) {
+    if (event.type == Event::Type::marker && !event.is_hardware)
+      markers.insert(std::upper_bound(markers.begin(), markers.end(), event, is_earlier), event);
     const bool is_cut = event.cause != Event::Cause::none;
     if (event.type == Event::Type::notice) warn({is_cut ? "rows_missing" : "log_note", event.message, is_cut});
     if (is_loss(event)) losses.push_back(Loss::of(event));
@@ -78,7 +57,7 @@ LogSet::LogSet(const ReportRequest& request) : request_(request) {
   };
   warnings = request_.warnings;
   for (const FetchedLog& log : request_.fetched)
-    logs_.push_back({.name = log.name, .paths = {log.name}, .events = {}, .lines = log.lines, .fetched = &log});
+    logs_.push_back({.name = log.name, .paths = {log.name}, .events = {}, .fetched = {{log.name, log}}});
   if (logs_.empty()) find_logs();
   open_meters();
   choose_limits();
@@ -88,7 +67,7 @@ LogSet::LogSet(const ReportRequest& request) : request_(request) {
 }
 
 void LogSet::find_logs() {
-  logs_ = group_logs(request_.logs, sink_);
+  logs_ = group_logs(request_.logs, listener_.warn);
   for (LogFiles& log : logs_) {
     if (!request_.remote.contains(log.name)) continue;
     const RemoteLog& remote = log.remote.emplace(request_.remote.at(log.name));
@@ -96,8 +75,16 @@ void LogSet::find_logs() {
     log.lines = remote.lines;
     if (!remote.warning.empty()) warn({"meter_down", remote.warning});
   }
-  if (request_.remote.empty()) join_logs();
-  if (logs_.size() > most_meters)
+  std::error_code error;
+  for (const LogFiles& log : logs_) {
+    for (const std::string& path : log.paths) {
+      if (std::filesystem::is_regular_file(path, error)) total_bytes_ += std::filesystem::file_size(path, error);
+    }
+  }
+  const bool can_join = request_.remote.empty() && are_all_files(logs_);
+  split_tables();
+  if (can_join) join_consecutive_logs();
+  if (std::count_if(logs_.begin(), logs_.end(), [](const LogFiles& log) { return log.device.empty(); }) > most_meters)
     throw InputError("there are more than the limit of 256 logs, not counting those that follow one another");
 }
 
@@ -110,7 +97,11 @@ Time LogSet::means_until() const {
 std::string LogSet::title() const {
   if (!request_.fetched.empty()) return request_.logs.front();
   std::vector<std::string> names;
-  for (const LogFiles& log : logs_) names.push_back(log.name == "-" ? "standard input" : log.name);
+  for (const LogFiles& log : logs_) {
+    const std::string& file = log.device.empty() ? log.name : log.table;
+    const std::string name = file == "-" ? "standard input" : file;
+    if (names.empty() || names.back() != name) names.push_back(name);
+  }
   if (logs_.size() == 1 && logs_.front().paths.size() > 1 && !logs_.front().remote)
     names.front() += fmt::format(" ({} files)", logs_.front().paths.size());
   return fmt::format("{}", fmt::join(names, ", "));
@@ -164,59 +155,63 @@ Time LogSet::find_end(const LogFiles& log, Time enough) const {
   // The newest log of a store may have no row yet.
   if (log.paths.size() > 2 && StoredLog::at(log.paths.back()))
     ending.paths.assign(log.paths.end() - 2, log.paths.end());
-  LogSource source(ending, request_.calibration, [](const Event& /*told when it is read*/) {});
+  LogSource source(ending, request_.reading);
   return source.find_end(enough, [&] { show_progress(source.bytes_read()); });
 }
 
-void LogSet::join_logs() {
-  std::error_code error;
-  for (const LogFiles& log : logs_) {
-    for (const std::string& path : log.paths) {
-      if (std::filesystem::is_regular_file(path, error)) total_bytes_ += std::filesystem::file_size(path, error);
+/// Puts a log for each device in place of a table of several.
+void LogSet::split_tables() {
+  for (LogFiles& log : std::exchange(logs_, {})) {
+    std::unique_ptr<LogSource> source;
+    if (log.paths.size() == 1 && !log.remote && !StoredLog::at(log.name)) {
+      // A capture tells of its gaps when it is read in earnest.
+      const EventSink on_event = can_read_twice(log.name) ? [](const Event& /*not yet*/) {} : listener_.on_event;
+      source = std::make_unique<LogSource>(log, request_.reading, LogSource::Listener{listener_.warn, on_event});
     }
-  }
-  std::map<std::string, std::vector<LogFiles>> groups;
-  for (LogFiles& log : std::exchange(logs_, {}))
-    groups[request_.group_of ? request_.group_of(log.name) : ""].push_back(std::move(log));
-  for (auto& [key, group] : groups) {
-    for (LogFiles& log : join_if_consecutive(std::move(group))) logs_.push_back(std::move(log));
+    for (FetchedLog& device : source ? std::span(source->devices) : std::span<FetchedLog>()) {
+      const std::string name = log.name + ":" + device.name;
+      logs_.push_back({.name = name,
+                       .paths = {name},
+                       .events = log.events,
+                       .fetched = {{name, device}},
+                       .device = device.name,
+                       .table = log.name});
+    }
+    if (source && !source->devices.empty()) continue;
+    if (!can_read_twice(log.name)) pipes_[log.name] = std::move(source);
+    logs_.push_back(std::move(log));
   }
 }
 
-/// Logs with the same columns that follow one another are one meter's.
-std::vector<LogFiles> LogSet::join_if_consecutive(std::vector<LogFiles> logs) const {
-  if (logs.size() == 1 || !are_all_files(logs)) return logs;
-  std::map<Time, const LogFiles*> by_start;
-  std::map<Time, std::vector<Line>, std::greater<>> newest_lines_first;
-  std::set<std::vector<std::string>> headers;
-  for (const LogFiles& log : logs) {
-    const LogSource source(log, request_.calibration, [](const Event& /*told when it is read*/) {});
-    by_start[source.first_row()] = &log;
-    std::vector<std::string> names;
-    for (const Line& line : source.lines()) names.push_back(line.name);
-    headers.insert(names);
-    newest_lines_first[source.first_row()] = source.lines();
+/// Logs of different nodes are never one meter's. With jobs, neither are those of different folders.
+void LogSet::join_consecutive_logs() {
+  std::vector<std::string> paths;
+  for (const LogFiles& log : logs_) paths.push_back(log.name);
+  const NodeNames nodes({}, paths, request_.overlap.nodes);
+  std::map<std::string, std::size_t> place_of_group;
+  std::vector<std::vector<LogFiles>> groups;
+  for (LogFiles& log : std::exchange(logs_, {})) {
+    const std::string folder = request_.overlap.nodes ? log.name.substr(0, log.name.rfind('/') + 1) : "";
+    const std::string node = nodes.node_of({}, log.name);
+    const std::size_t place =
+        place_of_group.emplace(node + "\n" + (node.empty() ? "" : folder), groups.size()).first->second;
+    groups.resize(place_of_group.size());
+    groups[place].push_back(std::move(log));
   }
-  if ((headers.size() > 1 && !are_of_one_store(logs)) || by_start.size() < logs.size()) return logs;
-
-  LogFiles joined{logs.front().name, {}, {}};
-  for (const LogFiles* previous = nullptr; const auto& [start, log] : by_start) {
-    if (previous != nullptr && find_end(*previous, start) >= start) return logs;
-    joined.paths.insert(joined.paths.end(), log->paths.begin(), log->paths.end());
-    joined.events.insert(joined.events.end(), log->events.begin(), log->events.end());
-    joined.has_chosen_parts = joined.has_chosen_parts || log->has_chosen_parts;
-    previous = log;
+  for (std::vector<LogFiles>& group : groups) {
+    for (LogFiles& log :
+         join_logs(std::move(group), {request_.reading, request_.overlap.are_all_apart, listener_.warn}))
+      logs_.push_back(std::move(log));
   }
-  for (const auto& [start, lines] : newest_lines_first) add_new_columns(joined.lines, lines);
-  if (headers.size() > 1)
-    std::stable_sort(joined.lines.begin(), joined.lines.end(),
-                     [](const Line& a, const Line& b) { return a.number < b.number; });
-  return {std::move(joined)};
 }
 
 void LogSet::open_meters() {
   if (!request_.events.empty()) {
-    if (logs_.size() > 1) throw InputError("--events is for one meter's log; keep each log's events beside it");
+    const auto is_of_first = [&](const LogFiles& log) {
+      return &log == logs_.data() || (!log.table.empty() && log.table == logs_.front().table);
+    };
+    if (!std::all_of(logs_.begin(), logs_.end(), is_of_first))
+      throw InputError("--events is for one meter's log; keep each log's events beside it");
     logs_.front().events = {request_.events};
   }
   const std::vector<std::string> names = request_.fetched.empty() ? name_meters(logs_) : std::vector<std::string>();
@@ -224,41 +219,94 @@ void LogSet::open_meters() {
   std::vector<OfferedLines> offer;
   std::vector<LoggedEvents> events(logs_.size());
   for (std::size_t index = 0; index < logs_.size(); ++index) {
-    sources.push_back(std::make_unique<LogSource>(logs_[index], request_.calibration, sink_));
-    for (const std::string& path : logs_[index].events) {
-      if (read_events(std::make_unique<InputStream>(path), events[index], sink_)) continue;
+    const LogFiles& log = logs_[index];
+    std::unique_ptr<LogSource>& source = sources.emplace_back(std::move(pipes_[log.name]));
+    if (!source) source = std::make_unique<LogSource>(log, request_.reading, listener_);
+    for (const std::string& path : log.events) {
+      if (read_events(std::make_unique<InputStream>(path), events[index], listener_.on_event)) continue;
       warn({"no_summary", path + " has no summary: the log is still being written, or its writer was killed"});
     }
-    if (const std::optional<RemoteLog>& remote = logs_[index].remote; remote && logs_[index].events.empty())
-      read_events(remote->events(), events[index], sink_);
+    if (log.remote && log.events.empty()) read_events(log.remote->events(), events[index], listener_.on_event);
     merge_markers(markers, events[index].markers);
-    offer.push_back({names.empty() ? logs_[index].name : names[index], sources.back()->lines()});
-    for (Line& line : offer.back().lines)
-      line.number = events[index].number_of_line.emplace(line.name, line.number).first->second;
+    const std::string node = log.remote                 ? log.remote->host
+                             : request_.fetched.empty() ? ""
+                                                        : request_.fetched[index].node;
+    offer.push_back({names.empty() ? log.name : names[index], source->lines(),
+                     log.device.empty() ? log.name : log.table, log.name, node, log.device});
+    for (Line& line : offer.back().lines) {
+      if (const auto known = events[index].number_of_line.find(line.name); known != events[index].number_of_line.end())
+        line.number = known->second;
+    }
   }
 
-  const std::vector<std::vector<std::size_t>> chosen = choose_lines(request_.lines, offer);
+  std::vector<std::vector<std::size_t>> chosen = choose_lines(request_.lines, offer);
+  Overlap overlap =
+      find_overlap(offer, chosen, request_.overlap, [&](std::size_t index, const std::vector<std::size_t>& columns) {
+        return find_sums(index, *sources[index], columns, events[index]);
+      });
+  for (Warning& warning : overlap.warnings) warn(std::move(warning));
   for (std::size_t index = 0; index < logs_.size(); ++index) {
-    if (!chosen[index].empty())
-      add_meter(std::move(sources[index]), offer[index], chosen[index], logs_[index], events[index]);
+    if (chosen[index].empty()) continue;
+    Meter& meter = meters.emplace_back(
+        Meter{std::move(sources[index]), {offer[index].meter, {}}, std::move(overlap.meters[index])});
+    for (const std::size_t column : chosen[index]) meter.chosen.lines.push_back(offer[index].lines[column]);
+    meter.source->choose(chosen[index], meter.names.summed_lines());
+    read_bytes_ += meter.source->bytes_read();
+    begin_ = std::min(begin_, meter.source->first_slices().span().from);
+    add_events(logs_[index], events[index]);
   }
 }
 
-void LogSet::add_meter(std::unique_ptr<LogSource> source, const OfferedLines& offer,
-                       const std::vector<std::size_t>& chosen, const LogFiles& files, const LoggedEvents& events) {
-  source->choose(chosen);
-  read_bytes_ += source->bytes_read();
-  begin_ = std::min(begin_, source->first_slices().span().from);
-  Meter& meter = meters.emplace_back(Meter{std::move(source), {offer.meter, {}}});
-  for (const std::size_t column : chosen) meter.chosen.lines.push_back(offer.lines[column]);
+/// The first rows give suspects. A file is then read through to be sure, and a pipe is watched as it goes.
+std::vector<std::size_t> LogSet::find_sums(std::size_t log, LogSource& source, const std::vector<std::size_t>& columns,
+                                           const LoggedEvents& events) {
+  const LogFiles& files = logs_[log];
+  std::vector<std::size_t> suspects = columns;
+  // A meter's own lines are no sums.
+  std::erase_if(suspects,
+                [&](std::size_t column) { return events.number_of_line.contains(source.lines()[column].name); });
+  if (source.is_capture() || files.remote || StoredLog::at(files.paths.front())) return {};
+  std::vector<SumColumn> sums = find_sum_columns(source.rows(), columns, suspects);
+  const auto name_of = [lines = source.lines()](std::size_t column) {
+    return "'" + printable(lines[column].name) + "'";
+  };
+  if (!sums.empty() && can_read_twice(files.name)) {
+    LogSource rest(files, request_.reading);
+    rest.inspect = [&](const Batch& rows) {
+      std::erase_if(sums, [&](const SumColumn& sum) {
+        const std::optional<Time> time = sum.find_exception(rows);
+        if (time)
+          warn({"sum_column",
+                fmt::format("in {}, {} is the sum of other lines at first, but not at {}, so it counts as a line; if "
+                            "it is none, choose with --lines",
+                            files.name, name_of(sum.column), format_time(*time)),
+                true});
+        return time.has_value();
+      });
+    };
+    rest.find_end(Time::max());
+  } else if (!sums.empty()) {
+    source.inspect = [sums, name_of](const Batch& rows) {
+      for (const SumColumn& sum : sums) {
+        if (sum.find_exception(rows))
+          throw InputError(name_of(sum.column) +
+                           " is the sum of other lines only at first; choose with --lines, or give a file");
+      }
+    };
+  }
+  std::vector<std::size_t> found;
+  for (const SumColumn& sum : sums) {
+    warn({"sum_column", fmt::format("in {}, {} is the sum of {} in every row, so it counts once", files.name,
+                                    name_of(sum.column), printable(join(sum.terms, " + ", name_of), 200))});
+    found.push_back(sum.column);
+  }
+  return found;
+}
+
+void LogSet::add_events(const LogFiles& files, const LoggedEvents& events) {
+  Meter& meter = meters.back();
   // A daemon's times are those of its rows.
   if (!files.remote) meter.clock = events.clock;
-  if (const std::optional<std::size_t> sum = find_sum_column(meter.source->first_slices())) {
-    warn({"sum_column", fmt::format("in {}, '{}' looks like the sum of the other lines, so the total may count them "
-                                    "twice; choose with --lines",
-                                    files.name, printable(meter.chosen.lines[*sum].name))});
-  }
-
   // A capture tells of its own losses and clipping.
   if (meter.source->is_capture()) return;
   for (const std::string& warning : events.warnings) warn({"sensor", warning});

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "analysis/energy/warning.hpp"
-#include "analysis/logs/line_choice.hpp"
 #include "analysis/logs/log_source.hpp"
+#include "analysis/logs/overlap.hpp"
 #include "analysis/logs/time_spec.hpp"
 #include "drivers/recording/event_reader.hpp"
 
@@ -18,14 +18,14 @@ namespace powermeter {
 struct ReportRequest {
   std::vector<std::string> logs;
   std::string events{};  ///< In place of the file beside the log.
-  std::string calibration{};
+  ReadOptions reading{};
+  DeclaredOverlap overlap{};
+  std::string configuration{};  ///< Its path, if it is not the usual one.
   std::string lines{};
   std::optional<TimeSpec> from{};
   std::optional<TimeSpec> to{};
   std::optional<std::chrono::microseconds> idle{};  ///< This much of the start is the baseline.
   bool wants_traces = false;
-  /// If set, logs are joined among those for which it gives the same, in place of all or none.
-  std::function<std::string(const std::string&)> group_of{};
   std::function<void(double)> on_progress{};  ///< With the share that has been read.
   std::map<std::string, RemoteLog> remote{};  ///< For those of the `logs` that are addresses.
   std::vector<FetchedLog> fetched{};          ///< In place of `logs`, which then has only what to call them.
@@ -38,6 +38,7 @@ class LogSet {
   struct Meter {
     std::unique_ptr<LogSource> source;
     OfferedLines chosen;
+    MeterNames names;
     std::uint64_t rows_written = 0;  ///< By its events.
     ClockSteps clock{};
   };
@@ -55,7 +56,7 @@ class LogSet {
   /// Where the earliest meter's first slice begins.
   [[nodiscard]] Time begin() const { return begin_; }
 
-  void warn(Warning warning) { warnings.push_back(std::move(warning)); }
+  void warn(Warning warning) { add_if_new(warnings, std::move(warning)); }
 
   /// A date or a job's time, on the clock of this meter's rows. It warns if that moves it.
   Time on_rows(Time outside, const Meter& meter);
@@ -77,16 +78,18 @@ class LogSet {
  private:
   void show_progress(std::uint64_t bytes) const;
   [[nodiscard]] Time find_end(const LogFiles& log, Time enough = Time::max()) const;
-  [[nodiscard]] std::vector<LogFiles> join_if_consecutive(std::vector<LogFiles> logs) const;
   void find_logs();
-  void join_logs();
+  void split_tables();
+  void join_consecutive_logs();
   void open_meters();
-  void add_meter(std::unique_ptr<LogSource> source, const OfferedLines& offer, const std::vector<std::size_t>& chosen,
-                 const LogFiles& files, const LoggedEvents& events);
+  std::vector<std::size_t> find_sums(std::size_t log, LogSource& source, const std::vector<std::size_t>& columns,
+                                     const LoggedEvents& events);
+  void add_events(const LogFiles& files, const LoggedEvents& events);
   void choose_limits();
 
   const ReportRequest& request_;
-  EventSink sink_;
+  LogSource::Listener listener_;
+  std::map<std::string, std::unique_ptr<LogSource>> pipes_;  // They can be opened only once.
   std::vector<LogFiles> logs_;
   std::uint64_t total_bytes_ = 0;
   std::uint64_t read_bytes_ = 0;

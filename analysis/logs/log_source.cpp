@@ -6,33 +6,30 @@
 #include <fmt/core.h>
 
 #include "analysis/energy/distribution.hpp"
+#include "analysis/logs/device_logs.hpp"
 #include "analysis/logs/stored_logs.hpp"
-#include "drivers/calibration/lines.hpp"
 #include "drivers/open_stream.hpp"
 #include "drivers/recording/capture.hpp"
 
 namespace powermeter {
-namespace {
 
-std::vector<Line> number_lines(const std::vector<std::string>& names) {
-  std::vector<Line> lines;
-  for (const std::string& name : names) {
-    const std::optional<LineRange> range = name.starts_with("line") ? parse_line_range(name.substr(4)) : std::nullopt;
-    lines.push_back({range ? range->first : static_cast<int>(lines.size()), name, std::nullopt});
+LogSource::LogSource(LogFiles files, const ReadOptions& options, Listener listener)
+    : files_(std::move(files)), options_(options), listener_(std::move(listener)) {
+  open(present_form_of(files_.paths.at(next_file_++)));
+  if (log_ && log_->has_devices() && files_.paths.size() == 1) {
+    devices = split_by_device(*log_, file_name_, listener_.warn);
+    return;
   }
-  return lines;
-}
-
-}  // namespace
-
-LogSource::LogSource(LogFiles files, std::string calibration, EventSink sink)
-    : files_(std::move(files)),
-
-      calibration_(std::move(calibration)),
-      sink_(std::move(sink)) {
   if (!read_rows())
     throw InputError(fmt::format("{} has no rows", files_.name == "-" ? "standard input" : files_.name));
   first_row_ = rows_.times.front();
+}
+
+std::span<const double> LogSource::watts_at(Time time) const {
+  const Batch batch = rows();
+  const std::size_t count = rows_until(batch, time);
+  if (count == 0 || batch.times[count - 1] != time) return {};
+  return batch.values.subspan((count - 1) * batch.columns, file_lines_.size());
 }
 
 Time LogSource::find_end(Time enough, const std::function<void()>& on_progress) {
@@ -40,10 +37,10 @@ Time LogSource::find_end(Time enough, const std::function<void()>& on_progress) 
   return last_row_;
 }
 
-void LogSource::choose(const std::vector<std::size_t>& columns) {
+void LogSource::choose(const std::vector<std::size_t>& columns, std::size_t summed_lines) {
   for (const std::size_t column : columns) chosen_.push_back(lines()[column]);
   columns_ = find_columns(file_lines_, chosen_);
-  rule_.emplace(EnergyRule::Options{.lines = columns.size(), .max_count = max_count_});
+  rule_.emplace(EnergyRule::Options{.lines = columns.size(), .summed_lines = summed_lines, .max_count = max_count_});
 
   first_slices_ = cut_rows();
   if (first_slices_ == nullptr)
@@ -66,7 +63,7 @@ const Slices* LogSource::cut_rows() {
   while (rows_.size() > 0 || read_rows()) {
     const Slices* slices = nullptr;
     try {
-      slices = &rule_.value().add(rows_.view(rows_.values.size() / rows_.size()), columns_, stated());
+      slices = &rule_.value().add(rows(), columns_, stated());
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: {}", file_name_, error.what()));
     }
@@ -79,7 +76,7 @@ const Slices* LogSource::cut_rows() {
 }
 
 const StatedColumns* LogSource::stated() const {
-  if (files_.fetched != nullptr) return files_.fetched->stated ? &*files_.fetched->stated : nullptr;
+  if (fetched_ != nullptr) return fetched_->stated ? &*fetched_->stated : nullptr;
   return log_ ? log_->stated() : nullptr;
 }
 
@@ -93,8 +90,21 @@ void LogSource::skip_stored_logs_outside(const Span& window) {
   while (paths.size() > next_file_ + 1 && first_row_of(paths[paths.size() - 2]) - margin > window.to) paths.pop_back();
 }
 
+bool LogSource::read_file() {
+  if (log_ && log_->has_devices()) throw InputError(file_name_ + " has rows of several devices; give it by itself");
+  while (log_ ? log_->read(rows_) : fetched_ != nullptr ? read_fetched_(rows_) : capture_ && capture_->read(rows_)) {
+    rows_read_ += rows_.size();
+    if (!files_.repeats_rows || rows_.times.front() > last_row_) return true;
+    const Rows all = std::exchange(rows_, {});
+    const Batch batch = all.view(all.values.size() / all.size());
+    rows_.append(after_rows(batch, rows_until(batch, last_row_)));
+    if (rows_.size() > 0) return true;
+  }
+  return false;
+}
+
 bool LogSource::read_rows() {
-  while (!(log_ ? log_->read(rows_) : fetched_ ? fetched_(rows_) : capture_ && capture_->read(rows_))) {
+  while (!read_file()) {
     rows_.clear();
     if (next_file_ == files_.paths.size()) return false;
     open(present_form_of(files_.paths[next_file_++]));
@@ -104,7 +114,7 @@ bool LogSource::read_rows() {
     files_.remote->absences.mark(rows_, file_lines_.size(), find_columns(file_lines_, files_.lines));
   if (is_file_of_means_) means_until_ = rows_.times.back();
   last_row_ = rows_.times.back();
-  rows_read_ += rows_.size();
+  if (inspect) inspect(rows());
   return true;
 }
 
@@ -112,10 +122,11 @@ void LogSource::open(const std::string& path) {
   finished_bytes_ = bytes_read();
   log_.reset();
   capture_.reset();
-  if (files_.fetched != nullptr) {
-    fetched_ = files_.fetched->open();
+  fetched_ = files_.fetched.contains(path) ? &files_.fetched.at(path) : nullptr;
+  if (fetched_ != nullptr) {
+    read_fetched_ = fetched_->open();
     file_name_ = path;
-    file_lines_ = files_.lines;
+    file_lines_ = files_.lines = fetched_->lines;
     return;
   }
   std::error_code error;
@@ -130,9 +141,12 @@ void LogSource::open(const std::string& path) {
   if (powermeter::is_capture(*stream)) {
     lines = open_capture(path, std::move(stream));
   } else {
-    if (!calibration_.empty())
+    if (!options_.calibration.empty())
       throw InputError(fmt::format("--calibration is for captures, and {} is none", input_->name()));
-    lines = number_lines(log_.emplace(std::move(stream), last_row_, sink_).line_names());
+    LogReader::Setup setup{options_.table, !files_.events.empty() || files_.remote || StoredLog::at(path),
+                           files_.repeats_rows ? Time::min() : last_row_, listener_.warn, listener_.on_event};
+    if (!files_.remote && can_read_twice(path)) setup.reopen = [path] { return std::make_unique<InputStream>(path); };
+    lines = number_lines(log_.emplace(std::move(stream), std::move(setup)).line_names());
   }
   is_file_of_means_ = stated() != nullptr && (files_.remote || StoredLog::at(path));
   if (lines.empty()) return;
@@ -146,11 +160,12 @@ void LogSource::open(const std::string& path) {
 }
 
 std::vector<Line> LogSource::open_capture(const std::string& path, std::unique_ptr<InputStream> stream) {
-  OpenStream replay = open_recorded({.port = path, .calibration = calibration_, .on_event = sink_, .quantities = "W"},
-                                    std::move(stream));
+  OpenStream replay = open_recorded(
+      {.port = path, .calibration = options_.calibration, .on_event = listener_.on_event, .quantities = "W"},
+      std::move(stream));
   if (!replay.schema.has_watts())
     throw InputError(fmt::format("{} was captured with no calibration, and joules need one; give --calibration", path));
-  for (const std::string& warning : replay.schema.warnings) sink_({.message = warning});
+  for (const std::string& warning : replay.schema.warnings) listener_.warn({"log_note", warning});
   capture_ = std::move(replay.source);
   max_count_ = replay.schema.max_count;
   return replay.schema.columns;

@@ -2,17 +2,31 @@
 
 #include "analysis/energy/energy_rule.hpp"
 #include "analysis/logs/log_files.hpp"
+#include "analysis/logs/tables/log_reader.hpp"
 #include "drivers/recording/input_stream.hpp"
-#include "drivers/recording/log_reader.hpp"
 #include "drivers/stream/source.hpp"
 
 namespace powermeter {
 
+struct ReadOptions {
+  std::string calibration{};  ///< In place of a capture's own.
+  TableOptions table{};
+};
+
 /// The watts of logs or captures, one file after another. Everything throws `InputError`.
 class LogSource {
  public:
-  /// `calibration` may replace a capture's own. Notes, and a capture's gaps, go to `sink`.
-  LogSource(LogFiles files, std::string calibration, EventSink sink);
+  struct Listener {
+    std::function<void(Warning)> warn;
+    EventSink on_event;  ///< A capture's gaps and notes, and markers among the rows.
+  };
+
+  /// `options` must outlive it.
+  LogSource(LogFiles files, const ReadOptions& options,
+            Listener listener = {[](const Warning& /*none*/) {}, [](const Event& /*none*/) {}});
+
+  /// If the log is a table of several devices, it has been read into these, and nothing else may be asked.
+  std::vector<FetchedLog> devices;
 
   /// A log's lines are numbered by their default names, or else by their place.
   [[nodiscard]] const std::vector<Line>& lines() const { return files_.lines; }
@@ -21,10 +35,19 @@ class LogSource {
   [[nodiscard]] Time first_row() const { return first_row_; }
 
   /// In place of `choose` and `read`: skips to the last row, or to one that is not before `enough`.
-  Time find_end(Time enough, const std::function<void()>& on_progress);
+  Time find_end(
+      Time enough, const std::function<void()>& on_progress = [] {});
 
-  /// Picks among `lines`, once, before the calls below.
-  void choose(const std::vector<std::size_t>& columns);
+  /// The rows that have been read last, until `choose`.
+  [[nodiscard]] Batch rows() const { return rows_.view(rows_.values.size() / std::max<std::size_t>(rows_.size(), 1)); }
+  /// Of the one among them that has this time. Empty if there is none.
+  [[nodiscard]] std::span<const double> watts_at(Time time) const;
+  /// Each later batch of rows is shown to this first.
+  std::function<void(const Batch&)> inspect;
+  [[nodiscard]] bool is_stated() const { return stated() != nullptr; }
+
+  /// Picks among `lines`, once, before the calls below. The total is of the first `summed_lines`.
+  void choose(const std::vector<std::size_t>& columns, std::size_t summed_lines);
 
   /// Of a store's logs that are still to come, leaves out those that cannot matter to this window.
   void skip_stored_logs_outside(const Span& window);
@@ -48,6 +71,7 @@ class LogSource {
 
  private:
   bool read_rows();
+  bool read_file();
   const Slices* cut_rows();
   [[nodiscard]] const StatedColumns* stated() const;
   void open(const std::string& path);
@@ -55,12 +79,13 @@ class LogSource {
 
   LogFiles files_;
 
-  std::string calibration_;
-  EventSink sink_;
+  const ReadOptions& options_;
+  Listener listener_;
   std::size_t next_file_ = 0;
   std::optional<LogReader> log_;
   std::unique_ptr<Source> capture_;
-  FetchedLog::Reader fetched_;
+  const FetchedLog* fetched_ = nullptr;
+  FetchedLog::Reader read_fetched_;
   std::string file_name_;
 
   Time means_until_ = Time::min();

@@ -1,26 +1,8 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
-#include <string_view>
-
-#include <powermeter/samples.hpp>
+#include "analysis/logs/dates.hpp"
 
 namespace powermeter {
-
-struct TimeZone {
-  /// For a local time in seconds since 1970. Throws `InputError` for one that summer time repeats or skips.
-  std::function<std::chrono::seconds(std::chrono::seconds)> utc_offset_at;
-
-  /// UTC, an offset such as +01:00, a name such as Europe/Berlin, or a POSIX rule. Throws `InputError`.
-  static TimeZone named(const std::string& name);
-  /// That of $TZ, or else the machine's. It is looked up only once a time needs it.
-  static TimeZone local();
-};
-
-/// An ISO 8601 date, with or without a time. `zone` is for one that has no offset of its own.
-std::optional<Time> parse_date(std::string_view text, const TimeZone& zone);
 
 /// A moment, as a user names it.
 struct TimeSpec {

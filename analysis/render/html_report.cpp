@@ -60,7 +60,8 @@ std::string html_report(const Results& results, const Timeline& timeline) {
   std::string html = fmt::format("{0}<title>Energy of {1}</title>\n</head>\n<body>\n<h1>Energy of {1}</h1>\n",
                                  page_start, svg::escape(results.series.front().name));
   for (const Warning& warning : results.warnings)
-    html += "<p class=\"warning\">Warning: " + svg::escape(warning.text) + "</p>\n";
+    html += (warning.is_note() ? "<p class=\"remark\">" : "<p class=\"warning\">Warning: ") +
+            svg::escape(warning.text) + "</p>\n";
   for (const ResultTable& table : result_tables(results, true)) {
     using Kind = ResultTable::Kind;
     if (table.kind == Kind::lines) html += power_svg("Power over time", results, timeline) + energy_svg(results);

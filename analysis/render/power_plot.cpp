@@ -11,6 +11,7 @@
 #include "analysis/render/svg.hpp"
 #include "analysis/results/quality_warnings.hpp"
 #include "drivers/base/amounts.hpp"
+#include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
 
 namespace powermeter {
@@ -32,7 +33,7 @@ constexpr std::array<std::string_view, 1> finding_colours{"#ffd75e"};
 
 std::vector<Sections::Section> job_lanes(const check::Verdict& verdict) {
   std::vector<Sections::Section> lanes;
-  for (const check::Subject& job : verdict.subjects) lanes.push_back({"job " + job.id, {job.span}});
+  for (const check::Subject& job : verdict.subjects) lanes.push_back({"job " + job.facts.id, {job.span}});
   return lanes;
 }
 
@@ -42,7 +43,7 @@ std::vector<Sections::Section> finding_lanes(const check::Verdict& verdict) {
   for (const check::Subject& subject : verdict.subjects) {
     std::map<std::size_t, std::size_t> last_of_rule;
     for (const check::Finding& finding : subject.findings) {
-      const std::string rule = (verdict.has_jobs ? subject.id + ", " : "") + verdict.rules[finding.rule].name;
+      const std::string rule = (verdict.has_jobs ? subject.facts.id + ", " : "") + verdict.rules[finding.rule].name;
       const auto [last, is_first] = last_of_rule.emplace(finding.rule, lanes.size());
       if (!is_first && lanes[last->second].spans[0].to > finding.span.from) {
         Sections::Section& lane = lanes[last->second];
@@ -51,7 +52,7 @@ std::vector<Sections::Section> finding_lanes(const check::Verdict& verdict) {
         continue;
       }
       last->second = lanes.size();
-      lanes.push_back({rule + ": " + finding.line, {finding.span}});
+      lanes.push_back({rule + ": " + join(finding.lines, ","), {finding.span}});
     }
   }
   return lanes;
@@ -285,9 +286,12 @@ std::string power_svg(std::string_view title, const Results& results, const Time
   std::vector<Curve> lines;
   for (const PlotTrace& trace : timeline.traces) {
     const bool is_alone = timeline.traces.size() == 1;
-    sums.push_back({is_alone ? "Total" : results.meters[sums.size()].meter + " subtotal",
-                    sums.empty() ? svg::black : colour_of(line_colours.size() - sums.size() % line_colours.size()),
-                    trace.strokes(trace.lines())});
+    const MeterNames& meter = results.meters[static_cast<std::size_t>(&trace - timeline.traces.data())];
+    if (meter.has_sum() && (is_alone ? meter.summed_lines() > 1 : names.size() > timeline.traces.size())) {
+      sums.push_back({is_alone ? "Total" : meter.meter + " subtotal",
+                      sums.empty() ? svg::black : colour_of(line_colours.size() - sums.size() % line_colours.size()),
+                      trace.strokes(trace.lines())});
+    }
     for (std::size_t line = 0; line < trace.lines(); ++line) {
       lines.push_back({names[lines.size()], colour_of(lines.size()), trace.strokes(line)});
     }
@@ -295,17 +299,20 @@ std::string power_svg(std::string_view title, const Results& results, const Time
 
   const LineFigures& total = run.figures.total;
   PowerPlot plot(timeline, run.markers);
-  plot.add_caption(fmt::format("{} J in {} s, {} W on average{}", format_amount(total.joules),
-                               format_amount(run.figures.seconds), format_amount(total.mean_watts),
-                               total.coverage < 1 ? "; coverage " + describe_coverage(total) : ""));
+  plot.add_caption(std::isnan(total.joules)
+                       ? format_amount(run.figures.seconds) +
+                             " s; no total in J or W on average, since lines may overlap"
+                       : fmt::format("{} J in {} s, {} W on average{}", format_amount(total.joules),
+                                     format_amount(run.figures.seconds), format_amount(total.mean_watts),
+                                     total.coverage < 1 ? "; coverage " + describe_coverage(total) : ""));
   plot.add_lanes(timeline.sections, section_colours);
   if (results.verdict) {
     if (results.verdict->has_jobs) plot.add_lanes(job_lanes(*results.verdict), section_colours);
     plot.add_lanes(finding_lanes(*results.verdict), finding_colours);
   }
   plot.add_marker_labels();
-  if (lines.size() > sums.size()) plot.add_panel(sums, 170);
-  plot.add_panel(lines, lines.size() > sums.size() ? 200 : 300);
+  if (!sums.empty()) plot.add_panel(sums, 170);
+  plot.add_panel(lines, sums.empty() ? 300 : 200);
   return plot.finish(title);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -43,6 +44,7 @@ ResultTable headline_table(const Results& results, const Series& series, const S
   };
   const LineFigures& total = summary.mean.total;
   add("Energy", in_joules, "J");
+  if (std::isnan(total.joules)) table.rows.back().back() = "no total, since the lines below may overlap";
   if (total.joules >= 3.6e5 && series.runs.size() == 1)
     table.rows.back().back() += ", or " + format_amount(total.joules / 3.6e6) + " kWh";
   if (results.idle) {
@@ -57,6 +59,7 @@ ResultTable headline_table(const Results& results, const Series& series, const S
       {"Power", format_amount(total.mean_watts) + " W mean" +
                     (std::isnan(total.peak_watts) ? "" : ", " + format_amount(total.peak_watts) + " W peak")});
   table.rows.push_back({"Energy x delay", format_amount(summary.energy_delay) + " J s"});
+  if (std::isnan(total.joules)) table.rows.rbegin()[0].back() = table.rows.rbegin()[1].back() = "-";
   if (total.coverage < 1) table.rows.push_back({"Coverage", describe_coverage(total)});
   return table;
 }
@@ -67,8 +70,13 @@ std::vector<std::pair<std::string, const LineFigures*>> named_tallies(const Resu
   std::vector<std::pair<std::string, const LineFigures*>> tallies;
   auto name = names.begin();
   for (std::size_t index = 0; const MeterFigures& meter : figures.meters) {
-    for (const LineFigures& line : meter.lines) tallies.emplace_back(shown(*name++), &line);
-    if (figures.meters.size() > 1) tallies.emplace_back(shown(results.meters[index++].meter) + " subtotal", &meter.sum);
+    const MeterNames& own = results.meters[index++];
+    for (std::size_t at = 0; at < meter.lines.size(); ++at) {
+      const std::string inside = own.places.empty() ? "" : own.places[at].inside;
+      tallies.emplace_back(shown(*name++) + (inside.empty() ? "" : " (in " + shown(inside) + ")"), &meter.lines[at]);
+    }
+    if (figures.meters.size() > 1 && meter.lines.size() > 1)
+      tallies.emplace_back(shown(own.meter) + " subtotal", &meter.sum);
   }
   if (names.size() > 1) tallies.emplace_back("Total", &figures.total);
   return tallies;
@@ -178,10 +186,10 @@ std::vector<ResultTable> result_tables(const Results& results, bool with_percent
 }
 
 std::string results_text(const Results& results, bool with_percentiles) {
-  return tables_text(result_tables(results, with_percentiles));
+  return tables_text(result_tables(results, with_percentiles), results.warnings);
 }
 
-std::string tables_text(std::vector<ResultTable> tables) {
+std::string tables_text(std::vector<ResultTable> tables, std::span<const Warning> warnings) {
   std::string text;
   for (ResultTable& table : tables) {
     if (!text.empty()) text += '\n';
@@ -191,6 +199,9 @@ std::string tables_text(std::vector<ResultTable> tables) {
                            {.indent = 2, .has_numbers = !table.header.empty(), .ends_in_prose = table.ends_in_prose});
     if (!table.remarks.empty()) text += '\n';
     for (const std::string& remark : table.remarks) text += "  " + remark + '\n';
+  }
+  for (const char* before = "\n"; const Warning& warning : warnings) {
+    if (warning.is_note()) text += std::exchange(before, "") + warning.text + ".\n";
   }
   return text;
 }
@@ -212,7 +223,8 @@ std::string results_markdown(const Results& results, bool with_percentiles) {
     text += '\n';
     for (const std::string& remark : table.remarks) text += markdown_text(remark) + "\n\n";
   }
-  for (const Warning& warning : results.warnings) text += "**Warning:** " + markdown_text(warning.text) + "\n\n";
+  for (const Warning& warning : results.warnings)
+    text += (warning.is_note() ? "" : "**Warning:** ") + markdown_text(warning.text) + "\n\n";
   text.pop_back();
   return text;
 }

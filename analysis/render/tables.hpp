@@ -23,7 +23,8 @@ struct ResultTable {
 
 std::vector<ResultTable> result_tables(const Results& results, bool with_percentiles);
 
-std::string tables_text(std::vector<ResultTable> tables);
+/// The notes among `warnings` follow them.
+std::string tables_text(std::vector<ResultTable> tables, std::span<const Warning> warnings = {});
 std::string results_text(const Results& results, bool with_percentiles);
 std::string results_markdown(const Results& results, bool with_percentiles);
 

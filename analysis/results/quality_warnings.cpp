@@ -196,7 +196,8 @@ class QualityWarnings {
       }
       first_line += meter.lines.size();
     }
-    return describe_lone_values(values, figures.total.joules, names_);
+    return describe_lone_values(
+        values, std::isnan(figures.total.joules) ? figures.meters[0].lines[0].joules : figures.total.joules, names_);
   }
 
   template <typename Predicate>
@@ -248,13 +249,7 @@ std::vector<Warning> quality_warnings(const Results& results, std::string_view s
     quality.check(runs, name, has_cut_edges);
     quality.check_series(series, summaries[index], name);
   }
-  std::vector<Warning> warnings = quality.take();
-  if (results.meters.size() > 1) {
-    warnings.push_back({"several_meters",
-                        "the total adds up several meters. Wall power already holds the DC rails behind it, so where "
-                        "they overlap, read the subtotals or choose with --lines"});
-  }
-  return warnings;
+  return quality.take();
 }
 
 std::string format_share(double share) {

@@ -17,9 +17,8 @@ constexpr std::size_t most_table_cells = 20'000'000;
 
 }  // namespace
 
-TextTable::TextTable(std::string_view bytes, std::string source, std::string_view key, std::string_view layout,
-                     std::string_view free_text_column)
-    : source_(std::move(source)), layout_(layout), free_text_column_(free_text_column) {
+TextTable::TextTable(std::string_view bytes, std::string source, std::string_view key, std::string_view layout)
+    : source_(std::move(source)), layout_(layout) {
   const std::string text = decode_text(bytes, source_);
   if (std::count(text.begin(), text.end(), '\n') > most_table_rows)
     throw InputError(source_ + " has more than the limit of 5,000,000 rows, empty ones included");
@@ -33,24 +32,10 @@ TextTable::TextTable(std::string_view bytes, std::string source, std::string_vie
     separator_ = header->separator;
     header_ = {number, std::move(header->cells)};
     if (columns().size() > 256) throw InputError(fmt::format("{} has more than the limit of 256 columns", source_));
-    if (separator_ != '|' || line.find('"') != std::string_view::npos) free_text_column_.clear();
     read_rows(rest, number + 1);
     return;
   }
   throw InputError(fmt::format("{} has no header row with a column '{}'; {}", source_, key, layout_));
-}
-
-std::vector<std::string> TextTable::split_at_bars(std::string_view line) const {
-  const std::optional<std::size_t> free_column = find_column(free_text_column_);
-  auto bars = static_cast<std::size_t>(std::count(line.begin(), line.end(), '|'));
-  std::vector<std::string> cells;
-  for (std::size_t end = 0; end != std::string_view::npos && cells.size() < most_cells_in_a_record;
-       line.remove_prefix(end + 1)) {
-    end = line.find('|');
-    for (; cells.size() == free_column && bars >= columns().size(); --bars) end = line.find('|', end + 1);
-    cells.emplace_back(trim(line.substr(0, end)));
-  }
-  return cells;
 }
 
 void TextTable::read_rows(std::string_view text, std::size_t first_number) {
@@ -59,8 +44,7 @@ void TextTable::read_rows(std::string_view text, std::size_t first_number) {
     const std::string_view from = text;
     const std::string_view line = text.substr(0, text.find('\n'));
     Row row{number, {}};
-    if (is_comment(line) || !free_text_column_.empty()) {
-      if (!is_comment(line)) row.cells = split_at_bars(line);
+    if (is_comment(line)) {
       text.remove_prefix(std::min(line.size() + 1, text.size()));
     } else if (auto cells = take_record(text, separator_)) {
       row.cells = std::move(*cells);

@@ -17,10 +17,7 @@ class TextTable {
   };
 
   /// The header is the first row with a column called `key`. `layout` describes the table for error messages.
-  /// With a `free_text_column`, and a header with bars and no quotes, rows are as `sacct` writes them: nothing is
-  /// quoted, and surplus bars belong to that column.
-  TextTable(std::string_view bytes, std::string source, std::string_view key, std::string_view layout,
-            std::string_view free_text_column = {});
+  TextTable(std::string_view bytes, std::string source, std::string_view key, std::string_view layout);
 
   /// Lower case, with underscores for spaces and hyphens.
   [[nodiscard]] const std::vector<std::string>& columns() const { return header_.cells; }
@@ -36,12 +33,11 @@ class TextTable {
   [[noreturn]] void fail(const Row& row, std::size_t column, std::string_view problem) const;
 
  private:
-  [[nodiscard]] std::vector<std::string> split_at_bars(std::string_view line) const;
   void read_rows(std::string_view text, std::size_t first_number);
 
   std::string source_;
   std::string layout_;
-  std::string free_text_column_;
+
   char separator_ = ',';
   bool has_decimal_commas_ = false;
   bool has_decimal_points_ = false;

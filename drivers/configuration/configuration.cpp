@@ -25,8 +25,8 @@ constexpr std::size_t largest_file_bytes = std::size_t{1} << 20U;
 constexpr std::size_t most_sections = 1000;
 
 std::vector<std::string_view> known_keys() {
-  std::vector<std::string_view> keys{"device",      "port",       "usb_serial", "baud",     "lines",
-                                     "calibration", "quantities", "latency",    "max_watts"};
+  std::vector<std::string_view> keys{"device",     "port",    "usb_serial", "baud",   "lines", "calibration",
+                                     "quantities", "latency", "max_watts",  "inside", "apart"};
   for (const Device& device : devices()) {
     for (const DeviceOption& option : device.options) {
       if (std::count(keys.begin(), keys.end(), option.name) == 0) keys.push_back(option.name);
@@ -63,12 +63,20 @@ void apply_setting(const std::string& key, const std::string& value, Options& op
     const auto latency = parse_duration(value);
     if (!latency) throw InputError("expected a time, such as 100ms");
     options.latency = *latency;
-  } else {
+  } else if (key == "apart") {
+    static_cast<void>(is_yes(value));
+  } else if (key != "inside") {
     options.device_options[key] = value;
   }
 }
 
 }  // namespace
+
+bool is_yes(std::string_view value) {
+  const std::string word = to_lower(value);
+  if (word != "true" && word != "yes" && word != "false" && word != "no") throw InputError("expected true or false");
+  return word == "true" || word == "yes";
+}
 
 void apply_settings(const Settings& settings, Options& options) {
   for (const auto& [key, setting] : settings) {

@@ -20,6 +20,9 @@ using Settings = std::map<std::string, Setting, std::less<>>;
 /// Sets the options that the settings name. Throws `InputError`, naming the origin of a bad value.
 void apply_settings(const Settings& settings, Options& options);
 
+/// Throws `InputError` unless it is true, yes, false or no.
+bool is_yes(std::string_view value);
+
 /// The INI file, with a section for each meter. Everything throws `InputError`, naming file and row.
 class Configuration {
  public:

@@ -2,6 +2,8 @@
 
 #define XXH_INLINE_ALL
 #define ZLIB_CONST
+#include <lz4frame.h>
+#include <lzma.h>
 #include <xxhash.h>
 #include <zlib.h>
 #include <zstd.h>
@@ -142,7 +144,70 @@ class ZstdDecompressor final : public Decompressor {
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), &ZSTD_freeDCtx};
 };
 
+class XzDecompressor final : public Decompressor {
+ public:
+  XzDecompressor() { begin(); }
+  ~XzDecompressor() override { lzma_end(&stream_); }
+
+  Result decompress(std::string_view& input, std::string& out) override {
+    const std::size_t used = out.size();
+    out.resize(used + output_step_bytes);
+    stream_.next_in = as_bytes(input).data();
+    stream_.avail_in = input.size();
+    stream_.next_out = reinterpret_cast<std::uint8_t*>(&out[used]);
+    stream_.avail_out = output_step_bytes;
+    const lzma_ret status = lzma_code(&stream_, LZMA_RUN);
+    input.remove_prefix(input.size() - stream_.avail_in);
+    out.resize(out.size() - stream_.avail_out);
+    if (status != LZMA_STREAM_END)
+      return status == LZMA_OK || status == LZMA_BUF_ERROR ? Result::more : Result::damaged;
+    begin();
+    return Result::member_ended;
+  }
+
+ private:
+  void begin() {
+    constexpr std::uint64_t most_bytes = std::uint64_t{128} << 20U;  // Twice what `xz -9` needs.
+    if (lzma_auto_decoder(&stream_, most_bytes, 0) != LZMA_OK) throw std::bad_alloc();
+  }
+
+  lzma_stream stream_{};
+};
+
+class Lz4Decompressor final : public Decompressor {
+ public:
+  Lz4Decompressor() {
+    if (LZ4F_isError(LZ4F_createDecompressionContext(&context_, LZ4F_VERSION)) != 0) throw std::bad_alloc();
+  }
+  ~Lz4Decompressor() override { LZ4F_freeDecompressionContext(context_); }
+
+  Result decompress(std::string_view& input, std::string& out) override {
+    const std::size_t used = out.size();
+    out.resize(used + output_step_bytes);
+    std::size_t taken = input.size();
+    std::size_t made = output_step_bytes;
+    const std::size_t status =
+        LZ4F_decompress(context_, &out[used], &made, input.empty() ? "" : input.data(), &taken, nullptr);
+    input.remove_prefix(taken);
+    out.resize(used + made);
+    return LZ4F_isError(status) != 0 ? Result::damaged : status == 0 ? Result::member_ended : Result::more;
+  }
+
+ private:
+  LZ4F_dctx* context_ = nullptr;
+};
+
 }  // namespace
+
+std::unique_ptr<Decompressor> decompressor_for(std::string_view start) {
+  if (start.starts_with("\x1F\x8B")) return std::make_unique<GzipDecompressor>();
+  if (start.starts_with("\xFD\x37zX") || start.starts_with("]\0\0"sv)) return std::make_unique<XzDecompressor>();
+  if (start.starts_with("\x04\x22\x4D\x18")) return std::make_unique<Lz4Decompressor>();
+  // pzstd begins with a frame to skip.
+  const bool is_zstd =
+      start.starts_with("\x28\xB5\x2F\xFD") || (start.size() >= 4 && start.substr(1, 3) == "\x2A\x4D\x18");
+  return is_zstd ? std::make_unique<ZstdDecompressor>() : nullptr;
+}
 
 Compression compression_of(std::string_view path) {
   return path.ends_with(".gz") ? Compression::gzip : path.ends_with(".zst") ? Compression::zstd : Compression::none;

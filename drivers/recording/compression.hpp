@@ -40,4 +40,7 @@ class Decompressor {
 std::unique_ptr<Compressor> make_compressor(Compression compression);
 std::unique_ptr<Decompressor> make_decompressor(Compression compression);
 
+/// For a file that begins so, in any of the formats that `zstdcat` reads. Empty if it is none.
+std::unique_ptr<Decompressor> decompressor_for(std::string_view start);
+
 }  // namespace powermeter

@@ -48,12 +48,42 @@ struct Digits {
   return Time(Micros(static_cast<std::int64_t>(digits.value) * powers_of_ten[6 - digits.decimals]));
 }
 
-/// For the rare cell that is long, has an exponent, or is `null`. Returns where it ends, or null.
-const char* take_other_value(std::string_view text, double largest, double& value) {
+/// Returns where the value ends, or null. It is NaN if there is none.
+[[gnu::always_inline]] inline const char* take_value(const char* cell, const char* end, char mark, double& value) {
+  const bool is_negative = *cell == '-';
+  const char* at = cell + (is_negative ? 1 : 0);
+  const Digits digits = take_digits(at, mark);
+  // With 15 digits both numbers are exact, so their quotient is the nearest double.
+  if (digits.whole - 1 < 12 && digits.whole + digits.decimals <= 15 && (*at | 0x20) != 'e') {
+    const double size = static_cast<double>(static_cast<std::int64_t>(digits.value)) /
+                        static_cast<double>(powers_of_ten[digits.decimals]);
+    value = is_negative ? -size : size;
+    return at;
+  }
   value = std::nan("");
-  if (text.starts_with("null")) return text.data() + 4;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && std::fabs(value) < largest ? end : nullptr;
+  if (at == cell) return std::string_view(cell, end).starts_with("null") ? cell + 4 : cell;
+  // It is long, or has an exponent.
+  const auto [last, error] = std::from_chars(cell, end, value);
+  return error == std::errc() && mark == '.' && digits.whole > 0 ? last : nullptr;
+}
+
+/// Returns where `text` ends, if it is at `at`, or else null.
+[[gnu::always_inline]] inline const char* after_text(const char* at, const std::string& text) {
+  for (const char letter : text) {
+    if (at == nullptr || *at++ != letter) return nullptr;
+  }
+  return at;
+}
+
+[[gnu::always_inline]] inline const char* end_of_cell(const char* at, char separator) {
+  if (*at == '"') {
+    for (++at; *at != '"'; ++at) {
+      if (*at == '\n') return nullptr;
+    }
+    ++at;
+  }
+  while (*at != separator && *at != '\n' && *at != '\r' && *at != '"' && *at != '#') ++at;
+  return at;
 }
 
 }  // namespace
@@ -67,36 +97,72 @@ RowParser::RowParser(std::vector<int> cell_roles, char cell_separator)
       separator(cell_separator),
       width_(static_cast<std::size_t>(*std::max_element(roles.begin(), roles.end()) + 1)) {}
 
-bool RowParser::take(std::string_view& text, Time after, Rows& out) const {
+RowParser::Frame RowParser::Frame::around(std::string_view cell, std::string_view number) {
+  const auto begin = static_cast<std::size_t>(number.data() - cell.data());
+  return {std::string(cell.substr(0, begin)), std::string(cell.substr(begin + number.size()))};
+}
+
+double RowParser::Frame::scale(double number) const {
+  const auto factor = static_cast<double>(powers_of_ten[static_cast<std::size_t>(std::abs(exponent))]);
+  return exponent == 0 ? number : exponent < 0 ? number / factor : number * factor;
+}
+
+void RowParser::finish_teaching(bool are_times_as_ours) {
+  const auto is_bare = [](const Frame& frame) {
+    return frame.before.empty() && frame.after.empty() && frame.exponent == 0;
+  };
+  is_framed_ = !std::all_of(frames.begin(), frames.end(), is_bare) || !no_value.empty() || !are_times_as_ours ||
+               time_zero != Time{} || std::count(roles.begin(), roles.end(), key) > 0;
+}
+
+inline std::optional<Time> RowParser::take_framed_time(const char*& at, char mark) const {
+  Time time = time_zero;
+  if (has_minutes) {
+    const Digits minutes = take_digits(at, '0');
+    if (minutes.whole != 2 || minutes.value >= 60) return std::nullopt;
+    time += std::chrono::minutes(minutes.value);
+    if (*at != ':') return time;
+    ++at;
+  }
+  const Digits digits = take_digits(at, has_minutes && mark != ',' ? '.' : mark);
+  const int shift = time_exponent - static_cast<int>(digits.decimals);
+  if (digits.whole == 0 || digits.whole + digits.decimals > 19 || static_cast<int>(digits.whole) + time_exponent > 17 ||
+      shift < -18)
+    return std::nullopt;
+  const auto factor = static_cast<std::uint64_t>(powers_of_ten[static_cast<std::size_t>(std::abs(shift))]);
+  const Micros micros(shift < 0 ? (digits.value + factor / 2) / factor : digits.value * factor);
+  return has_minutes && micros >= std::chrono::minutes(1) ? std::nullopt : std::optional(time + micros);
+}
+
+template <bool IsFramed>
+bool RowParser::take_row(std::string_view& text, Time after, Rows& out, std::string* keys) const {
   // A digit never ends a run of digits, so it stands for no mark.
   const char mark = decimal_mark == 0 || decimal_mark == separator ? '0' : decimal_mark;
   const char between = separator;
+  const double limit = largest;
   const std::size_t known = out.values.size();
   out.values.resize(known + width_);
   double* const values = out.values.data() + known;
   const char* at = text.data();
+  const char* const end = at + text.size();
   std::optional<Time> time;
+  const Frame* frame = frames.data();
+  if constexpr (IsFramed) keys->clear();
   for (const int& role : roles) {
+    const char* const cell = at;
+    if constexpr (IsFramed) at = after_text(at, frame->before);
     if (role >= 0) {
-      const char* const cell = at;
-      const bool is_negative = *at == '-';
-      at += is_negative ? 1 : 0;
-      const Digits digits = take_digits(at, mark);
-      // With 15 digits both numbers are exact, so their quotient is the nearest double.
-      if (digits.whole - 1 < 12 && digits.whole + digits.decimals <= 15 && *at != 'e') {
-        const double size = static_cast<double>(static_cast<std::int64_t>(digits.value)) /
-                            static_cast<double>(powers_of_ten[digits.decimals]);
-        values[role] = is_negative ? -size : size;
-      } else if (at == cell && *at != 'n') {
-        values[role] = std::nan("");
-      } else {
-        at = mark == '.' ? take_other_value({cell, text.data() + text.size()}, largest, values[role]) : nullptr;
-      }
-    } else if (role == times) {
-      time = take_time(at, mark);
-    } else {
-      while (*at != between && *at != '\n' && *at != '"' && *at != '#') ++at;
+      at = at != nullptr ? take_value(at, end, mark, values[role]) : at;
+      if constexpr (IsFramed) at = finish_value(cell, at, *frame, values[role]);
+      if (at != nullptr && std::fabs(values[role]) > limit) at = nullptr;
+    } else if (role == times && at != nullptr) {
+      time = IsFramed ? take_framed_time(at, mark) : take_time(at, mark);
+      if constexpr (IsFramed) at = after_text(at, frame->after);
+    } else if (role != constant && role != times) {
+      at = end_of_cell(cell, between);
+      if (IsFramed && role == key && at != nullptr) keys->append(cell, static_cast<std::size_t>(at - cell)) += '\n';
     }
+    if constexpr (IsFramed) ++frame;
     if (at != nullptr && &role != &roles.back() && *at++ != between) at = nullptr;
     if (at == nullptr) break;
   }
@@ -109,6 +175,19 @@ bool RowParser::take(std::string_view& text, Time after, Rows& out) const {
   text.remove_prefix(static_cast<std::size_t>(at + 1 - text.data()));
   return true;
 }
+
+/// `at` is where the number ends, or null. Returns where the cell does.
+inline const char* RowParser::finish_value(const char* cell, const char* at, const Frame& frame, double& value) const {
+  if (at != nullptr && !std::isnan(value)) {
+    value = frame.scale(value);
+    return after_text(at, frame.after);
+  }
+  value = std::nan("");
+  return *cell == separator || *cell == '\n' ? cell : after_text(cell, no_value);
+}
+
+template bool RowParser::take_row<true>(std::string_view&, Time, Rows&, std::string*) const;
+template bool RowParser::take_row<false>(std::string_view&, Time, Rows&, std::string*) const;
 
 std::optional<Time> time_of_last_row(int fd, const std::string& name) {
   constexpr std::uint64_t longest_row_bytes = 16384;

@@ -13,15 +13,10 @@ namespace {
 constexpr std::size_t text_piece_bytes = 128 * std::size_t{1024};
 constexpr std::size_t longest_line_bytes = std::size_t{1} << 20U;
 
-Compression compression_by_content(std::string_view start) {
-  if (start.starts_with("\x1F\x8B")) return Compression::gzip;
-  return start.starts_with("\x28\xB5\x2F\xFD") ? Compression::zstd : Compression::none;
-}
-
 }  // namespace
 
 TextInput::TextInput(std::unique_ptr<InputStream> stream)
-    : stream_(std::move(stream)), decompressor_(make_decompressor(compression_by_content(as_text(stream_->peek(4))))) {
+    : stream_(std::move(stream)), decompressor_(decompressor_for(as_text(stream_->peek(4)))) {
   // A log that is still being written is read as far as it had come, and a compressed one rewrites its last bytes.
   if (is_regular_file(stream_->fd())) {
     file_bytes_ = file_size(stream_->fd());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -61,6 +62,12 @@ inline bool is_clipped(const Batch& batch, std::size_t row, std::size_t column, 
   if (batch.counts.empty()) return is_overrange(batch.value(row, column));
   const int count = batch.counts[row * batch.columns + column];
   return count == 0 || count == max_count;
+}
+
+/// An empty cell equals another.
+inline bool are_same_values(std::span<const double> a, std::span<const double> b) {
+  const auto is_same = [](double x, double y) { return x == y || (std::isnan(x) && std::isnan(y)); };
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), is_same);
 }
 
 /// How many are no later than `time`.

@@ -79,7 +79,8 @@ void resolve_remote_logs(ReportRequest& request) {
         },
         facts.lines,
         facts.absences,
-        info.error.empty() ? "" : fmt::format("{} is down, and its rows end at {}", log, format_time(all.to))};
+        info.error.empty() ? "" : fmt::format("{} is down, and its rows end at {}", log, format_time(all.to)),
+        address.daemon.host};
   }
 }
 

@@ -71,6 +71,11 @@ std::string ServedMeter::port() const {
   return plan_.port;
 }
 
+DeclaredOverlap ServedMeter::declared_overlap() const {
+  const std::lock_guard lock(mutex_);
+  return plan_.overlap;
+}
+
 void ServedMeter::start() {
   stop_.lower();
   thread_ = std::thread([this] { run(); });

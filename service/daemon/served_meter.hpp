@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "analysis/logs/overlap.hpp"
 #include "drivers/open_stream.hpp"
 #include "service/daemon/daemon_clock.hpp"
 #include "service/store/energy_counters.hpp"
@@ -16,6 +17,7 @@ struct MeterPlan {
   StreamExtras extras{};
   std::string fault{};  ///< Why the configuration rules it out, if it does.
 
+  DeclaredOverlap overlap{};
   std::string fingerprint{};  ///< Equal for plans with the same settings and table.
   std::shared_ptr<void> simulator{};
 
@@ -47,6 +49,7 @@ class ServedMeter {
   void join();
   void set_plan(MeterPlan plan);
   void retire();
+  [[nodiscard]] DeclaredOverlap declared_overlap() const;
   [[nodiscard]] const std::string& fingerprint() const { return plan_.fingerprint; }
   [[nodiscard]] bool is_started() const { return thread_.joinable(); }
 

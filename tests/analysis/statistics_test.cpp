@@ -51,7 +51,7 @@ class NoisyMachine {
 
   Figures take(std::size_t window, const Span& span) {
     const double seconds = seconds_between(span.from, span.to);
-    return Figures::of({account_.take(window, seconds)}, seconds);
+    return Figures::of({account_.take(window, seconds)}, seconds, std::array{MeterNames{"m", {"line"}}});
   }
 
   sim::Random random_;

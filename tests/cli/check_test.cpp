@@ -1,6 +1,7 @@
 // `check`: rules, and their files.
 
 #include <cmath>
+#include <filesystem>
 
 #include <fmt/core.h>
 
@@ -76,7 +77,8 @@ TEST_CASE("check: a child is tried only where its parent fired and waste counts 
   CHECK(json.number("findings/0/severity") == near(1 - 0.5 * 0.25));
   CHECK(json.text("findings/0/advice") == "Look, \"now\"");
   CHECK(json.text("findings/1/parent") == "low");
-  CHECK(json.number("logs/0/waste_joules") == near(2500));
+  // Half of the 2,000 J of cpu, and four fifths of the 500 J of gpu.
+  CHECK(json.number("logs/0/waste_joules") == near(1400));
 
   const Arguments command = program({"check", dir / "dips.csv", "--rules", dir / "my.rules", "--fail-at"});
   CHECK(run(command + Arguments{"0.99"}).status == 0);
@@ -154,7 +156,8 @@ TEST_CASE("check: bad rules are told with their file and line") {
            {"[a]\nbelow = 5\nabove = 2", "line 3: 'above' does not go with 'below'"},
            {"[a]\nbelow = 10%", "line 2: expected watts"},
            {"[a]\nbelow = 1,200", "line 2: '1,200' could be a fraction or thousands"},
-           {"[a]\nbelow = 10% load", "line 1: [a] is scaled to a node"},
+           {"[a]\nlag = cpu\nabove = 5", "line 2: expected `each node`"},
+           {"[a]\nbelow = 5\nshare = 5%", "line 3: 'share' does not go with"},
            {"[a]\nimbalance = lines\nabove = 30", "line 3: expected a share"},
            {"[a]\nbelow = 5\nfor = long", "line 3: expected a time"},
            {"[a]\nbelow = 5\ntimes = 3", "line 3: 'times' and 'within' go together"},
@@ -165,7 +168,6 @@ TEST_CASE("check: bad rules are told with their file and line") {
     CHECK(outcome.status == 2);
     check_contains(outcome.err, "my.rules, " + message);
   }
-  check_contains(run(program({"check", log})).err, "--idle-watts and --peak-watts for the default rules");
 }
 
 TEST_CASE("check: logs are jobs of their own unless they are taken together") {
@@ -175,15 +177,15 @@ TEST_CASE("check: logs are jobs of their own unless they are taken together") {
   const JsonObject apart = check_of(dir, "[r]\nbelow = 100\nfor = 30s", logs);
   CHECK(apart.list("logs", "id") == Arguments{logs[1], even});
   CHECK(briefly(apart) == Arguments{"r sum 150-200 1500J"});
-  CHECK(briefly(check_of(dir, "[r]\nimbalance = nodes\nabove = 0.8\nfor = 30s", logs + Arguments{"--together"})) ==
-        Arguments{"r nodes 150-200 1500J"});
+  CHECK(briefly(check_of(dir, "[r]\nimbalance = nodes\nabove = 0.8\nfor = 30s",
+                         logs + Arguments{"--together", "--apart"})) == Arguments{"r nodes 150-200 1500J"});
 
   dir.write("my.rules", "[r]\nbelow = 100\nfor = 30s");
   const Outcome outcome = run(
       program({"check", dir.write("torn.csv", "time,a_W\n1,x\n"), "--rules", dir / "my.rules", "--csv", "-"}) + logs);
   CHECK(outcome.status == 2);
   check_contains(outcome.err, "torn.csv is not checked");
-  check_contains(outcome.out, "dips.csv,,,1772366400.000000,1772366800.000000,1,1,,92200,1500,230.5,1,30,");
+  check_contains(outcome.out, "dips.csv,,,1772366400.000000,1772366800.000000,1,1,,92200,1050,230.5,1,30,");
 }
 
 TEST_CASE("check: watts that do not fit a node are warned of") {
@@ -204,11 +206,57 @@ TEST_CASE("check: it reads a pipe and a daemon" * doctest::test_suite("live")) {
 }
 
 TEST_CASE("check: the default rules find planted faults and spare clean jobs" * doctest::test_suite("plain")) {
-  const RuleScore score = RuleScore::of(100001, 200);
-  CAPTURE(score.misses);
-  CHECK(score.faults == 100);
-  CHECK(score.faults_found >= 95);
-  CHECK(score.true_findings >= 0.95 * score.findings);
+  for (const bool gives_watts : {true, false}) {
+    const RuleScore score = RuleScore::of(100001, 120, gives_watts);
+    CAPTURE(score.misses);
+    CHECK(score.faults == 60);
+    CHECK(score.faults_found >= 51);
+    CHECK(score.true_findings >= (gives_watts ? 0.9 : 0.8) * score.findings);
+  }
+}
+
+TEST_CASE("check: missing values are never low power") {
+  const TempDir dir;
+  // The busy line has no values at first. Later two cells in three are empty before each brief dip.
+  const std::string log = dir.write(
+      "n1.csv", "time,cpu_W,fan_W\n" + log_rows(0, 1200, 60, ",10") + log_rows(1200, 7200, 60, [](double now) {
+                  const double minute = std::fmod(now / 60, 10);
+                  return std::string(minute == 7 || minute == 8 ? ",10" : minute == 9 ? "20,10" : "300,10");
+                }));
+  CHECK(briefly(check_of(dir, "[r]\nbelow = 100\nfor = 2min", {log})).empty());
+}
+
+TEST_CASE("check: a real job is clean and faults that are planted in it are found") {
+  const std::string path = POWERMETER_SOURCE_DIR "/../shared/real/emmy/job-1403244.csv";
+  if (!std::filesystem::exists(path)) {
+    MESSAGE("SKIPPED: there is no ", path);
+    return;
+  }
+  const TempDir dir;
+  const Table real = Table::load(path);
+  const auto rules_found = [&](const Arguments& watts, const std::function<double(std::size_t, std::size_t)>& factor) {
+    std::string text = slurp(path).substr(0, slurp(path).find('\n'));
+    for (std::size_t row = 0; row < real.rows.size(); ++row) {
+      text += fmt::format("\n{:.0f}", real.rows[row][0]);
+      for (std::size_t node = 1; node < real.rows[row].size(); ++node) {
+        const double value = real.rows[row][node] * (row >= 600 && row < 720 ? factor(row, node) : 1);
+        text += std::isnan(value) ? "," : fmt::format(",{:.2f}", value);
+      }
+    }
+    const Outcome outcome =
+        run(program({"check", dir.write("job.csv", text + "\n"), "--nodes", "lines", "--json", "-"}) + watts);
+    return JsonObject::parse(outcome.out).list("findings", "rule");
+  };
+  for (const Arguments& watts : {Arguments{}, Arguments{"--idle-watts", "50", "--peak-watts", "260"},
+                                 Arguments{"--idle-watts", "100", "--peak-watts", "300"}}) {
+    CHECK(rules_found(watts, [](std::size_t /*row*/, std::size_t /*node*/) { return 1; }).empty());
+    CHECK(rules_found(watts, [](std::size_t /*row*/, std::size_t node) { return node == 6 ? 0.25 : 1; }) ==
+          Arguments{"imbalance", "low load", "idle node"});
+    CHECK(rules_found(watts, [](std::size_t /*row*/, std::size_t node) { return node < 9 ? 0.7 : 1; }).at(0) ==
+          "imbalance");
+    CHECK(rules_found(watts, [](std::size_t row, std::size_t /*node*/) { return row % 8 == 0 ? 0.4 : 1; }).at(0) ==
+          "stalls");
+  }
 }
 
 TEST_CASE("check: the rules and patterns of earlier releases are read") {

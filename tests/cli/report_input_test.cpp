@@ -85,7 +85,7 @@ TEST_CASE("report input: what cannot be read is an error with its row") {
   };
   check_refused(edited(small_log, "401.5", "400.7"), "row 4: time runs backwards, by 0.300000 s");
   check_refused(edited(small_log, "401.5", "401.0"), "row 4: the time 1772366401.000000 repeats");
-  for (const char* const cell : {"abc", "1.5x", "nan", "inf", "#VALUE!", "-"}) {
+  for (const char* const cell : {"abc", "1.5x", "1.5 V"}) {
     check_refused(edited(small_log, "3.000", cell),
                   "row 4, column 'cpu_W': '" + std::string(cell) + "' is not a number");
   }
@@ -95,7 +95,7 @@ TEST_CASE("report input: what cannot be read is an error with its row") {
   check_refused(edited(small_log, "3.000,1.000", "3.000"), "row 4: '1772366401.500000,3.000' has too few cells");
   check_refused(edited(small_log, "3.000", "3,000"), "row 4: there are 4 cells under 3 columns");
   check_refused(edited(small_log, "3.000", "\"3,000\""), "could be a fraction or thousands");
-  check_refused(edited(small_log, "\\.[0-9]{3}000,", "000,"), "row 2, column 'time'");
+
   check_refused(edited(small_log, "_W", "_raw"), "holds raw counts");
   check_refused(edited(small_log, "gpu", "cpu"), "two columns 'cpu_W'");
   check_refused("time,a_W\n1,2\n", "only one row");

@@ -78,13 +78,6 @@ TEST_CASE("report: a change of rate is no hole in a file or a pipe" * doctest::t
   CHECK(report_of({drifting}).number("coverage") == 1);
 }
 
-TEST_CASE("report: a column that sums the others is warned of") {
-  const TempDir dir;
-  const std::string log = dir.write("run.csv", "time,a_W,b_W,all_W\n1,1,2,3\n2,4,2,6\n");
-  check_contains(report_of({log}).text("warnings/0"), "'all' looks like the sum of the other lines");
-  CHECK(report_of({log, "--lines", "a,b"}).list("warnings").empty());
-}
-
 TEST_CASE("report: a window in Unix or ISO or relative time") {
   const TempDir dir;
   const std::string log = dir.write(
@@ -149,13 +142,12 @@ TEST_CASE("report: several meters have subtotals and --lines chooses") {
   const JsonObject both = report_of(logs);
   CHECK(both.list("lines", "name") == Arguments{"wall.node", "rails.cpu", "rails.gpu"});
   CHECK(both.list("meters", "joules") == Arguments{"2000.0", "1500.0"});
-  CHECK(both.number("joules") == 3500);
+  CHECK(both.text("joules") == "null");
   check_contains(both.text("warnings/0"), "overlap");
 
-  CHECK(report_of(logs + Arguments{"--lines", "wall,rails.gpu"}).number("joules") == 3000);
+  CHECK(report_of(logs + Arguments{"--lines", "wall,rails.gpu", "--apart"}).number("joules") == 3000);
   CHECK(report_of(logs + Arguments{"--lines", "rails.0-1"}).list("warnings").empty());
   check_contains(run(program({"report", "--lines", "ram"}) + logs).err, "'ram' is not among the lines: wall.node (0)");
-  check_contains(run(program({"report", logs[0], logs[0]})).err, "would be counted twice");
 }
 
 TEST_CASE("report: a result replaces an earlier result and no other file") {

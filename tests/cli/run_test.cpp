@@ -169,16 +169,16 @@ TEST_CASE("run: the logs of two meters give the same figures again") {
       dir.write("meters.conf", fmt::format("[wall]\ndevice=lmg450\nport={}\nlines=0\n"
                                            "[rails]\ndevice=ardupower\nport={}\nlines=0-1\ncalibration={}\n",
                                            wall.port(), rails.port(), rails.calibration()));
-  const Outcome outcome = run(program({"run", "--config", config, "--meter", "wall", "--meter", "rails", "-o",
-                                       dir / "run.csv", "--json", "-", "--", "sleep", "0.7"}));
+  const Outcome outcome = run(program({"run", "--config", config, "--meter", "wall", "--meter", "rails", "--apart",
+                                       "-o", dir / "run.csv", "--json", "-", "--", "sleep", "0.7"}));
   REQUIRE(outcome.status == 0);
   check_contains(outcome.err, "rails subtotal");
-  check_contains(outcome.err, "overlap");
+
   const JsonObject live = JsonObject::parse(outcome.out);
   CHECK(live.list("lines", "name") == Arguments{"wall.line0", "rails.line0", "rails.line1"});
   CHECK(live.number("meters/0/joules") == near(200 * live.number("seconds"), 0.001));
 
-  const JsonObject logged = report_of({dir / "run.wall.csv", dir / "run.rails.csv"});
+  const JsonObject logged = report_of({dir / "run.wall.csv", dir / "run.rails.csv", "--apart"});
   CHECK(logged.list("lines", "name") == live.list("lines", "name"));
   CHECK(logged.list("sections", "name") == Arguments{"run 1"});
   CHECK(logged.number("sections/0/joules") == near(live.number("joules"), 1e-5));

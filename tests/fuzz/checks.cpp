@@ -16,15 +16,18 @@ void try_checks(std::string_view input) {
     input.remove_prefix(std::min(part.size() + 2, input.size()));
     return std::string(part);
   };
-  check::CheckRequest request{check::parse_rules({{"rules", take_part()}}), check::NodeWatts{10, 100}};
+  check::CheckRequest request{check::parse_rules({{"rules", take_part()}}), 10, 100};
   const UniqueFd log = file_with(take_part());
-  if (!input.empty()) request.jobs = check::parse_jobs(input, "jobs", TimeZone::named("Z"));
-  const ReportRequest logs{.logs = {fmt::format("/proc/self/fd/{}", log.get())}, .to = TimeSpec::parse("10min")};
+  if (!input.empty()) request.jobs = check::parse_jobs(input, "jobs", {TimeZone::named("Z")});
+  const ReportRequest logs{.logs = {fmt::format("/proc/self/fd/{}", log.get())},
+                           .overlap = {.are_all_apart = true, .nodes = check::nodes_named_by(request)},
+                           .to = TimeSpec::parse("10min")};
   check::Checker checker(request);
   checker.add(logs);
   const check::CheckReport report = checker.finish();
   for (const check::Subject& subject : report.verdict.subjects) {
-    ensure(subject.total.coverage >= 0 && subject.total.coverage <= 1 && std::isfinite(subject.waste_joules));
+    ensure(subject.total.coverage >= 0 && subject.total.coverage <= 1 &&
+           (std::isfinite(subject.waste_joules) || !subject.is_inspected));
     for (const check::Finding& finding : subject.findings) {
       ensure(finding.severity >= 0 && finding.severity <= 1 && std::isfinite(finding.joules));
       ensure(subject.span.from <= finding.span.from && finding.span.from < finding.span.to &&
@@ -33,7 +36,7 @@ void try_checks(std::string_view input) {
   }
   test::JsonObject::parse(verdict_json(report.verdict, report.warnings));
   ensure(!test::contains(tables_text(verdict_tables(report.verdict)), "\x1B"));
-  const FoldOutcome folded = fold_log(logs, {.band_watts = 5}, [](std::string_view /*rows*/) {});
+  const WrittenLog folded = fold_log(logs, {.band_watts = 5}, [](std::string_view /*rows*/) {});
   ensure(folded.rows_written >= 1 && folded.rows_written <= folded.rows_read);
 }
 

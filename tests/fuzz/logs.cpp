@@ -18,6 +18,7 @@ void try_logs(std::string_view input) {
   const UniqueFd events = file_with(input.substr(std::min(border + 2, input.size())));
   ReportRequest request{.logs = {fmt::format("/proc/self/fd/{}", log.get())},
                         .events = fmt::format("/proc/self/fd/{}", events.get()),
+                        .overlap = {.are_all_apart = true},
                         .wants_traces = true};
   if ((choice & 1U) != 0) request.from = TimeSpec::parse("0.3s");
   if ((choice & 2U) != 0) request.to = TimeSpec::parse("-0.3s");

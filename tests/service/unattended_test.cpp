@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "analysis/logs/stored_logs.hpp"
+#include "drivers/base/time_span.hpp"
 #include "tests/service/pmlib_client.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"

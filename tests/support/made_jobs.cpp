@@ -60,10 +60,13 @@ MadeJob MadeJob::of(std::uint64_t seed, Fault fault, double period_seconds) {
   sim::Random random(seed);
   MadeJob job{any_scale(random, 20, 600)};
   job.peak_watts = job.idle_watts * random.between(1.8, 5);
-  job.nodes = 2 + random.below(7);
-  job.seconds = std::round(random.between(1800, 5400));
+  // A site's collector samples large and long jobs once a minute, and misses some samples.
+  const bool is_sparse = period_seconds >= 60;
+  const double stretch = is_sparse ? 8 : 1;
+  job.nodes = 2 + random.below(is_sparse ? 31 : 7);
+  job.seconds = std::round(stretch * random.between(1800, 5400));
   job.fault = fault;
-  const double length = any_scale(random, fault == Fault::idle ? 200 : 400, 1500);
+  const double length = stretch * any_scale(random, fault == Fault::idle ? 200 : 400, 1500);
   job.fault_from = random.between(100, job.seconds - length - 100);
   job.fault_to = job.fault_from + length;
 
@@ -78,56 +81,66 @@ MadeJob MadeJob::of(std::uint64_t seed, Fault fault, double period_seconds) {
   const double noise = random.between(0.005, 0.04);
   const double hole_from = random.below(3) == 0 ? random.between(0, job.seconds) : -1e9;
   const double hole_to = hole_from + any_scale(random, 5, 400);
+  const double unlikeness = random.between(0.03, 0.08);
   std::vector<double> gains(job.nodes);
-  for (double& gain : gains) gain = random.between(0.96, 1.04);
+  for (double& gain : gains) gain = random.between(1 - unlikeness, 1 + unlikeness);
+  const double empty_share = random.below(2) == 0 || period_seconds < 1 ? 0 : random.between(0, 0.12);
+  const double blip_share = is_sparse ? random.between(0, 0.04) : 0;
 
   const std::size_t faulty_nodes = 1 + random.below(fault == Fault::idle ? job.nodes : job.nodes - 1);
   Pulse housekeeping(random, random.between(40, 120), 1);
   // A node with less to do runs at a lower load, or waits for the others in each round.
   const double lack = random.between(0.35, 0.7);
-  const bool waits = random.below(2) == 0;
+  const bool waits = random.below(2) == 0 && !is_sparse;
   Pulse waiting(random, round, round * lack);
-  const double stall_period = any_scale(random, 20, std::min(length / 6, 180.0));
-  Pulse stall(random, stall_period, std::max(stall_period * random.between(0.15, 0.5), 5.0));
+  const double stall_period = is_sparse ? random.between(240, 530) : any_scale(random, 20, std::min(length / 6, 180.0));
+  Pulse stall(random, stall_period, std::max(stall_period * random.between(0.15, 0.5), is_sparse ? 75.0 : 5.0));
   const double stalled_load = random.between(0.08, 0.3);
 
+  const auto add_cells = [&](double load, double faulty_load) {
+    for (std::size_t node = 0; node < job.nodes; ++node) {
+      const double own = (node < faulty_nodes ? faulty_load : load) *
+                         (random.between(0, 1) < blip_share ? random.between(0.3, 0.9) : 1);
+      const double watts = job.idle_watts * gains[node] +
+                           (own * gains[node] + noise * random.noise()) * (job.peak_watts - job.idle_watts);
+      job.log += random.between(0, 1) < empty_share ? "," : fmt::format(",{:.3f}", watts);
+    }
+  };
   job.log = "time";
   job.log += node_columns(job.nodes);
   job.log += '\n';
   for (int row = 1; row * period_seconds <= job.seconds; ++row) {
     const double now = row * period_seconds;
-    const bool is_faulty = now >= job.fault_from && now < job.fault_to;
+    const Fault present = now >= job.fault_from && now < job.fault_to ? fault : Fault::none;
     // A fault that lay in a hole could not be found by anything.
-    if (now > hole_from && now < hole_to && !(is_faulty && fault != Fault::none)) continue;
+    if (now > hole_from && now < hole_to && present == Fault::none) continue;
     double load = talk.is_on(now) ? talking_load : busy_load;
     if (checkpoint.is_on(now)) load = 0.25;
     if (now < start || now > end) load = 0.02;
-    if (is_faulty && fault == Fault::stalls && stall.is_on(now)) load = stalled_load;
+    if (present == Fault::stalls && stall.is_on(now)) load = stalled_load;
     double faulty_load = load;
-    if (is_faulty && fault == Fault::idle) faulty_load = housekeeping.is_on(now) ? 0.2 : 0.01;
-    if (is_faulty && fault == Fault::imbalance)
-      faulty_load = !waits ? load * (1 - lack) : waiting.is_on(now) ? 0.1 : load;
+    if (present == Fault::idle) faulty_load = housekeeping.is_on(now) ? 0.2 : 0.01;
+    if (present == Fault::imbalance) faulty_load = !waits ? load * (1 - lack) : waiting.is_on(now) ? 0.1 : load;
     job.log += fmt::format("{:.6f}", log_epoch + now);
-    for (std::size_t node = 0; node < job.nodes; ++node) {
-      const double share = (node < faulty_nodes ? faulty_load : load) * gains[node] + noise * random.noise();
-      job.log += fmt::format(",{:.3f}", job.idle_watts * gains[node] + share * (job.peak_watts - job.idle_watts));
-    }
+    add_cells(load, faulty_load);
     job.log += '\n';
   }
   return job;
 }
 
-RuleScore RuleScore::of(std::uint64_t first_seed, int jobs) {
+RuleScore RuleScore::of(std::uint64_t first_seed, int jobs, bool gives_watts) {
   const std::map<Fault, std::string> rule_for{
       {Fault::idle, "idle node"}, {Fault::imbalance, "imbalance"}, {Fault::stalls, "stalls"}};
   const TempDir dir;
   RuleScore score;
   for (int index = 0; index < jobs; ++index) {
     const std::uint64_t seed = first_seed + static_cast<std::uint64_t>(index);
-    const MadeJob job = MadeJob::of(seed, index % 2 == 0 ? Fault::none : static_cast<Fault>(1 + index / 2 % 3));
-    const Outcome outcome =
-        run(program({"check", dir.write("job.csv", job.log), "--nodes", "lines", "--json", "-", "--idle-watts",
-                     std::to_string(job.idle_watts), "--peak-watts", std::to_string(job.peak_watts)}));
+    const MadeJob job = MadeJob::of(seed, index % 2 == 0 ? Fault::none : static_cast<Fault>(1 + index / 2 % 3),
+                                    index / 6 % 3 == 0 ? 60 : 1);
+    const Arguments watts{"--idle-watts", std::to_string(job.idle_watts), "--peak-watts",
+                          std::to_string(job.peak_watts)};
+    const Outcome outcome = run(program({"check", dir.write("job.csv", job.log), "--nodes", "lines", "--json", "-"}) +
+                                (gives_watts ? watts : Arguments{}));
     if (outcome.status != 0) throw std::runtime_error(outcome.err);
     const JsonObject json = JsonObject::parse(outcome.out);
     const std::vector<std::string> rules = json.list("findings", "rule");

@@ -23,7 +23,8 @@ struct MadeJob {
   static MadeJob of(std::uint64_t seed, Fault fault, double period_seconds = 1);
 };
 
-/// How well the default rules do on jobs of consecutive seeds, of which every other one is clean.
+/// How well the default rules do on jobs of consecutive seeds, of which every other one is clean, and a third have a
+/// row a minute.
 struct RuleScore {
   int faults = 0;
   int faults_found = 0;
@@ -32,7 +33,7 @@ struct RuleScore {
   int clean_jobs_flagged = 0;
   std::string misses{};
 
-  static RuleScore of(std::uint64_t first_seed, int jobs);
+  static RuleScore of(std::uint64_t first_seed, int jobs, bool gives_watts);
 };
 
 /// The simulator's `hpc` load, as means of each period, with noise of this deviation.

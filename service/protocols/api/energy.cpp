@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 /// Adds `frames_lost`, `clipped` and the warnings.
-void add_quality(const MeterRequest& request, const Span& window, const Figures& figures, const MeterNames& names,
+void add_quality(const MeterRequest& request, const Span& window, const Figures& figures, const Overlap& overlap,
                  Json& json) {
   std::uint64_t frames_lost = 0;
   std::uint64_t clipped = 0;
@@ -31,11 +31,12 @@ void add_quality(const MeterRequest& request, const Span& window, const Figures&
     if (is_data_fault(stored.event)) faults.push_back(stored.event);
   });
 
-  std::vector<Warning> warnings;
+  std::vector<Warning> warnings = overlap.warnings;
   if (!request.parameter("to") && request.meter.health().state == ServedMeter::State::down)
     warnings.push_back(
         {"meter_down", "the meter is down, so the window ends at its last row, " + format_time(window.to)});
-  for (Warning& warning : coverage_warnings(figures, {&names, 1}, "the window")) warnings.push_back(std::move(warning));
+  for (Warning& warning : coverage_warnings(figures, overlap.meters, "the window"))
+    warnings.push_back(std::move(warning));
   const std::optional<Span> extent = request.meter.history().extent();
   if (figures.total.in_holes > 0 && extent && (window.from < extent->from - 1s || window.to > extent->to))
     warnings.back().text +=
@@ -95,18 +96,21 @@ void answer_energy(const MeterRequest& request) {
   }
   const auto turn = request.turns.take(request.reply);
   const std::vector<SchemaPtr> schemas = request.schemas(window);
-  const std::vector<Line> lines = request.chosen_lines(schemas);
+  const OfferedLines offer{request.meter.name(), request.chosen_lines(schemas)};
+  std::vector<std::vector<std::size_t>> order = choose_lines({}, {offer});
+  const Overlap overlap = find_overlap({offer}, order, request.meter.declared_overlap());
+  const MeterNames& names = overlap.meters.front();
+  std::vector<Line> lines;
+  for (const std::size_t column : order.front()) lines.push_back(offer.lines[column]);
   const MeterSums sums = sum_window(request.meter.history(), window, lines);
   const double seconds = seconds_between(window.from, window.to);
-  Figures figures = Figures::of({figures_of(sums, seconds)}, seconds);
+  Figures figures = Figures::of({figures_of(sums, seconds)}, seconds, overlap.meters);
   // The index has the peak only of all lines together.
   if (request.parameter("lines"))
     figures.total.peak_watts = lines.size() == 1 ? figures.meters[0].lines[0].peak_watts : std::nan("");
 
   if (window.from < request.meter.history().means_until()) forget_extremes(figures);
 
-  MeterNames names{request.meter.name(), {}};
-  for (const Line& line : lines) names.lines.push_back(line.name);
   Json json{{"from", json_time(window.from)}, {"to", json_time(window.to)}};
   add_figures(json, figures, {&names, 1});
   for (std::size_t index = 0; Json & line : json["lines"]) {
@@ -116,7 +120,7 @@ void answer_energy(const MeterRequest& request) {
   json.update({{"rows", sums.rows},
                {"period_seconds", to_seconds(schemas.back()->period())},
                {"context", describe_context(request, window)}});
-  add_quality(request, window, figures, names, json);
+  add_quality(request, window, figures, overlap, json);
   send_json(request.reply, json);
 }
 

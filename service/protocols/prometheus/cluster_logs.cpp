@@ -93,7 +93,7 @@ std::string name_line(const ScrapedMeter& meter, const Labels& labels) {
 
 FetchedLog log_of(const ScrapedMeter& meter, std::string name, const std::shared_ptr<const SeriesSpool>& spool,
                   bool has_counters) {
-  FetchedLog log{std::move(name), {}, {}, {}};
+  FetchedLog log{std::move(name), {}, {}, {}, meter.node};
   std::vector<LineSeries> series;
   std::set<std::string> names;
   for (const auto& [labels, line] : meter.lines) {
@@ -141,14 +141,14 @@ void fetch_cluster_logs(const ClusterQuery& query, ReportRequest& request) {
     for (std::size_t number = 2; !names.insert(name).second; ++number)
       name = fmt::format("{}:{}:{}", meter.node, meter.meter, number);
     request.fetched.push_back(log_of(meter, name, spool, has_counters));
-    if (added_up == nullptr && (has_others || (!has_counters && meter.lines.size() > 1))) added_up = &meter;
+    if (added_up == nullptr && !has_counters && meter.lines.size() > 1) added_up = &meter;
   }
   request.logs = {server.origin()};
 
   if (added_up != nullptr) {
     request.warnings.push_back(
         {"series_added",
-         fmt::format("{} has several meters or series, which are added up; if one holds another, choose with --query",
+         fmt::format("{} has several series, which are added up; if one holds another, choose with --query",
                      printable(added_up->node))});
   }
   if (!is_series_selector(asked)) {

@@ -3,8 +3,8 @@
 #include <functional>
 
 #include "analysis/energy/warning.hpp"
+#include "analysis/logs/series_spool.hpp"
 #include "service/protocols/http/url.hpp"
-#include "service/protocols/prometheus/series_spool.hpp"
 
 namespace powermeter::service {
 

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "analysis/logs/log_files.hpp"
-#include "service/protocols/prometheus/series_spool.hpp"
+#include "analysis/logs/series_spool.hpp"
 
 namespace powermeter::service {
 

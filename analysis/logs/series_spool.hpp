@@ -9,7 +9,7 @@
 #include "drivers/base/file.hpp"
 #include "drivers/base/time_span.hpp"
 
-namespace powermeter::service {
+namespace powermeter {
 
 using Labels = std::map<std::string, std::string>;
 
@@ -60,4 +60,4 @@ class SeriesSpool {
   std::map<Labels, Series> series_;
 };
 
-}  // namespace powermeter::service
+}  // namespace powermeter

@@ -1,4 +1,4 @@
-#include "service/protocols/prometheus/series_spool.hpp"
+#include "analysis/logs/series_spool.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -7,7 +7,7 @@
 
 #include "drivers/base/temporary.hpp"
 
-namespace powermeter::service {
+namespace powermeter {
 
 SeriesSpool::SeriesSpool() : file_(nameless_file(temporary_folder())) {}
 
@@ -43,4 +43,4 @@ std::optional<double> SeriesSpool::Cursor::take(Time time) {
   return next_time() == time ? std::optional(part_[next_++].value) : std::nullopt;
 }
 
-}  // namespace powermeter::service
+}  // namespace powermeter
