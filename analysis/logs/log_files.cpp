@@ -105,6 +105,15 @@ std::vector<std::string> name_files(const std::vector<std::string>& logs) {
   return stems;
 }
 
+void add_parts(LogFiles& log, const std::map<int, std::string>& parts, const std::function<void(Warning)>& warn) {
+  for (int last = 0; const auto& [number, path] : parts) {
+    if ((last > 0 || !log.has_chosen_parts) && number > last + 1)
+      warn({"rows_missing", part_path(log.name, last + 1) + " is missing among the parts", true});
+    last = number;
+    log.paths.push_back(path);
+  }
+}
+
 }  // namespace
 
 std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const std::function<void(Warning)>& warn) {
@@ -151,12 +160,7 @@ std::vector<LogFiles> group_logs(const std::vector<std::string>& paths, const st
 
   for (LogFiles& log : logs) {
     log.has_chosen_parts = with_chosen_parts.contains(log.name);
-    for (int last = 0; const auto& [number, path] : parts[log.name]) {
-      if ((last > 0 || !log.has_chosen_parts) && number > last + 1)
-        warn({"rows_missing", part_path(log.name, last + 1) + " is missing among the parts", true});
-      last = number;
-      log.paths.push_back(path);
-    }
+    add_parts(log, parts[log.name], warn);
     find_events(log);
   }
   logs.insert(logs.end(), folders.begin(), folders.end());

@@ -238,7 +238,9 @@ class OverlapSearch {
       const std::string& first = offer_[line.meter].meter;
       const std::string& second = offer_[other.meter].meter;
       const bool is_second_whole = scope_of_whole(to_lower(second)).has_value();
-      tell_of_doubt(first, second, printable(is_second_whole ? first + "=" + second : second + "=" + first));
+      tell_of_doubt(
+          first, second,
+          printable(fmt::format("{}={}", is_second_whole ? first : second, is_second_whole ? second : first)));
     }
   }
 

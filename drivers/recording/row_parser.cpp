@@ -75,7 +75,9 @@ struct Digits {
   return at;
 }
 
-[[gnu::always_inline]] inline const char* end_of_cell(const char* at, char separator) {
+/// Returns where the cell ends, or null. `keys` gets it, unless that is null.
+[[gnu::always_inline]] inline const char* take_text(const char* cell, char separator, std::string* keys) {
+  const char* at = cell;
   if (*at == '"') {
     for (++at; *at != '"'; ++at) {
       if (*at == '\n') return nullptr;
@@ -83,6 +85,7 @@ struct Digits {
     ++at;
   }
   while (*at != separator && *at != '\n' && *at != '\r' && *at != '"' && *at != '#') ++at;
+  if (keys != nullptr) keys->append(cell, static_cast<std::size_t>(at - cell)) += '\n';
   return at;
 }
 
@@ -143,7 +146,11 @@ bool RowParser::take_row(std::string_view& text, Time after, Rows& out, std::str
   const std::size_t known = out.values.size();
   out.values.resize(known + width_);
   double* const values = out.values.data() + known;
-  const char* at = text.data();
+  const auto refuse = [&] {
+    out.values.resize(known);
+    return false;
+  };
+  const char* at = &text.front();
   const char* const end = at + text.size();
   std::optional<Time> time;
   const Frame* frame = frames.data();
@@ -152,25 +159,20 @@ bool RowParser::take_row(std::string_view& text, Time after, Rows& out, std::str
     const char* const cell = at;
     if constexpr (IsFramed) at = after_text(at, frame->before);
     if (role >= 0) {
-      at = at != nullptr ? take_value(at, end, mark, values[role]) : at;
+      if (at != nullptr) at = take_value(at, end, mark, values[role]);
       if constexpr (IsFramed) at = finish_value(cell, at, *frame, values[role]);
-      if (at != nullptr && std::fabs(values[role]) > limit) at = nullptr;
+      if (std::fabs(values[role]) > limit) at = nullptr;
     } else if (role == times && at != nullptr) {
       time = IsFramed ? take_framed_time(at, mark) : take_time(at, mark);
       if constexpr (IsFramed) at = after_text(at, frame->after);
     } else if (role != constant && role != times) {
-      at = end_of_cell(cell, between);
-      if (IsFramed && role == key && at != nullptr) keys->append(cell, static_cast<std::size_t>(at - cell)) += '\n';
+      at = take_text(cell, between, role == key ? keys : nullptr);
     }
     if constexpr (IsFramed) ++frame;
-    if (at != nullptr && &role != &roles.back() && *at++ != between) at = nullptr;
-    if (at == nullptr) break;
+    if (at == nullptr || (&role != &roles.back() && *at++ != between)) return refuse();
   }
-  if (at != nullptr && *at == (is_json ? ']' : '\r')) ++at;
-  if (at == nullptr || *at != '\n' || time <= after) {
-    out.values.resize(known);
-    return false;
-  }
+  if (*at == (is_json ? ']' : '\r')) ++at;
+  if (*at != '\n' || time <= after) return refuse();
   out.times.push_back(time.value_or(after));
   text.remove_prefix(static_cast<std::size_t>(at + 1 - text.data()));
   return true;

@@ -40,6 +40,39 @@ double any_scale(sim::Random& random, double least, double most) {
   return std::exp(random.between(std::log(least), std::log(most)));
 }
 
+/// What each fault does to a load.
+class FaultyLoads {
+ public:
+  FaultyLoads(sim::Random& random, double round, double length, bool is_sparse)
+      : housekeeping_(random, random.between(40, 120), 1),
+        lack_(random.between(0.35, 0.7)),
+        waits_(random.below(2) == 0 && !is_sparse),
+        waiting_(random, round, round * lack_),
+        stall_period_(is_sparse ? random.between(240, 530) : any_scale(random, 20, std::min(length / 6, 180.0))),
+        stall_(random, stall_period_, std::max(stall_period_ * random.between(0.15, 0.5), is_sparse ? 75.0 : 5.0)),
+        stalled_load_(random.between(0.08, 0.3)) {}
+
+  double of_all(Fault fault, double now, double load) {
+    return fault == Fault::stalls && stall_.is_on(now) ? stalled_load_ : load;
+  }
+
+  double of_faulty_nodes(Fault fault, double now, double load) {
+    if (fault == Fault::idle) return housekeeping_.is_on(now) ? 0.2 : 0.01;
+    if (fault != Fault::imbalance) return load;
+    // A node with less to do runs at a lower load, or waits for the others in each round.
+    return !waits_ ? load * (1 - lack_) : waiting_.is_on(now) ? 0.1 : load;
+  }
+
+ private:
+  Pulse housekeeping_;
+  double lack_;
+  bool waits_;
+  Pulse waiting_;
+  double stall_period_;
+  Pulse stall_;
+  double stalled_load_;
+};
+
 /// Whether a rule's finding is true of a fault. A node that idles while others work is an imbalance too.
 bool is_sign_of(Fault fault, const std::string& rule) {
   return fault != Fault::none &&
@@ -88,14 +121,7 @@ MadeJob MadeJob::of(std::uint64_t seed, Fault fault, double period_seconds) {
   const double blip_share = is_sparse ? random.between(0, 0.04) : 0;
 
   const std::size_t faulty_nodes = 1 + random.below(fault == Fault::idle ? job.nodes : job.nodes - 1);
-  Pulse housekeeping(random, random.between(40, 120), 1);
-  // A node with less to do runs at a lower load, or waits for the others in each round.
-  const double lack = random.between(0.35, 0.7);
-  const bool waits = random.below(2) == 0 && !is_sparse;
-  Pulse waiting(random, round, round * lack);
-  const double stall_period = is_sparse ? random.between(240, 530) : any_scale(random, 20, std::min(length / 6, 180.0));
-  Pulse stall(random, stall_period, std::max(stall_period * random.between(0.15, 0.5), is_sparse ? 75.0 : 5.0));
-  const double stalled_load = random.between(0.08, 0.3);
+  FaultyLoads faults(random, round, length, is_sparse);
 
   const auto add_cells = [&](double load, double faulty_load) {
     for (std::size_t node = 0; node < job.nodes; ++node) {
@@ -117,10 +143,8 @@ MadeJob MadeJob::of(std::uint64_t seed, Fault fault, double period_seconds) {
     double load = talk.is_on(now) ? talking_load : busy_load;
     if (checkpoint.is_on(now)) load = 0.25;
     if (now < start || now > end) load = 0.02;
-    if (present == Fault::stalls && stall.is_on(now)) load = stalled_load;
-    double faulty_load = load;
-    if (present == Fault::idle) faulty_load = housekeeping.is_on(now) ? 0.2 : 0.01;
-    if (present == Fault::imbalance) faulty_load = !waits ? load * (1 - lack) : waiting.is_on(now) ? 0.1 : load;
+    load = faults.of_all(present, now, load);
+    const double faulty_load = faults.of_faulty_nodes(present, now, load);
     job.log += fmt::format("{:.6f}", log_epoch + now);
     add_cells(load, faulty_load);
     job.log += '\n';

@@ -220,7 +220,8 @@ void LogReader::finish_row(Rows& out) {
       const std::string_view content = content_of(parts[part++]);
       const std::vector<std::string> kind = words_of(header_.tool == "nvidia-smi" ? "gpu" : header_.titles[column]);
       const std::string text = (parse_number(content) && !kind.empty() ? kind.front() : "") + std::string(content);
-      name = name.empty() ? text : column == columns_.devices.front() ? text + "." + name : name + "." + text;
+      const bool leads = column == columns_.devices.front();
+      name = name.empty() ? text : fmt::format("{}.{}", leads ? text : name, leads ? name : text);
     }
     const auto place = static_cast<std::size_t>(std::find(devices_.begin(), devices_.end(), name) - devices_.begin());
     if (place == devices_.size()) devices_.push_back(name);

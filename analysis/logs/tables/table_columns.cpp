@@ -167,7 +167,7 @@ class ColumnChoice {
                                  printable(columns_.unexplained.front())));
   }
 
-  [[nodiscard]] bool may_be_meant_as_power(const std::string& title) const {
+  static bool may_be_meant_as_power(const std::string& title) {
     const std::string key = to_lower(title);
     const auto is_its_unit = [&](const QuantityName& name) { return key.ends_with(to_lower(name.suffix)); };
     if (key.empty() || std::any_of(quantity_names.begin(), quantity_names.end(), is_its_unit)) return false;
