@@ -51,6 +51,7 @@ Command stream_command();
 Command run_command();
 Command mark_command();
 Command report_command();
+Command compare_command();
 Command plot_command();
 Command check_command();
 Command learn_command();

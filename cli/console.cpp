@@ -70,11 +70,7 @@ std::string format_elapsed(double seconds) {
 
 void write_result(const std::string& path, std::string_view text) {
   show_status({});
-  // Opening these anew would empty a file that they are redirected to.
-  const int stream = path == "-" || path == "/dev/stdout" ? STDOUT_FILENO : path == "/dev/stderr" ? STDERR_FILENO : -1;
-  const UniqueFd file = stream >= 0 ? UniqueFd() : open_output(path, O_TRUNC);
-  if (!write_all(file ? file.get() : stream, text))
-    throw_errno("cannot write " + (path == "-" ? "standard output" : path));
+  write_whole(path, text);
 }
 
 }  // namespace powermeter::cli

@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <memory>
 
 #include <powermeter/error.hpp>
 
 #include "analysis/render/html_report.hpp"
 #include "analysis/render/tables.hpp"
+#include "analysis/results/result_reader.hpp"
 #include "cli/console.hpp"
 #include "cli/log_options.hpp"
 #include "cli/setters.hpp"
@@ -18,15 +20,32 @@ struct ReportArguments {
   ResultFiles files;
 };
 
+LogReport read_saved(const ReportArguments& arguments) {
+  const ReportRequest& request = arguments.request;
+  if (!std::all_of(request.logs.begin(), request.logs.end(), is_result_file)) {
+    open_input(*std::find_if_not(request.logs.begin(), request.logs.end(), is_result_file));
+    throw InputError("give either logs or saved results, and not both");
+  }
+  if (request.from || request.to || request.idle || !request.lines.empty() || arguments.checks.are_given() ||
+      arguments.cluster.server || !request.overlap.inside.empty() || request.overlap.are_all_apart)
+    throw InputError("a saved result has no rows to choose among; such options need the log of `run -o`");
+  arguments.files.check(inputs_of(request));
+  return {read_results_side_by_side(request.logs), {}};
+}
+
 int run_report(ReportArguments& arguments) {
   ResultFiles& files = arguments.files;
   files.has_jobs_as_csv = !arguments.checks.jobs.empty();
   if (arguments.request.idle == std::chrono::microseconds(0)) throw InputError("--idle must be above 0");
   arguments.request.wants_traces = !files.html.empty();
-  const LogReport report = read_logs(arguments.request, files, arguments.checks, arguments.cluster);
-  files.show(results_text(report.results, true));
+  const std::vector<std::string>& logs = arguments.request.logs;
+  const LogReport report = std::any_of(logs.begin(), logs.end(), is_result_file)
+                               ? read_saved(arguments)
+                               : read_logs(arguments.request, files, arguments.checks, arguments.cluster);
+  files.show(results_text(report.results, true) +
+             (report.experiment ? "\n" + results_text(*report.experiment, false) : ""));
   print_whole_to_stderr(format_warnings(report.results.warnings, files.takes_output()));
-  files.write(report.results, true);
+  files.write(report.results, true, true, report.experiment ? &*report.experiment : nullptr);
   if (!files.html.empty()) write_result(files.html, html_report(report.results, report.timeline));
   return files.status(report.results.warnings);
 }
@@ -43,10 +62,11 @@ Command report_command() {
   results.options.insert(results.options.begin(),
                          {"--html", "FILE", "Write one page with plots and tables", set_text(arguments->files.html)});
   return {"report",
-          "Give the joules, watts and percentiles of logs",
+          "Give the joules, watts and percentiles of logs, or show saved results",
           {logs, table_options(arguments->request), overlap_options(arguments->request.overlap), cluster,
            arguments->checks.options(), results},
           "  powermeter report run.csv\n"
+          "  powermeter report solve.json --latex solve.tex\n"
           "  powermeter report /var/lib/powermeter/rails --from -1d\n"
           "  powermeter report week.csv.zst --from 2026-03-01T09:00 --to 2026-03-01T17:00 --json -\n"
           "  powermeter report wall.csv rails.csv --inside rails=wall --from 10s --to -10s --html report.html\n"

@@ -28,7 +28,8 @@ struct ResultKind {
   std::string_view telltale;  // and what sets it apart from other files that begin so.
 };
 
-constexpr std::array<ResultKind, 5> result_kinds{{
+constexpr std::array<ResultKind, 6> result_kinds{{
+    {"--latex", &ResultFiles::latex, "% Made by powermeter.", ""},
     {"--json", &ResultFiles::json, "{", "\"energy_delay_product\""},
     {"--csv", &ResultFiles::csv, "name,", ",run,exit_status,section,"},
     {"--markdown", &ResultFiles::markdown, "## ", "| Energy x delay |"},
@@ -36,7 +37,9 @@ constexpr std::array<ResultKind, 5> result_kinds{{
     {"--output", &ResultFiles::svg, "<svg ", " W on average"},
 }};
 
-constexpr std::array<ResultKind, 3> check_kinds{{
+constexpr std::array<ResultKind, 5> check_kinds{{
+    {"--latex", &ResultFiles::latex, "% Made by powermeter.", ""},
+    {"--json", &ResultFiles::json, "{\n  \"commands\": [", "\"more_runs\""},
     {"--json", &ResultFiles::json, "{\n  \"findings\": [", ""},
     {"--csv", &ResultFiles::csv, "id,name,user,from,to,", ",waste_joules,"},
     {"--csv", &ResultFiles::csv, "name,jobs,joules,kwh,", ""},
@@ -49,6 +52,18 @@ bool may_replace(const std::string& path, const ResultKind& kind) {
   return start.empty() || (start.starts_with(kind.opening) && start.find(kind.telltale) != std::string::npos);
 }
 
+/// A report can be made again, and what `run` has measured cannot.
+bool holds_runs(const std::string& path) {
+  std::error_code error;
+  const std::string start =
+      std::filesystem::is_regular_file(path, error) ? read_at(open_input(path).get(), 0, 65536, path) : "";
+  const bool is_table_of_runs =
+      start.find(",run,exit_status,section,") != std::string::npos && start.find(",1,,,") == std::string::npos;
+  const bool is_of_run =
+      start.starts_with("{") && start.substr(0, start.find("\"lines\"")).find("\"command\"") != std::string::npos;
+  return is_table_of_runs || is_of_run;
+}
+
 }  // namespace
 
 Command::Group ResultFiles::options() {
@@ -57,6 +72,7 @@ Command::Group ResultFiles::options() {
               {"--json", "FILE", "Write the results as JSON; - is standard output", set_text(json)},
               {"--csv", "FILE", "Write a row for each run and section", set_text(csv)},
               {"--markdown", "FILE", "Write the tables as Markdown", set_text(markdown)},
+              {"--latex", "FILE", "Write a table of the commands for LaTeX", set_text(latex)},
               {"--force", "", "Replace files that are not earlier results", set_flag(force)},
               {"--strict", "", "Exit with status 3 for too few samples, short coverage, clipping or lost frames",
                set_flag(strict)},
@@ -77,7 +93,7 @@ void ResultFiles::check(const NamedPaths& others) const {
     const auto has_made_it = [&](const ResultKind& other) {
       return other.path == kind.path && may_replace(path, other);
     };
-    const bool is_of_jobs = kind.path == &ResultFiles::csv && (are_of_check || has_jobs_as_csv);
+    const bool is_of_jobs = are_of_check || (kind.path == &ResultFiles::csv && has_jobs_as_csv);
     const bool is_free = force || path.starts_with("/dev/std") || has_made_it(kind) ||
                          (is_of_jobs && std::any_of(check_kinds.begin(), check_kinds.end(), has_made_it));
     check_output_path(path, is_free ? IfExists::replace : IfExists::refuse);
@@ -96,18 +112,24 @@ void ResultFiles::show(std::string_view text) const {
   if (!write_all(STDOUT_FILENO, text) && errno != EPIPE) throw_errno("cannot write standard output");
 }
 
-void ResultFiles::write(const Results& results, bool with_percentiles) const {
+void ResultFiles::write(const Results& results, bool with_percentiles, bool is_final, const Results* experiment) {
   std::string failure;
   const auto attempt = [&](const std::string& path, auto make_text) {
     try {
-      if (!path.empty()) write_result(path, make_text());
+      if (path.empty() || (!is_final && !is_plain_file_path(path))) return;
+      are_of_run || (path != latex && path != markdown && holds_runs(path)) ? kept(path).write(make_text())
+                                                                            : write_result(path, make_text());
     } catch (const Error& error) {
       failure = error.what();
     }
   };
-  attempt(json, [&] { return results_json(results); });
+  attempt(json, [&] { return results_json(results, 2, experiment); });
   attempt(csv, [&] { return has_jobs_as_csv ? verdict_csv(results.verdict.value()) : results_csv(results); });
-  attempt(markdown, [&] { return results_markdown(results, with_percentiles); });
+  attempt(markdown, [&] {
+    return results_markdown(results, with_percentiles) +
+           (experiment != nullptr ? "\n" + results_markdown(*experiment, false) : "");
+  });
+  attempt(latex, [&] { return results_latex(experiment != nullptr ? *experiment : results); });
   if (!failure.empty()) throw Error(failure);
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "analysis/results/results.hpp"
 #include "cli/command.hpp"
+#include "cli/kept_file.hpp"
 #include "drivers/recording/log_paths.hpp"
 
 namespace powermeter::cli {
@@ -17,12 +19,17 @@ struct ResultFiles {
   std::string markdown;
   std::string html;
   std::string svg;
+  std::string latex{};
   bool force = false;
   bool strict = false;
   bool are_of_check = false;
   bool has_jobs_as_csv = false;
+  bool are_of_run = false;
+  std::map<std::string, KeptFile> kept_files{};
 
-  /// The options for the first three, and the flags.
+  KeptFile& kept(const std::string& path) { return kept_files.try_emplace(path, path).first->second; }
+
+  /// The options for JSON, CSV, Markdown and LaTeX, and the flags.
   Command::Group options();
 
   /// Before any work is done. An earlier result of the same kind may be replaced; any other file needs `force`, and one
@@ -35,8 +42,8 @@ struct ResultFiles {
   /// On standard output, unless a result goes there. Throws `Error`.
   void show(std::string_view text) const;
 
-  /// Tries all of the first three, and then throws `Error` if one failed.
-  void write(const Results& results, bool with_percentiles) const;
+  /// Tries all four, and then throws `Error` if one failed. Unless it `is_final`, only plain files are written.
+  void write(const Results& results, bool with_percentiles, bool is_final = true, const Results* experiment = nullptr);
 
   /// The exit status that the warnings call for.
   [[nodiscard]] int status(const std::vector<Warning>& warnings) const;

@@ -8,9 +8,12 @@
 
 #include "analysis/experiment/experiment.hpp"
 #include "analysis/render/tables.hpp"
+#include "analysis/results/method.hpp"
+#include "analysis/results/result_reader.hpp"
 #include "cli/console.hpp"
 #include "cli/overlap_options.hpp"
 #include "cli/result_files.hpp"
+#include "cli/saved_experiment.hpp"
 #include "cli/setters.hpp"
 #include "cli/source_options.hpp"
 #include "cli/stream_messages.hpp"
@@ -30,6 +33,7 @@ struct RunArguments {
   std::optional<std::uint64_t> min_runs;
   std::string log;
   ResultFiles files;
+  bool appends = false;
 };
 
 Schedule settle_schedule(const RunArguments& arguments, std::size_t jobs) {
@@ -39,7 +43,11 @@ Schedule settle_schedule(const RunArguments& arguments, std::size_t jobs) {
   if (schedule.idle == std::chrono::microseconds(0)) throw InputError("--idle must be above 0");
   schedule.rounds = arguments.runs.value_or(arguments.min_runs.value_or(schedule.max_time ? 2 : 1));
   if (schedule.rounds * jobs > most_runs) throw InputError("that is more than the limit of 10,000 runs in all");
-  schedule.is_single = jobs == 1 && !arguments.runs && !arguments.min_runs && !schedule.max_time;
+  schedule.is_single = jobs == 1 && !arguments.runs && !arguments.min_runs && !schedule.max_time &&
+                       !arguments.appends && !schedule.resumes;
+  if (arguments.appends && schedule.resumes) throw InputError("give either --append or --resume");
+  if ((arguments.appends || schedule.resumes) && !is_plain_file_path(arguments.files.json))
+    throw InputError("--append and --resume go on with a file; give --json FILE");
   return schedule;
 }
 
@@ -53,7 +61,9 @@ std::optional<LogOptions> log_of(const RunArguments& arguments, std::string mete
   }
   std::replace(meter.begin(), meter.end(), '/', '_');
   if (arguments.meters.size() > 1) path.insert(stem_of(path).size(), "." + meter);
-  const IfExists if_exists = arguments.files.force ? IfExists::replace : IfExists::refuse;
+  const IfExists if_exists = arguments.appends || arguments.schedule.resumes ? IfExists::append
+                             : arguments.files.force                         ? IfExists::replace
+                                                                             : IfExists::refuse;
   check_output_path(path, if_exists);
   return LogOptions{path, if_exists};
 }
@@ -92,6 +102,27 @@ ExperimentObserver console_observer(bool names_runs) {
   return observer;
 }
 
+Results results_before_runs(const LiveMeters& meters, const Schedule& schedule, const std::string& prepare) {
+  Results results{
+      meters.names(), {}, {}, false, {}, {}, {}, begin_method(to_time(HostClock().now()), meters.describe())};
+  add_host_to_method(results.method);
+  Json total_of = Json::array();
+  const std::vector<std::string> names = full_line_names(results.meters);
+  bool has_total = true;
+  for (std::size_t line = 0; const MeterNames& meter : results.meters) {
+    for (const LinePlace& place : meter.places) {
+      if (place.inside.empty()) total_of.push_back(names[line]);
+      has_total = has_total && !place.may_overlap;
+      ++line;
+    }
+  }
+  results.method.update({{"warmups", schedule.warmups},
+                         {"cooldown_seconds", to_seconds(schedule.cooldown)},
+                         {"prepare", text_or_null(prepare)},
+                         {"total_of", has_total ? total_of : Json()}});
+  return results;
+}
+
 Experiment::Outcome measure_and_save(RunArguments& arguments) {
   const Plan plan = Plan::of(arguments.plan);
   const Schedule schedule = settle_schedule(arguments, plan.jobs.size());
@@ -113,21 +144,37 @@ Experiment::Outcome measure_and_save(RunArguments& arguments) {
   }
   refuse_shared_files(logs, inputs);
   inputs.insert(inputs.end(), logs.begin(), logs.end());
+  arguments.files.are_of_run = true;
+  // A file that is to be continued is read first, which tells more exactly what is wrong with it.
+  if (std::error_code error;
+      (arguments.appends || schedule.resumes) && std::filesystem::file_size(arguments.files.json, error) + 1 > 1)
+    read_results(arguments.files.json);
   arguments.files.check(inputs);
 
   CommandRunner runner;
   add_configured_overlap(arguments.source.config, arguments.overlap);
   LiveMeters meters(requests, lines, arguments.overlap);
   for (const std::string& warning : plan.warnings) say("warning: " + warning);
+  runner.diverts_output = arguments.files.takes_output();
+  const Results start = results_before_runs(meters, schedule, arguments.plan.prepare);
+  SavedExperiment saved(arguments.files);
+  std::optional<Results> earlier = arguments.appends || schedule.resumes
+                                       ? saved.take_over(start, plan.jobs, schedule.idle.has_value(), schedule.resumes)
+                                       : std::nullopt;
+  ExperimentObserver observer = console_observer(plan.jobs.size() > 1);
+  const ResultFiles& files = arguments.files;
+  if (!(files.json + files.csv + files.markdown + files.latex).empty())
+    observer.save = std::bind_front(&SavedExperiment::add_run, &saved);
   Experiment::Outcome outcome =
-      Experiment(meters, runner, plan.jobs, schedule, console_observer(plan.jobs.size() > 1)).run();
+      Experiment(meters, runner, plan.jobs, schedule, std::move(observer)).run(start, std::move(earlier));
   show_status({});
   if (!outcome.failure.empty() && outcome.status == 0) outcome.status = run_failure;
   // While signals are still held back, so that a second Ctrl-C costs no result.
   try {
-    if (!outcome.results.series.empty()) arguments.files.write(outcome.results, false);
+    if (!outcome.results.series.empty()) saved.finish(outcome.results);
   } catch (const Error& error) {
-    outcome.failure += (outcome.failure.empty() ? "" : "; ") + std::string(error.what());
+    if (outcome.failure != error.what())
+      outcome.failure += (outcome.failure.empty() ? "" : "; ") + std::string(error.what());
     outcome.status = run_failure;
   }
   return outcome;
@@ -158,8 +205,8 @@ Command run_command() {
           {"-c,--command", "SHELL", "In place of -- COMMAND; give it again to compare several",
            add_text(plan.shell_commands), true},
           {"--name", "NAME", "What to call each command", add_text(plan.names), true},
-          {"--param", "NAME=A,B", "Compare these values, put in for {NAME} and set as $NAME", add_text(plan.parameters),
-           true},
+          {"--param", "NAME=A,B", "Compare these values or a range such as 1..8, put in for {NAME} and set as $NAME",
+           add_text(plan.parameters), true},
           {"--prepare", "SHELL", "Run this before each run, unmeasured", set_text(plan.prepare)},
           {"--ignore-failure", "", "Count a run that fails, and go on", set_flag(schedule.ignores_failure)},
       }};
@@ -178,7 +225,9 @@ Command run_command() {
   Command::Group results = arguments->files.options();
   results.options.insert(
       results.options.begin(),
-      {"-o,--output", "FILE", "Also keep the log, with each run as a section", set_text(arguments->log)});
+      {{"-o,--output", "FILE", "Also keep the log, with each run as a section", set_text(arguments->log)},
+       {"--append", "", "Add these runs to those in the --json file", set_flag(arguments->appends)},
+       {"--resume", "", "Make only the runs that the --json file still lacks", set_flag(schedule.resumes)}});
   return {
       "run",
       "Measure the joules of a command, given after --",

@@ -9,6 +9,7 @@
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/sim_specs.hpp"
+#include "cli/simulator_sign.hpp"
 #include "cli/stop_signals.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/recording/log_paths.hpp"
@@ -89,6 +90,7 @@ int run_sim(const SimArguments& arguments) {
   }
   // Scripts wait for the link or for this line, so both come after the table.
   simulator->plug_in();
+  const UniqueFd sign = put_up_simulator_sign(simulator->address());
   write_result("-", simulator->address() + "\n");
   say(fmt::format("simulating; read it with: powermeter stream --device {} {}{}", type.name, simulator->address(),
                   arguments.calibration.empty() ? "" : " --calibration " + arguments.calibration));

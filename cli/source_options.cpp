@@ -10,6 +10,7 @@
 
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
+#include "cli/simulator_sign.hpp"
 #include "cli/stop_signals.hpp"
 #include "drivers/calibration/lines.hpp"
 #include "drivers/meters/devices.hpp"
@@ -104,6 +105,7 @@ SteadyReading read_steady_until_signal(OpenStream& stream) {
 
 ResolvedSource::ResolvedSource(Options options, double simulator_speed) : options_(std::move(options)) {
   extras_.open_remote = service::open_remote;
+  extras_.is_simulated = PortName(options_.port).is_simulator() || has_simulator_sign(options_.port);
   if (!PortName(options_.port).is_simulator()) return;
   const Device& device = find_device(options_.device);
   const auto lines = static_cast<std::size_t>(device.line_count);

@@ -174,6 +174,7 @@ Setup setup_from_capture(const CaptureHeader& header, const Options& options) {
   choose_columns(setup, inventory, numbers, quantities, options);
   setup.limits = {tighter(options.count, header.limits.frames), tighter(options.duration, header.limits.duration)};
   if (!options.raw) setup.max_watts = options.max_watts ? options.max_watts : header.max_watts;
+  setup.is_simulated = header.is_simulated;
   return setup;
 }
 

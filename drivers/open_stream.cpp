@@ -74,6 +74,7 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
     throw InputError(fmt::format("there is no file or port {}", options.port));
   }
   Setup setup = setup_of_live_meter(options, extras);
+  setup.is_simulated = extras.is_simulated;
   LiveOptions live{options.port,      options.usb_serial, options.latency,      options.buffer,
                    options.reconnect, options.wait,       extras.make_recorder, extras.clock};
   if (!options.capture.empty()) {

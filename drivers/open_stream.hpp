@@ -30,6 +30,7 @@ struct StreamExtras {
   const Flag* stop = nullptr;  ///< Cuts the opening short, with `Interrupted`.
   /// Opens a port that begins with http://.
   std::function<OpenStream(const Options&, const StreamExtras&)> open_remote{};
+  bool is_simulated = false;
   bool keeps_host_time = false;  ///< A daemon's rows are moved to `clock`, so that they line up with other meters'.
 };
 

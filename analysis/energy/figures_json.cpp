@@ -62,6 +62,7 @@ void add_figures(Json& json, const Figures& figures, std::span<const MeterNames>
       object["least_watts"] = json_number(line.least_watts);
       object["samples"] = line.samples;
       object["missing"] = line.missing;
+      if (line.clipped > 0) object["clipped"] = line.clipped;
       object["percentiles"] = json_percentiles(line.percentiles);
       if (!own.places.empty() && !own.places[at].inside.empty()) object["inside"] = own.places[at].inside;
       ++at;

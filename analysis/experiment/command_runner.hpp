@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <optional>
+#include <set>
 
 #include <powermeter/error.hpp>
 
@@ -27,7 +28,18 @@ class CommandRunner {
   ~CommandRunner();
 
   /// `environment` is laid over ours. Throws `LaunchFailure`.
-  void start(Words command, Words environment);
+  void start(Words command, Words environment, int input);
+
+  /// The commands' output goes to our standard error instead, since a result takes standard output.
+  bool diverts_output = false;
+
+  /// Whether we have been stopped and continued since the start of the last command.
+  [[nodiscard]] bool was_stopped() const { return was_stopped_; }
+
+  /// Whether any process is left that a command has started. They become our children when their parents end.
+  [[nodiscard]] bool has_leftovers() const;
+  /// Those that are there now are meant to stay.
+  void accept_leftovers();
 
   /// When it is readable, call `handle_signals`.
   [[nodiscard]] int fd() const { return signals_.get(); }
@@ -46,6 +58,8 @@ class CommandRunner {
   sigset_t blocked_before_{};
   pid_t child_ = 0;
   std::optional<int> status_;
+  std::set<pid_t> accepted_;
+  bool was_stopped_ = false;
   int stop_signal_ = 0;
   bool was_interrupted_by_key_ = false;
 };

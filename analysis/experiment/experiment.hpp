@@ -5,6 +5,7 @@
 
 #include "analysis/experiment/command_runner.hpp"
 #include "analysis/experiment/live_meters.hpp"
+#include "analysis/experiment/shared_input.hpp"
 
 namespace powermeter {
 
@@ -19,6 +20,7 @@ struct Schedule {
   bool ignores_failure = false;
   /// A single run is reported however it ends. Of several, only those that end well are.
   bool is_single = true;
+  bool resumes = false;  ///< The rounds include the runs that there are already.
 };
 
 /// Is told how an experiment is getting on.
@@ -29,6 +31,8 @@ struct ExperimentObserver {
   std::function<void(double, std::string_view)> on_pause{};
   /// With the share of all runs that is over, and the seconds that the rest may take.
   std::function<void(const Series&, double, double)> on_run{};
+  /// With a run that has finished, and what gives all so far. It may throw `Error`.
+  std::function<void(const Results&, const std::function<const Results&()>&)> save{};
 };
 
 /// Takes the jobs through their schedule, on meters that stay open.
@@ -44,7 +48,8 @@ class Experiment {
   Experiment(LiveMeters& meters, CommandRunner& runner, std::vector<PlannedCommand> jobs, const Schedule& schedule,
              ExperimentObserver observer);
 
-  Outcome run();
+  /// `start` has the meters and the method. `earlier` has runs to go on from.
+  Outcome run(const Results& start, std::optional<Results> earlier);
 
  private:
   /// Unwinds the schedule.
@@ -53,10 +58,15 @@ class Experiment {
     std::string reason;
   };
 
+  void identify_meters();
   void run_schedule();
   void measure_idle(std::chrono::microseconds duration);
   void prepare(const PlannedCommand& job);
-  void measure(PlannedCommand& job);
+  void measure(const PlannedCommand& job);
+  void keep(const PlannedCommand& job, Measurement run);
+  const Results& sum_up();
+  [[nodiscard]] std::size_t runs_of(const PlannedCommand& job) const;
+  bool wait_for_leftovers(Nanos longest);
   void check_status(const PlannedCommand& job, int status) const;
   [[nodiscard]] bool has_time_for_a_round(std::uint64_t rounds_done) const;
   void report_run(const PlannedCommand& job) const;
@@ -77,6 +87,14 @@ class Experiment {
   Schedule schedule_;
   Outcome outcome_;
   ExperimentObserver observer_;
+  std::optional<SharedInput> input_;
+  std::optional<Baseline> idle_;
+  Json method_;
+  std::vector<Warning> of_events_;  // As of the last summing up.
+  std::vector<Warning> of_quality_;
+  Time began_{};
+  bool are_leftovers_lasting_ = false;
+  std::uint64_t runs_due_ = 0;
   std::uint64_t runs_done_ = 0;
   Nanos rounds_began_{};
   std::optional<Time> last_command_ended_;

@@ -5,6 +5,10 @@
 
 #include <fmt/core.h>
 
+#include "analysis/logs/logged_runs.hpp"
+#include "analysis/results/method.hpp"
+#include "drivers/transport/usb_adapter.hpp"
+
 namespace powermeter {
 namespace {
 
@@ -84,6 +88,21 @@ std::vector<MeterNames> LiveMeters::names() const {
   std::vector<MeterNames> names;
   for (const LiveMeter& meter : meters_) names.push_back(meter.names);
   return names;
+}
+
+Json LiveMeters::describe() const {
+  Json meters = Json::array();
+  for (const LiveMeter& meter : meters_) {
+    const Schema& schema = meter.feed->stream().schema;
+    const std::optional<UsbAdapter> adapter = usb_adapter_of(meter.request.options.port);
+    Json start = Json::parse("{" + schema.origin + "}");
+    start.update({{"port", meter.request.port},
+                  {"period_seconds", schema.period_seconds},
+                  {"identity", text_or_null(meter.feed->stream().source->identity())},
+                  {"serial", text_or_null(adapter ? adapter->serial : meter.request.options.usb_serial)}});
+    meters.push_back(describe_meter_for_method(meter.request.name, start));
+  }
+  return meters;
 }
 
 std::vector<DaemonClock> LiveMeters::daemon_clocks() const {
@@ -184,7 +203,7 @@ void LiveMeters::begin(const std::string& label, const std::string& prefix) {
 }
 
 void LiveMeters::begin_baseline(std::chrono::microseconds duration) {
-  begin("idle baseline", {});
+  begin(std::string(baseline_label), {});
   Open& open = open_.value();
   open.span.to = open.span.from + duration;
   end_span(0, open.span.to);
@@ -238,7 +257,12 @@ Measurement LiveMeters::take() {
 
 /// Those of the sections library, which come all at once when the command is over.
 void LiveMeters::add_program_sections(const Open& open, Measurement& run) {
-  std::vector<Event> markers = link_.take_markers();
+  bool was_killed = false;
+  std::vector<Event> markers = link_.take_markers(was_killed);
+  if (was_killed)
+    add_if_new(warnings_, {"section",
+                           "the command was killed, so those of its own sections that were open count up to its end, "
+                           "and those with over 1,000 calls are left out"});
   std::set<std::string> marked;
   for (const SectionFigures& section : run.sections) marked.insert(section.name);
   const Micros boot =
@@ -251,6 +275,10 @@ void LiveMeters::add_program_sections(const Open& open, Measurement& run) {
     marker.time += boot;
   }
   for (Warning& warning : sections.warnings()) add_if_new(warnings_, std::move(warning));
+  for (Event& marker : sections.missing_ends(open.span.to - boot)) {
+    sections.follow(marker);
+    markers.emplace_back(std::move(marker)).time += boot;
+  }
   if (sections.all().empty()) return;
 
   std::vector<std::vector<MeterFigures>> of_sections(sections.all().size());

@@ -35,6 +35,10 @@ class LiveMeters {
   [[nodiscard]] const std::string& folder() const { return link_.path(); }
   [[nodiscard]] std::vector<MeterNames> names() const;
   [[nodiscard]] std::vector<DaemonClock> daemon_clocks() const;
+  /// As a method has them.
+  [[nodiscard]] Json describe() const;
+  /// A marker for the log.
+  void note(const std::string& text) { log({.type = Event::Type::marker, .time = now(), .message = text}); }
   [[nodiscard]] Time now() const { return meters_.front().feed->stream().source->now(); }
 
   /// When one is readable, call `handle_mail`.

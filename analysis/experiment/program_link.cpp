@@ -1,6 +1,8 @@
 #include "analysis/experiment/program_link.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +10,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -22,10 +25,21 @@ namespace powermeter {
 
 ProgramLink::ProgramLink() : path_(temporary_folder() + "/powermeter-run-XXXXXX") {
   std::error_code error;
+  for (const std::filesystem::path& folder : list_directory(temporary_folder())) {
+    struct stat status {};
+    if (!folder.filename().string().starts_with("powermeter-run-") || ::lstat(folder.c_str(), &status) != 0 ||
+        !S_ISDIR(status.st_mode) || status.st_uid != ::geteuid())
+      continue;
+    const UniqueFd lock(::open((folder / "lock").c_str(), O_RDWR | O_CLOEXEC));
+    if (lock && ::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) std::filesystem::remove_all(folder, error);
+  }
   // The command may change its directory.
   path_ = ::mkdtemp(path_.data()) != nullptr ? std::filesystem::absolute(path_, error).string() : "";
-  if (!path_.empty())
-    std::ofstream(path_ + std::string(run_folder::clock_name)) << run_folder::clock_identity() << '\n';
+  if (path_.empty()) return;
+  // It gets its name only once it is locked.
+  lock_ = UniqueFd(::open((path_ + "/lock.new").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+  if (::flock(lock_.get(), LOCK_EX) == 0) std::filesystem::rename(path_ + "/lock.new", path_ + "/lock", error);
+  std::ofstream(path_ + std::string(run_folder::clock_name)) << run_folder::clock_identity() << '\n';
 }
 
 ProgramLink::~ProgramLink() {
@@ -33,17 +47,24 @@ ProgramLink::~ProgramLink() {
   if (!path_.empty()) std::filesystem::remove_all(path_, error);
 }
 
-std::vector<Event> ProgramLink::take_markers() const {
+std::vector<Event> ProgramLink::take_markers(bool& was_killed) const {
   LoggedEvents events;
   bool is_missing = !path_.empty() && ::unlink((path_ + std::string(run_folder::wanted_name)).c_str()) == 0;
   for (const std::filesystem::path& file : list_directory(path_)) {
-    if (file.extension() != run_folder::markers_suffix) continue;
+    was_killed = was_killed || file.extension() == run_folder::early_markers_suffix;
+    if (file.extension() != run_folder::markers_suffix && file.extension() != run_folder::early_markers_suffix)
+      continue;
     auto input = std::make_unique<InputStream>(file.string());
     ::unlink(file.c_str());
     is_missing = false;
     read_events(std::move(input), events, [](const Event& /*notice*/) {});
   }
   if (is_missing) throw Error("it began to record them, but was killed or could not hand them over");
+  std::set<std::string> incomplete;
+  for (const Event& marker : events.markers) {
+    if (marker.edge == Event::Edge::none) incomplete.insert(marker.message);
+  }
+  std::erase_if(events.markers, [&](const Event& marker) { return incomplete.contains(marker.message); });
   std::stable_sort(events.markers.begin(), events.markers.end(), is_earlier);
   return std::move(events.markers);
 }

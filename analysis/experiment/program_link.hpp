@@ -14,7 +14,7 @@
 
 namespace powermeter {
 
-/// The folder, which is removed at the end.
+/// The folder, which is removed at the end, or by the next `run` if this one is killed.
 class ProgramLink {
  public:
   /// With nowhere to make it, the path is empty, and a command's sections find no meter.
@@ -25,10 +25,11 @@ class ProgramLink {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   /// Those that have been left since the last call, in order. Throws `Error`.
-  [[nodiscard]] std::vector<Event> take_markers() const;
+  [[nodiscard]] std::vector<Event> take_markers(bool& was_killed) const;
 
  private:
   std::string path_;
+  UniqueFd lock_;
 };
 
 /// One meter's rows, in a file, once the command has asked for them. Its sections are known only when it ends, so `run`

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include <fmt/format.h>
 #include <powermeter/error.hpp>
 
+#include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
 
 namespace powermeter {
@@ -59,13 +61,56 @@ std::string fill_in(std::string_view text, const Parameters& parameters, bool is
   return filled;
 }
 
+/// Such as "1..4,8".
+Words values_in(std::string_view list) {
+  Words values;
+  for (const std::string_view item : split(list, ',')) {
+    const std::size_t dots = std::min(item.find(".."), item.size());
+    const std::optional<std::int64_t> first = parse_integer<std::int64_t>(item.substr(0, dots));
+    const std::optional<std::int64_t> last = parse_integer<std::int64_t>(item.substr(std::min(dots + 2, item.size())));
+    if (!first || !last) {
+      values.emplace_back(item);
+      continue;
+    }
+    if (*first > *last) throw InputError(fmt::format("--param: the range {} must rise", item));
+    for (std::int64_t value = *first; values.size() <= most_jobs; ++value) {
+      values.push_back(std::to_string(value));
+      if (value == *last) break;
+    }
+  }
+  return values;
+}
+
+bool mentions(std::string_view text, const std::string& name) {
+  for (std::size_t at = 0; (at = text.find(name, at)) != std::string_view::npos; ++at) {
+    const std::string_view after = text.substr(at + name.size(), 1);
+    const bool is_whole = after.empty() || name_letters.find(after) == std::string_view::npos;
+    if (is_whole && (text.substr(0, at).ends_with('$') || text.substr(0, at).ends_with("${") ||
+                     (text.substr(0, at).ends_with('{') && after == "}")))
+      return true;
+  }
+  return false;
+}
+
+/// Without those that only other commands use. One that none names, or whose name has capitals, is for the environment
+/// of all.
+Parameters used_by(const PlanArguments& arguments, std::size_t index, Parameters parameters) {
+  std::erase_if(parameters, [&](const auto& parameter) {
+    const auto uses_it = [&](const std::string& text) { return mentions(text, parameter.first); };
+    const Words& commands = arguments.shell_commands;
+    return std::any_of(commands.begin(), commands.end(), uses_it) && !uses_it(commands[index]) &&
+           !uses_it(arguments.prepare) && (arguments.names.empty() || !uses_it(arguments.names[index])) &&
+           to_lower(parameter.first) == parameter.first;
+  });
+  return parameters;
+}
+
 /// Every combination, with the last parameter changing fastest.
 std::vector<Parameters> combine_parameters(const Words& typed, std::size_t commands) {
   std::vector<Parameters> combinations(1);
   for (const std::string& text : typed) {
     const std::string name = text.substr(0, text.find('='));
-    const std::vector<std::string_view> values =
-        split(std::string_view(text).substr(std::min(name.size() + 1, text.size())), ',');
+    const Words values = values_in(std::string_view(text).substr(std::min(name.size() + 1, text.size())));
     if (name.empty() || name.find_first_not_of(name_letters) != std::string::npos ||
         name.find_first_of("0123456789") == 0 || std::count(values.begin(), values.end(), "") > 0) {
       throw InputError(
@@ -78,7 +123,7 @@ std::vector<Parameters> combine_parameters(const Words& typed, std::size_t comma
       throw InputError("--param gives more than the limit of 1,000 commands");
     }
     for (const Parameters& before : std::exchange(combinations, {})) {
-      for (const std::string_view value : values) {
+      for (const std::string& value : values) {
         combinations.push_back(before);
         combinations.back().emplace_back(name, value);
       }
@@ -119,10 +164,13 @@ Plan Plan::of(const PlanArguments& arguments) {
 
   Plan plan;
   std::map<std::string, int> uses;
+  std::set<std::pair<std::size_t, Parameters>> planned;
   const std::vector<Parameters> combinations = combine_parameters(arguments.parameters, commands);
   for (const Parameters& parameters : combinations) {
     for (std::size_t index = 0; index < commands; ++index) {
-      std::string& name = plan.jobs.emplace_back(make_job(arguments, index, parameters)).series.name;
+      const Parameters used = used_by(arguments, index, parameters);
+      if (used.size() < parameters.size() && !planned.emplace(index, used).second) continue;
+      std::string& name = plan.jobs.emplace_back(make_job(arguments, index, used)).series.name;
       if (const int use = ++uses[name]; use > 1) name += fmt::format(" #{}", use);
     }
   }
@@ -131,9 +179,7 @@ Plan Plan::of(const PlanArguments& arguments) {
   for (const auto& parameter : combinations.front()) {
     const std::string& name = parameter.first;
     // A name in capitals is meant for the environment.
-    if (to_lower(name) != name || all_typed.find('{' + name + '}') != std::string::npos ||
-        all_typed.find('$' + name) != std::string::npos)
-      continue;
+    if (to_lower(name) != name || mentions(all_typed, name)) continue;
     plan.warnings.push_back(fmt::format("no command has {{{0}}} in it, so --param only sets the variable ${0}", name));
   }
   return plan;

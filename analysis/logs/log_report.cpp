@@ -5,8 +5,10 @@
 #include <fmt/format.h>
 
 #include "analysis/energy/account.hpp"
+#include "analysis/logs/logged_runs.hpp"
 #include "analysis/logs/read_ahead.hpp"
 #include "analysis/results/event_warnings.hpp"
+#include "analysis/results/method.hpp"
 #include "analysis/results/quality_warnings.hpp"
 
 namespace powermeter {
@@ -27,7 +29,8 @@ class LogPass {
   }
 
  private:
-  /// The whole comes first, then the sections, then the baseline and its blocks.
+  /// The whole comes first, then the sections, the baseline, and an experiment's runs and baselines. Its blocks follow
+  /// each baseline.
   struct Window {
     std::vector<Span> spans;
     std::vector<std::optional<MeterFigures>> meters{};
@@ -45,17 +48,19 @@ class LogPass {
       report_.timeline.sections.push_back({section.name, {}});
       windows_.push_back({std::move(spans)});
     }
-    if (request_.idle) {
-      Time from = Time::min();
-      double period = 0;
-      for (const LogSet::Meter& meter : logs_.meters) {
-        from = std::max(from, meter.source->first_slices().span().from);
-        period = std::max(period, to_seconds(meter.source->usual_interval()));
-      }
-      const Span idle{from, from + *request_.idle};
-      windows_.push_back({{idle}});
-      for (const Span& block : Baseline::blocks_of(idle, period)) windows_.push_back({{block}});
+    Time from = Time::min();
+    for (const LogSet::Meter& meter : logs_.meters) {
+      from = std::max(from, meter.source->first_slices().span().from);
+      period_ = std::max(period_, to_seconds(meter.source->usual_interval()));
     }
+    const auto add = [&](const Span& span, bool is_baseline) {
+      windows_.push_back({{span}});
+      for (const Span& block : is_baseline ? Baseline::blocks_of(span, period_) : std::vector<Span>())
+        windows_.push_back({{block}});
+    };
+    if (request_.idle) add({from, from + *request_.idle}, true);
+    runs_ = find_logged_runs(logs_.markers, logs_.limits);
+    for (const LoggedRun& run : runs_) add(run.span, run.is_baseline());
     for (Window& window : windows_) window.meters.resize(accounts_.size());
   }
 
@@ -102,6 +107,41 @@ class LogPass {
     return figures;
   }
 
+  /// Both take the windows from `id` on.
+  Baseline take_baseline(std::size_t& id, const Span& whole) {
+    const Span span = windows_[id].spans.front();
+    Figures idle = take(id++, whole);
+    std::vector<Figures> blocks(Baseline::blocks_of(span, period_).size());
+    for (Figures& block : blocks) block = take(id++, whole);
+    return Baseline::of(span, std::move(idle), blocks);
+  }
+
+  Results take_experiment(std::size_t& id, const Span& whole) {
+    Results all{report_.results.meters, {}, {}, true, {}, {}, {}, report_.results.method};
+    std::optional<Baseline> idle;
+    for (const LoggedRun& logged : runs_) {
+      if (logged.is_baseline()) {
+        idle = take_baseline(id, whole);
+        continue;
+      }
+      const std::string name = logged.command().empty() ? "the command" : logged.command();
+      Results one{{},
+                  {{name, name, {}, {{logged.span, take(id++, whole), {}, {}, 0, logged.exit_status, logged.doubts}}}},
+                  idle,
+                  true,
+                  {}};
+      for (const Loss& loss : logs_.losses)
+        one.series[0].runs[0].frames_lost += loss.frames_within(logged.span.from, logged.span.to);
+      one.subtract_idle();
+      all.add_runs(std::move(one));
+    }
+    for (Warning& warning : quality_warnings(all, "the run", true)) {
+      // The log as a whole has its own warnings of what was lost.
+      if (warning.code != "too_short" && warning.code != "frames_lost") logs_.warn(std::move(warning));
+    }
+    return all;
+  }
+
   LogReport finish() {
     Timeline& timeline = report_.timeline;
     Results& results = report_.results;
@@ -114,13 +154,12 @@ class LogPass {
       run.sections.push_back({section.name, windows_[id].spans.size(), take(id, whole)});
       section.spans = std::move(windows_[id++].spans);
     }
-    if (request_.idle) {
-      const Span span = windows_[id].spans.front();
-      Figures idle = take(id++, whole);
-      std::vector<Figures> blocks;
-      while (id < windows_.size()) blocks.push_back(take(id++, whole));
-      results.idle = Baseline::of(span, std::move(idle), blocks);
-    }
+    if (request_.idle) results.idle = take_baseline(id, whole);
+    Json meters = Json::array();
+    for (const LogSet::Meter& meter : logs_.meters)
+      meters.push_back(describe_meter_for_method(meter.names.meter, Json::parse(meter.start_event, nullptr, false)));
+    results.method = begin_method(whole.from, std::move(meters));
+    if (!runs_.empty()) report_.experiment = take_experiment(id, whole);
     std::copy_if(logs_.markers.begin(), logs_.markers.end(), std::back_inserter(run.markers), [&](const Event& marker) {
       return marker.edge == Event::Edge::none && marker.time >= logs_.limits.from && marker.time <= logs_.limits.to;
     });
@@ -163,6 +202,8 @@ class LogPass {
   std::vector<EnergyAccount> accounts_;
   Time end_ = Time::min();
   Time means_until_ = Time::min();
+  double period_ = 0;
+  std::vector<LoggedRun> runs_;
   std::vector<Window> windows_;
   LogReport report_;
 };

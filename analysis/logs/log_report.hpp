@@ -11,6 +11,7 @@ namespace powermeter {
 struct LogReport {
   Results results;
   Timeline timeline;
+  std::optional<Results> experiment{};  ///< If they are the logs of one.
 };
 
 /// Reads the logs in one pass, unless it must first find where one ends. Throws `InputError`.

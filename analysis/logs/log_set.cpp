@@ -305,6 +305,7 @@ std::vector<std::size_t> LogSet::find_sums(std::size_t log, LogSource& source, c
 
 void LogSet::add_events(const LogFiles& files, const LoggedEvents& events) {
   Meter& meter = meters.back();
+  meter.start_event = events.start;
   // A daemon's times are those of its rows.
   if (!files.remote) meter.clock = events.clock;
   // A capture tells of its own losses and clipping.

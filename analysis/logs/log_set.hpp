@@ -41,6 +41,7 @@ class LogSet {
     MeterNames names;
     std::uint64_t rows_written = 0;  ///< By its events.
     ClockSteps clock{};
+    std::string start_event{};
   };
 
   /// `request` must outlive it.

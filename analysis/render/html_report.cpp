@@ -5,6 +5,7 @@
 #include "analysis/render/power_plot.hpp"
 #include "analysis/render/svg.hpp"
 #include "analysis/render/tables.hpp"
+#include "analysis/results/method.hpp"
 
 namespace powermeter {
 namespace {
@@ -64,8 +65,11 @@ std::string html_report(const Results& results, const Timeline& timeline) {
             svg::escape(warning.text) + "</p>\n";
   for (const ResultTable& table : result_tables(results, true)) {
     using Kind = ResultTable::Kind;
-    if (table.kind == Kind::lines) html += power_svg("Power over time", results, timeline) + energy_svg(results);
-    if (table.kind == Kind::ranking || table.kind == Kind::findings) {
+    if (table.kind == Kind::lines && !timeline.traces.empty())
+      html += power_svg("Power over time", results, timeline) + energy_svg(results);
+    const bool is_titled =
+        table.kind == Kind::headline ? results.has_runs || is_simulated(results.method) : !table.title.empty();
+    if (is_titled) {
       html += "<h2>" + svg::escape(table.title) + "</h2>\n";
     } else if (table.kind != Kind::headline) {
       html += fmt::format("<h2>{}</h2>\n", table.kind == Kind::lines      ? "Lines"
@@ -75,6 +79,7 @@ std::string html_report(const Results& results, const Timeline& timeline) {
     html += html_table(table);
     for (const std::string& remark : table.remarks) html += "<p class=\"remark\">" + svg::escape(remark) + "</p>\n";
   }
+  html += "<p class=\"remark\">" + svg::escape(describe_method(results.method)) + "</p>\n";
   return html + "<footer>Made by powermeter " POWERMETER_VERSION "</footer>\n</body>\n</html>\n";
 }
 

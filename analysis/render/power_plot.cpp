@@ -9,6 +9,7 @@
 
 #include "analysis/logs/time_spec.hpp"
 #include "analysis/render/svg.hpp"
+#include "analysis/results/method.hpp"
 #include "analysis/results/quality_warnings.hpp"
 #include "drivers/base/amounts.hpp"
 #include "drivers/base/strings.hpp"
@@ -301,7 +302,7 @@ std::string power_svg(std::string_view title, const Results& results, const Time
   PowerPlot plot(timeline, run.markers);
   plot.add_caption(std::isnan(total.joules)
                        ? format_amount(run.figures.seconds) +
-                             " s; no total in J or W on average, since lines may overlap"
+                             " s. Its lines may overlap, so it is not known how many J it used, or W on average"
                        : fmt::format("{} J in {} s, {} W on average{}", format_amount(total.joules),
                                      format_amount(run.figures.seconds), format_amount(total.mean_watts),
                                      total.coverage < 1 ? "; coverage " + describe_coverage(total) : ""));
@@ -313,7 +314,7 @@ std::string power_svg(std::string_view title, const Results& results, const Time
   plot.add_marker_labels();
   if (!sums.empty()) plot.add_panel(sums, 170);
   plot.add_panel(lines, sums.empty() ? 300 : 200);
-  return plot.finish(title);
+  return plot.finish(std::string(title) + (is_simulated(results.method) ? " (simulated)" : ""));
 }
 
 std::string energy_svg(const Results& results) {

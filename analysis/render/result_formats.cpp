@@ -1,6 +1,7 @@
 #include "analysis/render/result_formats.hpp"
 
 #include <cmath>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -51,6 +52,7 @@ class JsonWriter {
     if (!series.command.empty()) json["exit_status"] = run.exit_status;
     add_figures(json, run.figures);
     json["frames_lost"] = run.frames_lost;
+    if (!series.command.empty()) json["doubts"] = run.doubts;
     if (!series.command.empty()) json["clipped"] = run.figures.total.clipped;
     json["sections"] = sections(run.sections);
     Json& markers = json["markers"] = Json::array();
@@ -70,16 +72,15 @@ class JsonWriter {
   static void add_statistics(Json& json, const Summary& summary) {
     for (const Measure measure : measures) {
       if (const std::optional<Estimate>& estimate = summary.estimates[measure]) {
+        Interval interval = estimate->interval();
+        if (measure != in_net_joules && estimate->least >= 0) interval.low = std::max(interval.low, 0.0);
         json["statistics"][measure_keys[measure]] = {{"mean", json_number(estimate->mean)},
                                                      {"deviation", json_number(estimate->deviation)},
-                                                     {"interval", json_interval(estimate->interval())},
+                                                     {"interval", json_interval(interval)},
                                                      {"min", json_number(estimate->least)},
                                                      {"max", json_number(estimate->most)}};
       }
-      if (const std::optional<Ratio>& ratio = summary.ratios[measure]) {
-        json["ratios"][measure_keys[measure]] = {{"ratio", json_number(ratio->value)},
-                                                 {"interval", json_interval(ratio->interval)}};
-      }
+      if (summary.ratios[measure].value) json["ratios"][measure_keys[measure]] = ratio_json(summary.ratios[measure]);
     }
     json["drift"] = json_number(summary.drift.value_or(std::nan("")));
   }
@@ -101,19 +102,40 @@ std::string csv_figures(const Figures& figures, const std::string& faults) {
   return cells + "," + format_figure(total.estimated) + "\n";
 }
 
-}  // namespace
-
-std::string results_json(const Results& results) {
+Json series_json(const Results& results, bool always_lists_commands) {
   const JsonWriter writer(results);
   const std::vector<Summary> summaries = summarise(results);
-  Json json = writer.series(results.series.front(), summaries.front());
-  for (std::size_t index = 0; index < summaries.size() && summaries.size() > 1; ++index) {
+  Json json{{"format_version", result_format_version}};
+  json.update(writer.series(results.series.front(), summaries.front()));
+  for (std::size_t index = 0; index < summaries.size() && (summaries.size() > 1 || always_lists_commands); ++index)
     json["commands"].push_back(writer.series(results.series[index], summaries[index]));
-  }
   if (results.idle) {
     json["idle_seconds"] = json_number(results.idle->figures.seconds);
     json["idle_watts_error"] = json_number(std::sqrt(results.idle->of_watts.value));
+    json["idle_blocks"] = std::llround(results.idle->of_watts.degrees_of_freedom + 1);
   }
+  return json;
+}
+
+}  // namespace
+
+Json ratio_json(const Ratio& ratio) {
+  Json json{{"ratio", json_number(ratio.value.value_or(std::nan("")))}, {"interval", json_interval(ratio.interval)}};
+  if (!ratio.withheld.empty()) json["withheld"] = ratio.withheld;
+  return json;
+}
+
+std::string results_json(const Results& results, int indent, const Results* experiment) {
+  Json json = series_json(results, false);
+  if (experiment != nullptr) {
+    const Json runs = series_json(*experiment, true);
+    for (const char* const key :
+         {"commands", "runs", "statistics", "idle_seconds", "idle_watts_error", "idle_blocks"}) {
+      if (runs.contains(key) && !json.contains(key)) json[key] = runs[key];
+    }
+  }
+  if (results.planned_runs > 0) json["planned_runs"] = results.planned_runs;
+  json["method"] = results.method;
   for (const DaemonClock& daemon : results.daemons) {
     json["daemons"].push_back({{"port", daemon.port},
                                {"clock_offset_seconds", to_seconds(daemon.link.offset)},
@@ -121,18 +143,25 @@ std::string results_json(const Results& results) {
   }
   if (results.verdict) add_verdict(json, *results.verdict);
   add_warnings(json, results.warnings);
-  return json_text(json);
+  return json_text(json, indent);
 }
 
 std::string results_csv(const Results& results) {
   std::string text = "name";
-  for (const auto& parameter : results.series.front().parameters) text += "," + csv_cell("param_" + parameter.first);
+  std::vector<std::string> parameters;
+  for (const Series& series : results.series) {
+    for (const auto& parameter : series.parameters) {
+      if (std::count(parameters.begin(), parameters.end(), parameter.first) == 0) parameters.push_back(parameter.first);
+    }
+  }
+  for (const std::string& parameter : parameters) text += "," + csv_cell("param_" + parameter);
   text += ",run,exit_status,section,seconds,joules,net_joules,mean_watts,peak_watts,coverage,frames_lost,clipped";
   for (const std::string& name : full_line_names(results.meters)) text += "," + csv_cell(name + "_J");
   text += ",estimated\n";
   for (const Series& series : results.series) {
     std::string start = csv_cell(series.name);
-    for (const auto& parameter : series.parameters) start += "," + csv_cell(parameter.second);
+    std::map<std::string, std::string> values(series.parameters.begin(), series.parameters.end());
+    for (const std::string& parameter : parameters) start += "," + csv_cell(values[parameter]);
     for (std::size_t number = 1; const Measurement& run : series.runs) {
       const std::string cells =
           fmt::format("{},{},{},", start, number++, series.command.empty() ? "" : std::to_string(run.exit_status));

@@ -8,7 +8,10 @@
 
 namespace powermeter {
 
-std::string results_json(const Results& results);
+/// With `experiment`, which a log tells of, its runs are added.
+std::string results_json(const Results& results, int indent = 2, const Results* experiment = nullptr);
+
+Json ratio_json(const Ratio& ratio);
 std::string results_csv(const Results& results);
 
 }  // namespace powermeter

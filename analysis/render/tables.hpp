@@ -26,6 +26,7 @@ std::vector<ResultTable> result_tables(const Results& results, bool with_percent
 /// The notes among `warnings` follow them.
 std::string tables_text(std::vector<ResultTable> tables, std::span<const Warning> warnings = {});
 std::string results_text(const Results& results, bool with_percentiles);
+std::string results_latex(const Results& results);
 std::string results_markdown(const Results& results, bool with_percentiles);
 
 }  // namespace powermeter

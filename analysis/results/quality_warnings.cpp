@@ -139,6 +139,24 @@ class QualityWarnings {
     add("frames_lost", fmt::format("{} lost about {}", subject, count_of(frames, "frame")), true);
   }
 
+  void check_doubts(const Series& series, const std::string& subject) {
+    for (const auto& [code, what] :
+         {std::pair{"left_running",
+                    "left work running in the background, whose joules it lacks; make the command wait for it"},
+          {"beside_other_work", "ran beside what an earlier command had left running, and is billed for that"},
+          {"run_was_stopped", "was measured while `run` was stopped, so its end and its joules are not known"}}) {
+      std::vector<std::size_t> numbers;
+      for (std::size_t at = 0; at < series.runs.size(); ++at) {
+        if (series.runs[at].doubts.contains(code)) numbers.push_back(at + 1);
+      }
+      if (numbers.empty()) continue;
+      const std::string which = series.runs.size() == 1
+                                    ? ""
+                                    : fmt::format(" (run {})", printable(fmt::format("{}", fmt::join(numbers, ", "))));
+      add(code, fmt::format("{}{} {}", subject, which, what), true);
+    }
+  }
+
   void check_series(const Series& series, const Summary& summary, const std::string& subject) {
     std::uint64_t lost = 0;
     std::size_t failed = 0;
@@ -147,6 +165,8 @@ class QualityWarnings {
       failed += run.exit_status != 0 ? 1 : 0;
     }
     check_losses(lost, subject);
+    check_doubts(series, subject);
+
     if (failed > 0) {
       add("command_failed",
           series.runs.size() == 1
@@ -236,7 +256,7 @@ std::vector<Warning> coverage_warnings(const Figures& figures, std::span<const M
 
 std::vector<Warning> quality_warnings(const Results& results, std::string_view subject, bool has_cut_edges) {
   QualityWarnings quality(results.meters);
-  if (results.idle) {
+  if (results.idle && !results.idle->figures.meters.empty()) {
     quality.check({&results.idle->figures}, "the idle baseline", true);
     quality.check_losses(results.idle->frames_lost, "the idle baseline");
   }
@@ -250,6 +270,31 @@ std::vector<Warning> quality_warnings(const Results& results, std::string_view s
     quality.check_series(series, summaries[index], name);
   }
   return quality.take();
+}
+
+void renew_quality_warnings(Results& results) {
+  // Those of a report are about its log, and release 0.1 gave no codes.
+  const auto lacks_code = [](const Warning& warning) { return warning.code == "saved"; };
+  if (results.series.front().command.empty()) return;
+  std::vector<Warning> fresh = quality_warnings(results, "the run", true);
+  std::erase_if(results.warnings, [&](const Warning& old) {
+    const auto is_of_its_kind = [&](const Warning& any) {
+      return any.code == old.code || (lacks_code(old) && any.text == old.text);
+    };
+    // Only the sitting that measured a baseline, or met a lone value, can tell of it.
+    const bool is_lasting = old.code == "lone_value" || old.text.find("the idle baseline") != std::string::npos;
+    return !is_lasting &&
+           (old.code == "outlier" || old.code == "drift" || std::any_of(fresh.begin(), fresh.end(), is_of_its_kind));
+  });
+  for (Warning& warning : fresh) add_if_new(results.warnings, std::move(warning));
+}
+
+bool fails_strict_by_code(std::string_view code) {
+  constexpr std::array<std::string_view, 15> codes{
+      "estimated",    "short_coverage",    "hole",           "no_values",    "frames_lost", "line_errors",
+      "clipped",      "impossible_value",  "too_short",      "rows_missing", "log_removed", "total_withheld",
+      "left_running", "beside_other_work", "run_was_stopped"};
+  return std::count(codes.begin(), codes.end(), code) > 0;
 }
 
 std::string format_share(double share) {

@@ -12,6 +12,13 @@ namespace powermeter {
 /// run". `has_cut_edges` says that its ends do not fall on samples.
 std::vector<Warning> quality_warnings(const Results& results, std::string_view subject, bool has_cut_edges);
 
+/// For an experiment that has gained runs, or was read from a file: those take the place of its old ones of their
+/// kinds.
+void renew_quality_warnings(Results& results);
+
+/// For a warning that was saved.
+bool fails_strict_by_code(std::string_view code);
+
 /// Of those, the ones about time that was not measured.
 std::vector<Warning> coverage_warnings(const Figures& figures, std::span<const MeterNames> meters,
                                        const std::string& subject);

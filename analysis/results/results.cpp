@@ -30,6 +30,7 @@ Summary summarise_series(const Series& series, const std::optional<Baseline>& id
   std::vector<const Figures*> runs;
   for (const Measurement& run : series.runs) {
     runs.push_back(&run.figures);
+    summary.has_doubts = summary.has_doubts || !run.doubts.empty();
     summary.energy_delay += run.figures.energy_delay() / static_cast<double>(series.runs.size());
   }
   summary.mean = mean_of(runs);
@@ -90,22 +91,77 @@ double amount_of(const Figures& figures, Measure measure) {
                                 : figures.total.net_joules;
 }
 
+const Series* Results::find(const std::string& name) const {
+  const auto found = std::find_if(series.begin(), series.end(), [&](const Series& one) { return one.name == name; });
+  return found == series.end() ? nullptr : &*found;
+}
+
+Time Results::end() const {
+  Time last = Time::min();
+  for (const Series& one : series) last = std::max(last, one.runs.back().span.to);
+  return last;
+}
+
+void Results::add_runs(Results later) {
+  for (Series& one : later.series) {
+    const Series* const known = find(one.name);
+    if (known == nullptr) {
+      series.push_back(std::move(one));
+      continue;
+    }
+    std::vector<Measurement>& runs = series[static_cast<std::size_t>(known - series.data())].runs;
+    std::move(one.runs.begin(), one.runs.end(), std::back_inserter(runs));
+  }
+  // The interval of net joules allows for the worst of the baselines.
+  if (later.idle && (!idle || later.idle->of_watts.value > idle->of_watts.value)) idle = std::move(later.idle);
+  for (Warning& warning : later.warnings) add_if_new(warnings, std::move(warning));
+  has_runs = has_runs || later.has_runs;
+  add_method(later.method);
+}
+
+void Results::add_method(const Json& other) {
+  if (!other.is_object() || other == method) return;
+  if (!method.is_object()) {
+    method = other;
+    return;
+  }
+  if (!method["others"].is_array()) method["others"] = Json::array();
+  if (method["others"].empty() || method["others"].back() != other) method["others"].push_back(other);
+  if (other.contains("simulated") && other["simulated"] == true) method["simulated"] = true;
+}
+
+Ratios ratios_of(const Summary& ours, const Summary& theirs) {
+  Ratios ratios;
+  for (const Measure measure : measures) {
+    Ratio& ratio = ratios[measure];
+    const double value = amount_of(ours.mean, measure) / amount_of(theirs.mean, measure);
+    const bool has_estimates = ours.estimates[measure] && theirs.estimates[measure];
+    const std::optional<Interval> interval =
+        has_estimates ? ratio_interval(ours.estimates[measure].value(), theirs.estimates[measure].value())
+                      : std::nullopt;
+    if (!std::isfinite(value)) {
+      ratio.withheld = "there is no total above zero";
+    } else if (ours.has_doubts || theirs.has_doubts) {
+      ratio.withheld = "some runs may have been billed for other work or time";
+    } else if (measure != in_seconds && !(ours.mean.has_no_holes() && theirs.mean.has_no_holes())) {
+      // Time that was not covered would pass for a saving.
+      ratio.withheld = ours.mean.has_no_holes() ? "the other's coverage is short" : "its coverage is short";
+    } else if (has_estimates && (!interval || (measure != in_net_joules && interval->low <= 0))) {
+      ratio = {measure == in_net_joules ? std::nullopt : std::optional(value),
+               {},
+               "the runs scatter too widely for an interval; it takes more --runs"};
+    } else {
+      ratio = {value, interval};
+    }
+  }
+  return ratios;
+}
+
 std::vector<Summary> summarise(const Results& results) {
   std::vector<Summary> summaries;
   for (const Series& series : results.series) {
-    Summary& summary = summaries.emplace_back(summarise_series(series, results.idle));
-    const Summary& first = summaries.front();
-    for (const Measure measure : measures) {
-      const double ratio = amount_of(summary.mean, measure) / amount_of(first.mean, measure);
-      if (&summary == &first || !std::isfinite(ratio)) continue;
-      const std::optional<Estimate>& ours = summary.estimates[measure];
-      const std::optional<Estimate>& theirs = first.estimates[measure];
-      const std::optional<Interval> interval = ours && theirs ? ratio_interval(*ours, *theirs) : std::nullopt;
-      // Time that was not covered would pass for a saving.
-      const bool is_covered = summary.mean.has_no_holes() && first.mean.has_no_holes();
-      const bool is_over_noise = measure == in_net_joules && ours && theirs && !interval;
-      if ((measure == in_seconds || is_covered) && !is_over_noise) summary.ratios[measure] = {ratio, interval};
-    }
+    summaries.push_back(summarise_series(series, results.idle));
+    if (summaries.size() > 1) summaries.back().ratios = ratios_of(summaries.back(), summaries.front());
   }
   return summaries;
 }

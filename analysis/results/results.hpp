@@ -2,11 +2,12 @@
 
 #include <array>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "analysis/check/findings.hpp"
-#include "analysis/energy/figures.hpp"
+#include "analysis/energy/figures_json.hpp"
 #include "analysis/energy/warning.hpp"
 #include "analysis/results/statistics.hpp"
 #include "drivers/stream/source.hpp"
@@ -14,6 +15,8 @@
 // All that `run` and `report` find. A report is one series of one run, with no command.
 
 namespace powermeter {
+
+inline constexpr int result_format_version = 1;
 
 struct SectionFigures {
   std::string name;
@@ -28,6 +31,7 @@ struct Measurement {
   std::vector<Event> markers{};  ///< Those that are no edge of a section.
   std::uint64_t frames_lost = 0;
   int exit_status = 0;
+  std::set<std::string> doubts{};  ///< Why its joules may not be those of its command. Each is a warning's code.
 };
 
 /// The runs of one command, with one value for each parameter.
@@ -63,8 +67,20 @@ struct Results {
   std::vector<DaemonClock> daemons{};
   std::optional<check::Verdict> verdict{};
 
+  Json method{};                   ///< Null in those of release 0.1.
+  std::uint64_t planned_runs = 0;  ///< For each command.
+
   /// Gives every run and section its net joules.
   void subtract_idle();
+
+  /// Null if there is none of this name.
+  [[nodiscard]] const Series* find(const std::string& name) const;
+  /// Of the last run.
+  [[nodiscard]] Time end() const;
+
+  /// Takes in later runs of the same meters. They keep the net joules of their own baseline.
+  void add_runs(Results later);
+  void add_method(const Json& other);
 };
 
 enum Measure : std::size_t { in_seconds, in_joules, in_net_joules };
@@ -73,9 +89,12 @@ inline constexpr std::array measures{in_seconds, in_joules, in_net_joules};
 double amount_of(const Figures& figures, Measure measure);
 
 struct Ratio {
-  double value = 0;
-  std::optional<Interval> interval;
+  std::optional<double> value{};
+  std::optional<Interval> interval{};  ///< From two runs on each side.
+  std::string withheld{};              ///< Why either is missing all the same.
 };
+
+using Ratios = std::array<Ratio, 3>;  ///< For each `Measure`.
 
 /// What the runs of a series add up to.
 struct Summary {
@@ -83,10 +102,13 @@ struct Summary {
   double energy_delay = 0;
   std::vector<SectionFigures> sections;              ///< Means over the runs that have them.
   std::array<std::optional<Estimate>, 3> estimates;  ///< For each `Measure`, from two runs on.
-  std::array<std::optional<Ratio>, 3> ratios;        ///< To the first series.
+  Ratios ratios;                                     ///< To the first series.
   std::vector<std::size_t> outliers;                 ///< Indexes of runs, by their joules.
   std::optional<double> drift;
+  bool has_doubts = false;
 };
+
+Ratios ratios_of(const Summary& ours, const Summary& theirs);
 
 /// One for each series.
 std::vector<Summary> summarise(const Results& results);

@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <pthread.h>
 
 #include <cmath>
@@ -8,6 +7,7 @@
 #include <powermeter/sections.h>
 
 #include "bindings/host_state_guard.hpp"
+#include "bindings/sections/last_report.hpp"
 #include "bindings/sections/report.hpp"
 #include "bindings/sections/session.hpp"
 
@@ -45,7 +45,14 @@ void report_at_exit(int status, void* /*nothing*/) {
   Session* const session = current_session;
   // After a failure, the other ranks may be waiting for this one.
   if (session != nullptr && !session->has_finished())
-    with_host_state_guarded([&] { write_text(session->finish(status == 0), POWERMETER_BASIC); });
+    with_host_state_guarded([&] { write_text(session->finish(status == 0 ? forever : Nanos(0)), POWERMETER_BASIC); });
+}
+
+void report_at_termination() {
+  Session* const session = current_session;
+  if (session == nullptr || session->has_finished()) return;
+  // The other ranks have had the signal too.
+  with_host_state_guarded([&] { write_text(session->finish(std::chrono::seconds(5)), POWERMETER_BASIC); });
 }
 
 void begin_session(const char* meter) {
@@ -61,14 +68,14 @@ void begin_session(const char* meter) {
   });
   ::on_exit(report_at_exit, nullptr);
   current_session = session.release();
+  report_before_termination(report_at_termination);
 }
 
 void write_json(const JobCosts* costs, const std::string& path) {
   if (costs == nullptr) return;
   const std::string json = report_json(*costs);
   static_cast<void>(std::fflush(stdout));
-  const UniqueFd file = path == "-" ? UniqueFd() : open_output(path, O_TRUNC);
-  if (!write_all(file ? file.get() : STDOUT_FILENO, json)) throw_errno("cannot write " + path);
+  write_whole(path, json);
 }
 
 }  // namespace
@@ -101,15 +108,14 @@ void powermeter_work(double flops, double bytes) {
 
 int powermeter_report(int level) {
   Session* const session = current_session;
-  return session == nullptr || with_host_state_guarded([&] { write_text(session->finish(true), level); }) ? 0 : -1;
+  return session == nullptr || with_host_state_guarded([&] { write_text(session->finish(), level); }) ? 0 : -1;
 }
 
 int powermeter_report_json(const char* path) {
   Session* const session = current_session;
   if (session == nullptr) return 0;
   const JobCosts* costs = nullptr;
-  if (with_host_state_guarded([&] { write_json(costs = session->finish(true), path != nullptr ? path : "-"); }))
-    return 0;
+  if (with_host_state_guarded([&] { write_json(costs = session->finish(), path != nullptr ? path : "-"); })) return 0;
   // The job cannot be run again for a mistake in a path.
   with_host_state_guarded([&] { write_text(costs, POWERMETER_BY_PROCESS); });
   return -1;

@@ -1,5 +1,6 @@
 #include "bindings/sections/call_recorder.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -10,6 +11,7 @@
 #include "bindings/host_state_guard.hpp"
 #include "drivers/base/temporary.hpp"
 #include "drivers/base/text.hpp"
+#include "drivers/recording/event_format.hpp"
 
 namespace powermeter::sections {
 namespace {
@@ -65,7 +67,7 @@ const char* ThreadLog::start(std::string_view name) {
   }
   const auto [lasting_name, entry] = entry_for(name);
   open_.push_back({entry, entry->depth++ == 0});
-  put({entry->section, true, boot_time()});
+  put(*entry, true, boot_time());
   return lasting_name;
 }
 
@@ -87,7 +89,7 @@ void ThreadLog::close(std::size_t place, Nanos time) {
   Entry& entry = *open_[place].entry;
   --entry.depth;
   open_.erase(open_.begin() + static_cast<std::ptrdiff_t>(place));
-  put({entry.section, false, time});
+  put(entry, false, time);
 }
 
 void ThreadLog::add_work(const Work& work) {
@@ -111,7 +113,9 @@ void ThreadLog::retire() {
   recorder_.take_back(*this);
 }
 
-void ThreadLog::put(const Edge& edge) {
+void ThreadLog::put(Entry& entry, bool is_start, Nanos time) {
+  const Edge edge{entry.section, is_start, time};
+  if (entry.is_noted) entry.is_noted = recorder_.notes_edges() && recorder_.note(edge);
   const std::size_t full = buffer_.size() - Edge::most_bytes;
   std::size_t size = size_.load(std::memory_order_relaxed);
   if (size > full) return;
@@ -194,6 +198,26 @@ void CallRecorder::count_mistake(std::string_view what, std::uint32_t section) {
   const std::string name = names_[section];
   lock.unlock();
   count_mistake(what, name);
+}
+
+bool CallRecorder::note(const Edge& edge) {
+  constexpr std::size_t most_of_a_section = 2000;
+  constexpr std::size_t most_of_all = 40000;
+  const HostStateGuard guard(under_a_lock);
+  const std::lock_guard lock(mutex_);
+  const bool has_room = ++noted_edges_[edge.section] <= most_of_a_section && ++all_noted_edges_ <= most_of_all;
+  // Opened each time, since the program may close any descriptor.
+  const UniqueFd file(::open(noted_path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600));
+  const Event::Edge kind = !has_room ? Event::Edge::none : edge.is_start ? Event::Edge::begin : Event::Edge::end;
+  return write_all(file.get(), format_event({.type = Event::Type::marker,
+                                             .time = to_time(edge.time),
+                                             .message = names_[edge.section],
+                                             .edge = kind})) &&
+         has_room;
+}
+
+void CallRecorder::forget_noted_edges() const {
+  ::unlink(noted_path_.c_str());
 }
 
 bool CallRecorder::has_lost_file() const {

@@ -46,6 +46,7 @@ class ThreadLog {
   struct Entry {
     std::uint32_t section = 0;
     std::size_t depth = 0;
+    bool is_noted = true;
     WorkSoFar inclusive{};
     WorkSoFar exclusive{};
   };
@@ -58,7 +59,7 @@ class ThreadLog {
   /// With the lasting copy of its name.
   std::pair<const char*, Entry*> entry_for(std::string_view name);
   void close(std::size_t place, Nanos time);
-  void put(const Edge& edge);
+  void put(Entry& entry, bool is_start, Nanos time);
 
   CallRecorder& recorder_;
   std::deque<std::string> spellings_;
@@ -97,6 +98,13 @@ class CallRecorder {
   void count_mistake(std::string_view what, std::string_view name);
   void count_mistake(std::string_view what, std::uint32_t section);
 
+  /// For `run`: the first edges of each section go to this file at once, so that even SIGKILL leaves them.
+  void note_edges_in(std::string path) { noted_path_ = std::move(path); }
+  [[nodiscard]] bool notes_edges() const { return !noted_path_.empty(); }
+  /// Returns false if the section has had its share.
+  bool note(const Edge& edge);
+  void forget_noted_edges() const;
+
   /// Ends the recording, and fills in all that it knows. Throws `Error`.
   void finish(Trace& trace);
 
@@ -120,6 +128,9 @@ class CallRecorder {
   std::uint64_t file_bytes_ = 0;
   std::optional<Nanos> cut_at_;
   std::string cut_reason_;
+  std::string noted_path_;
+  std::map<std::uint32_t, std::size_t> noted_edges_;
+  std::size_t all_noted_edges_ = 0;
 };
 
 }  // namespace powermeter::sections

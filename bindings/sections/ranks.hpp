@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,8 @@ class Ranks {
   /// Why the ranks will not be able to meet, if that is plain.
   [[nodiscard]] std::string obstacle() const;
 
-  /// Throws `Error`.
+  /// Both throw `Error`.
+  void announce() const;
   void hand_in(const Trace& trace) const;
   /// Adds those of the other ranks, waiting until none has come for `timeout`. Returns what is wrong, in words.
   std::vector<std::string> collect(std::vector<Trace>& traces, Nanos timeout) const;
@@ -29,7 +31,11 @@ class Ranks {
   void clear_away(const std::vector<Trace>& traces) const;
 
  private:
+  static constexpr int unknown_size = -1;
+
   [[nodiscard]] bool is_folder_ours() const;
+  void put_in_folder(std::string_view suffix, const std::function<void(const std::string&)>& write) const;
+  [[nodiscard]] int count_ranks() const;
 
   int rank_ = 0;
   int size_ = 1;

@@ -67,11 +67,16 @@ std::unique_ptr<Session> Session::open(const std::string& daemon) {
         "user's");
   }
   if (const std::string obstacle = ranks.obstacle(); !obstacle.empty() && ranks.rank() == 0) tell_user(obstacle);
+  if (ranks.obstacle().empty()) ranks.announce();
   return std::make_unique<Session>(std::move(meter), std::move(ranks));
 }
 
 Session::Session(MeterChoice meter, Ranks ranks)
-    : ranks_(std::move(ranks)), head_(begin_trace(std::move(meter))), recorder_(temporary_folder()) {}
+    : ranks_(std::move(ranks)), head_(begin_trace(std::move(meter))), recorder_(temporary_folder()) {
+  if (!head_.meter.run_folder.empty())
+    recorder_.note_edges_in(fmt::format("{}/{}-{}{}", head_.meter.run_folder, ::getpid(), boot_time().count(),
+                                        run_folder::early_markers_suffix));
+}
 
 Trace Session::begin_trace(MeterChoice meter) const {
   Trace trace{.rank = ranks_.rank(), .host = short_host_name(), .meter = std::move(meter)};
@@ -91,7 +96,7 @@ Trace Session::begin_trace(MeterChoice meter) const {
   return trace;
 }
 
-const JobCosts* Session::finish(bool waits_for_ranks) {
+const JobCosts* Session::finish(Nanos longest_wait) {
   const std::lock_guard lock(mutex_);
   if (has_finished_.exchange(true)) return costs_ ? &*costs_ : nullptr;
   std::vector<Trace> traces{head_};
@@ -107,13 +112,15 @@ const JobCosts* Session::finish(bool waits_for_ranks) {
   if (const std::string doubt = own.clock.doubt(); !doubt.empty()) own.warnings.push_back(doubt);
   if (ranks_.rank() != 0) {
     ranks_.hand_in(own);
+    recorder_.forget_noted_edges();
     return nullptr;
   }
   const std::vector<std::string> warnings =
-      ranks_.collect(traces, waits_for_ranks && ranks_.obstacle().empty() ? timeout_for_ranks() : Nanos(0));
+      ranks_.collect(traces, ranks_.obstacle().empty() ? std::min(timeout_for_ranks(), longest_wait) : Nanos(0));
   std::sort(traces.begin() + 1, traces.end(), [](const Trace& a, const Trace& b) { return a.rank < b.rank; });
   const JobCosts& costs = costs_.emplace(settle_job(traces, warnings));
   ranks_.clear_away(traces);
+  recorder_.forget_noted_edges();
   return &costs;
 }
 

@@ -22,8 +22,9 @@ class Session {
 
   [[nodiscard]] CallRecorder& recorder() { return recorder_; }
 
-  /// The first call ends the measurement. Null in all ranks but 0. Throws `Error`, once.
-  const JobCosts* finish(bool waits_for_ranks);
+  /// The first call ends the measurement. Null in all ranks but 0. That waits for each further rank up to
+  /// `longest_wait`, or as the user says. Throws `Error`, once.
+  const JobCosts* finish(Nanos longest_wait = forever);
   [[nodiscard]] bool has_finished() const { return has_finished_; }
 
   /// Throws `Error`.

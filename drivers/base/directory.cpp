@@ -24,6 +24,10 @@ std::string first_line_of(const std::filesystem::path& file) {
   return line;
 }
 
+std::filesystem::path system_root() {
+  return environment_variable("POWERMETER_SYSTEM_ROOT", "/");
+}
+
 std::string boot_id() {
   return first_line_of("/proc/sys/kernel/random/boot_id");
 }

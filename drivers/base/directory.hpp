@@ -16,6 +16,9 @@ std::string first_line_of(const std::filesystem::path& file);
 /// It changes each time the machine starts.
 std::string boot_id();
 
+/// "/", unless tests point at a made-up /sys.
+std::filesystem::path system_root();
+
 /// `otherwise` if it is empty or not set.
 std::string environment_variable(const char* name, const char* otherwise = "");
 

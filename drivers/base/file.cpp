@@ -104,6 +104,23 @@ std::string read_at(int fd, std::uint64_t offset, std::size_t size, std::string_
   return content;
 }
 
+bool is_plain_file_path(const std::string& path) {
+  struct stat status {};
+  const bool is_stream =
+      path == "-" || path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/");
+  return !path.empty() && !is_stream && (::stat(path.c_str(), &status) != 0 || S_ISREG(status.st_mode));
+}
+
+void write_whole(const std::string& path, std::string_view content) {
+  const bool can_add_files = ::access((std::filesystem::path(path).parent_path() / ".").c_str(), W_OK) == 0;
+  if (is_plain_file_path(path) && can_add_files) return replace_file(path, content, false);
+  // Opening these anew would empty a file that they are redirected to.
+  const int stream = path == "-" || path == "/dev/stdout" ? STDOUT_FILENO : path == "/dev/stderr" ? STDERR_FILENO : -1;
+  const UniqueFd file = stream >= 0 ? UniqueFd() : open_output(path, O_TRUNC);
+  if (!write_all(file ? file.get() : stream, content))
+    throw_errno("cannot write " + (path == "-" ? "standard output" : path));
+}
+
 void replace_file(const std::string& path, std::string_view content, bool keep_previous) {
   std::error_code error;
   const std::filesystem::path target = std::filesystem::weakly_canonical(std::filesystem::absolute(path), error);
@@ -114,6 +131,7 @@ void replace_file(const std::string& path, std::string_view content, bool keep_p
 
   const auto put = [&](const std::string& destination, std::string_view text) {
     const std::string temporary = fmt::format("{}.new{}", destination, ::getpid());
+    ::unlink(temporary.c_str());  // A process with this number may have been killed here.
     const UniqueFd file(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     if (exists && file) {
       [[maybe_unused]] const int only_root_may = ::fchown(file.get(), old.st_uid, old.st_gid);

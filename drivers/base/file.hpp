@@ -82,4 +82,10 @@ std::string read_at(int fd, std::uint64_t offset, std::size_t size, std::string_
 /// stays as PATH.previous. A link is followed, and missing directories are made. Throws `Error`.
 void replace_file(const std::string& path, std::string_view content, bool keep_previous);
 
+/// It names a regular file or none, and not a stream that may be redirected to one, such as "-" or /dev/stdout.
+bool is_plain_file_path(const std::string& path);
+
+/// A plain file is replaced in one step, and anything else is written to. Throws `Error`.
+void write_whole(const std::string& path, std::string_view content);
+
 }  // namespace powermeter

@@ -44,6 +44,7 @@ Json describe(const Setup& setup, const std::vector<int>& numbers, const std::ve
   for (const std::uint8_t byte : as_bytes(setup.request.report)) report += fmt::format("{:02x}", byte);
   if (!report.empty()) json["report"] = report;
   if (setup.max_watts) json["max_watts"] = *setup.max_watts;
+  if (setup.is_simulated) json["simulated"] = true;
   return json;
 }
 
@@ -124,6 +125,7 @@ CaptureHeader read_header(const Json& json) {
   header.quantities = json.value("quantities", "W");
   header.report = from_hexadecimal(json.value("report", ""));
   if (json.contains("max_watts")) header.max_watts = json["max_watts"].get<double>();
+  header.is_simulated = json.value("simulated", false);
   if (json.contains("count"))
     header.limits.frames = whole_number(json["count"], std::numeric_limits<std::uint64_t>::max());
   if (json.contains("duration_us")) {

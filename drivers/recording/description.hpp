@@ -22,6 +22,7 @@ struct CaptureHeader {
   std::string quantities;
   std::string report;
   std::optional<double> max_watts;
+  bool is_simulated = false;
 };
 
 /// One line, without its end.

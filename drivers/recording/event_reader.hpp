@@ -56,6 +56,7 @@ struct LoggedEvents {
   std::uint64_t rows = 0;  ///< At least this many were written.
   std::uint64_t clipped = 0;
   std::map<std::string, int> number_of_line;
+  std::string start;               ///< The first, as it stands.
   std::set<std::string> warnings;  ///< About the sensors.
 };
 

@@ -7,6 +7,9 @@
 //   wanted       made by the command, to ask for watts
 //   N.L.P.rows   of meter N, which has L lines and a period of P microseconds: a log with no header
 //   *.markers    from the command: the edges of its sections, as events
+//   *.early      the same as they happen, in case it is killed. A marker with no edge says that its section has too
+//   many lock         held by `run`
+
 //
 // Times count from the boot.
 
@@ -24,6 +27,7 @@ inline constexpr std::string_view clock_name = "/clock";
 inline constexpr std::string_view wanted_name = "/wanted";
 inline constexpr std::string_view rows_suffix = ".rows";
 inline constexpr std::string_view markers_suffix = ".markers";
+inline constexpr std::string_view early_markers_suffix = ".early";
 
 /// Equal for processes that have the same time since boot. Another machine may well see the folder.
 inline std::string clock_identity() {

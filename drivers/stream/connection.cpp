@@ -76,7 +76,7 @@ std::unique_ptr<Connection> Connector::connect(const Flag& stop) {
     throw Error(fmt::format("{} is now another meter ({}); waiting for {}", port_, identity, *identity_));
   }
   connection->start();
-  identity_ = identity;
+  if (!identity_) identity_ = identity;
   return connection;
 }
 

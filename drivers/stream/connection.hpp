@@ -48,6 +48,8 @@ class Connector {
   /// port may. Throws the rest.
   void keep_trying(const std::function<void()>& attempt, bool is_reconnection, bool waits, const Flag& stop) const;
 
+  [[nodiscard]] std::string identity() const { return identity_.value_or(""); }
+
  private:
   std::unique_ptr<Connection> open(const Flag& stop);
   std::unique_ptr<Port> open_first();

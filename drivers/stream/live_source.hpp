@@ -35,6 +35,7 @@ class LiveSource final : public Source {
   void stop() override { stop_.raise(); }
   bool mark() override;
   [[nodiscard]] Totals totals() const override;
+  [[nodiscard]] std::string identity() const override { return connector_.identity(); }
   [[nodiscard]] Time began() const override { return to_time(attempted_); }
   [[nodiscard]] Time now() const override { return to_time(clock_.now()); }
 

@@ -27,6 +27,7 @@ struct Setup {
   std::vector<Line> lines;  ///< The columns: each quantity of each line that is read.
   Limits limits;
   std::optional<double> max_watts;
+  bool is_simulated = false;
   std::vector<std::string> warnings;  ///< Reasons to doubt what those lines read.
 
   [[nodiscard]] bool has_values() const {

@@ -24,6 +24,8 @@ class Source {
   virtual void stop() = 0;
   virtual bool mark() { return false; }
   [[nodiscard]] virtual Totals totals() const = 0;
+  /// What a live meter called itself when it started, with any serial number.
+  [[nodiscard]] virtual std::string identity() const { return {}; }
 
   /// When the stream began, once `start` has succeeded.
   [[nodiscard]] virtual Time began() const = 0;

@@ -16,10 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path system_root() {
-  return environment_variable("POWERMETER_SYSTEM_ROOT", "/");
-}
-
 /// Such as "166:0", or empty.
 std::string device_number(const std::string& path) {
   struct stat status {};

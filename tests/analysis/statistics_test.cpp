@@ -79,8 +79,8 @@ TEST_CASE("statistics: 95% intervals hold the truth in 90 to 99% of 200 experime
     };
     count("joules", summaries[0].estimates[in_joules].value().interval(), 800);
     count("net joules", summaries[0].estimates[in_net_joules].value().interval(), 300);
-    count("ratio", summaries[1].ratios[in_joules].value().interval.value(), 650.0 / 800);
-    count("net ratio", summaries[1].ratios[in_net_joules].value().interval.value(), 0.5);
+    count("ratio", summaries[1].ratios[in_joules].interval.value(), 650.0 / 800);
+    count("net ratio", summaries[1].ratios[in_net_joules].interval.value(), 0.5);
 
     Estimate blind = summaries[0].estimates[in_net_joules].value();
     blind.of_baseline = {};

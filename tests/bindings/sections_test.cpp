@@ -270,9 +270,43 @@ TEST_CASE("sections: a program's own habits do it no harm") {
   CHECK(slurp(meter.dir() / "data").empty());
   CHECK(closed.status == 0);
   check_contains(closed.err, "has closed the descriptor");
+}
 
-  const Outcome killed = run(program({"run", daemon.url(), "--"}) + script({"start=a", "shell=kill $PPID"}), measured);
-  check_contains(killed.err, "own sections are left out");
+TEST_CASE("sections: a program that is killed keeps them in real time") {
+  const SimulatedMeter meter("lmg450", steady_load());
+  const RunningDaemon daemon(meter);
+  const auto killed_by = [](const std::string& signal) {
+    return script(
+        {"start=done", "sleep=0.3", "stop", "start=cut", "sleep=0.2", "shell=kill -" + signal + " $PPID", "sleep=30"});
+  };
+  const Outcome ended = run(killed_by("TERM"), measured_by(daemon.url()));
+  CHECK(ended.status == 128 + SIGTERM);
+  check_contains(ended.err, "'cut' was still open");
+  CHECK(report_of({daemon.url()}).list("sections", "name") == Arguments{"done", "cut"});
+
+  const Outcome killed = run(program({"run", daemon.url(), "--json", "-", "--"}) + killed_by("KILL"));
+  REQUIRE_MESSAGE(killed.status == 128 + SIGKILL, killed.err);
+  const JsonObject results = JsonObject::parse(killed.out);
+  CHECK(results.list("sections", "name") == Arguments{"done", "cut"});
+  CHECK(results.text("method/simulated") == "true");
+  CHECK(results.number("sections/0/seconds") >= 0.3);
+  CHECK(results.number("sections/0/mean_watts") == near(100, 1e-4));
+}
+
+TEST_CASE("sections: ranks of one node count it once under any launcher") {
+  const SimulatedMeter meter("lmg450", steady_load());
+  const auto check_launcher = [&](const std::string& variables) {
+    const std::string launch = "for r in 1 2 0; do " + variables + R"( "$@" & done; wait)";
+    const Outcome outcome =
+        run(meter.run({"--", "sh", "-c", launch, "sh"}) + script({"start=a", "sleep=0.6", "stop", "json=-"}),
+            {.environment = {"POWERMETER_SHARED_DIR=" + meter.dir().path()}});
+    const JsonObject own = json_of(outcome);
+    CHECK(own.list("processes", "rank") == Arguments{"0", "1", "2"});
+    CHECK(own.number("sections/0/mean_watts") == near(100, 1e-4));
+    CHECK(meter.results().number("sections/0/joules") == near(own.number("sections/0/joules"), 1e-4));
+  };
+  check_launcher("PMI_RANK=$r PMI_SIZE=3 SLURM_PROCID=$r SLURM_STEP_NUM_TASKS=3 SLURM_STEP_NUM_NODES=1");
+  check_launcher("PMI_ID=$r PMI_PORT=localhost:1");
 }
 
 TEST_CASE("sections: programs that follow one another in a rank keep their own") {

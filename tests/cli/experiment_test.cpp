@@ -96,7 +96,59 @@ TEST_CASE("experiment: a parameter's value stays text") {
   check_contains(refused.err, R"(write "$x" in place of {x})");
 }
 
+TEST_CASE("experiment: every run gets the whole standard input") {
+  const SimulatedMeter meter("lmg450");
+  const Arguments command = meter.run({"--runs", "3", "--warmup", "1", "--", "wc", "-c"});
+  const UniqueFd file = open_input(meter.dir().write("in", "12345"));
+  CHECK(run(command, {.in = file.get()}).out == "5\n5\n5\n5\n");
+  CHECK(run(Arguments{"sh", "-c", R"(head -c 300000 /dev/zero | "$@")", "sh"} + command).out ==
+        "300000\n300000\n300000\n300000\n");
+  // As in a loop that reads its lines while the command does not.
+  CHECK(run(Arguments{"sh", "-c", R"(echo kept | { "$@"; cat; })", "sh"} + meter.run({"--runs", "2", "--", "true"}))
+            .out == "kept\n");
+}
+
+TEST_CASE("experiment: what a command leaves running is not billed to the next") {
+  const SimulatedMeter meter("lmg450", {"--load", "constant:50"});
+  const std::string leaves_work =
+      meter.injection("load constant:500") + "; (sleep 2; " + meter.injection("load constant:50") + ") &";
+  const Outcome outcome =
+      run(meter.run({"--lines", "0", "--runs", "2", "--strict", "-c", leaves_work, "-c", "sleep 1"}));
+  CHECK(outcome.status == 3);
+  const JsonObject json = meter.results();
+  CHECK(json.number("commands/1/mean_watts") == near(50, 0.01));
+  CHECK(json.list("runs/0/doubts") == Arguments{"left_running"});
+  CHECK_FALSE(json.has("commands/1/ratios/joules/ratio"));
+  check_contains(outcome.err, "are not compared");
+
+  // A server that --prepare starts is meant to be there.
+  CHECK(run(meter.run({"--runs", "2", "--strict", "--prepare", "sleep 3 &", "--", "sleep", "1"})).status == 0);
+}
+
+TEST_CASE("experiment: a result on standard output is not mixed with the command's") {
+  const Outcome outcome = run(program({"run", "--device", "lmg450", "sim", "--json", "-", "--", "echo", "hello"}));
+  CHECK(JsonObject::parse(outcome.out).text("command") == "echo hello");
+  CHECK(outcome.err.starts_with("hello\n"));
+}
+
+TEST_CASE("experiment: a command that does not use a parameter runs once a round") {
+  const SimulatedMeter meter("lmg450");
+  CHECK(run(meter.run({"--runs", "2", "--param", "n=1..3", "-c", "printf x", "-c", "printf {n}"})).out == "x123x123");
+  CHECK(run(meter.run({"--param", "OMP_NUM_THREADS=1..2,8", "--", "printenv", "OMP_NUM_THREADS"})).out == "1\n2\n8\n");
+  check_contains(run(meter.run({"--param", "n=1..99999999999", "-c", "echo {n}"})).err, "limit");
+}
+
 TEST_SUITE_END();
+
+TEST_CASE("experiment: a run during which `run` was stopped is marked") {
+  const SimulatedMeter meter("lmg450");
+  Child child(meter.run({"--strict", "-c", "echo begun; sleep 0.6"}));
+  wait_until("the command", [&] { return !child.out().empty(); });
+  child.signal(SIGSTOP);
+  sleep_seconds(1.2);
+  CHECK(child.stop(SIGCONT).status == 3);
+  CHECK(meter.results().list("doubts") == Arguments{"run_was_stopped"});
+}
 
 TEST_CASE("experiment: Ctrl-C keeps the runs that finished" * doctest::test_suite("threads")) {
   const SimulatedMeter meter("lmg450");

@@ -20,8 +20,8 @@ FuzzTarget target_of(std::string_view flag) {
       {"--decoders", try_decoders},   {"--job", try_job},
       {"--log_tail", try_log_tail},   {"--logs", try_logs},
       {"--pmlib", try_pmlib},         {"--replies", try_replies},
-      {"--requests", try_requests},   {"--store", try_store},
-      {"--tables", try_tables}};
+      {"--requests", try_requests},   {"--results", try_results},
+      {"--store", try_store},         {"--tables", try_tables}};
   return targets.at(flag);
 }
 

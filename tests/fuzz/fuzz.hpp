@@ -23,6 +23,7 @@ void try_replies(std::string_view input);
 void try_requests(std::string_view input);
 void try_store(std::string_view input);
 void try_tables(std::string_view input);
+void try_results(std::string_view input);
 
 inline void ensure(bool condition) {
   if (!condition) std::abort();

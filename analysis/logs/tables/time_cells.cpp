@@ -1,6 +1,7 @@
 #include "analysis/logs/tables/time_cells.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
