@@ -112,6 +112,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   # The program loads it only when it needs it, so it is not found among the links.
   set(CPACK_DEBIAN_PACKAGE_DEPENDS libcurl4)
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "librsvg2-2, fonts-liberation2 | fonts-liberation")
   # So that the installation knows its true prefix, which the service's unit names.
   set(CPACK_SET_DESTDIR ON)
   set(CPACK_INSTALL_PREFIX /usr)

@@ -14,6 +14,8 @@
 #include "bench/choose.hpp"
 #include "bench/replay.hpp"
 #include "drivers/base/host_clock.hpp"
+#include "drivers/base/text.hpp"
+#include "tests/support/running_daemon.hpp"
 #include "tests/support/simulated_meter.hpp"
 #include "tests/support/wire.hpp"
 
@@ -56,6 +58,32 @@ void print_replay() {
   print("`stream`, to a file", 1, to_file, baseline_to_file);
 }
 
+/// A zoom is the three requests that the page makes for it.
+void print_view(const std::string& log, double report_seconds) {
+  const Nanos began = boot_time();
+  Child view(program({"view", log}));
+  wait_until("the address", [&] { return view.out().ends_with('\n'); });
+  const std::string meters = std::string(trim(view.out())) + "api/v1/meters";
+  const JsonObject site = fetch(meters).json();
+  const auto zoom = [&](double share) {
+    const double length = share * (site.number("log/to") - site.number("log/from"));
+    const double from = site.number("log/to") - length - (1 - share) * length;
+    const Nanos asked = boot_time();
+    for (const char* const route : {"energy?", "outline?points=800&", "events?sections=open&"})
+      fetch(fmt::format("{}/{}/{}{}", meters, site.text("meters/0/name"), route, window(from, from + length)));
+    return to_seconds(boot_time() - asked);
+  };
+  zoom(1);
+  const double shown = to_seconds(boot_time() - began);
+  double slowest = 0;
+  for (int halvings = 1; halvings < 16; ++halvings) slowest = std::max(slowest, zoom(std::ldexp(1, -halvings)));
+  fmt::print(
+      "\n| `view` of that log | Seconds until it is shown | Times `report` | The slowest of 15 zooms, s "
+      "|\n|---|--:|--:|--:|\n"
+      "| | {:.2f} | {:.2f} | {:.3f} |\n",
+      shown, shown / report_seconds, slowest);
+}
+
 void print_report() {
   const TempDir dir;
   const std::string log = dir / "log.csv";
@@ -81,12 +109,14 @@ void print_report() {
     if (pandas_seconds == 0) pandas_seconds = best.elapsed_seconds;
     fmt::print("| {} | {:.2f} | {:.1f} | {:.0f} |\n", name, best.elapsed_seconds, pandas_seconds / best.elapsed_seconds,
                best.mebibytes);
+    return best.elapsed_seconds;
   };
   measure("Baseline: `pandas.read_csv`",
           {POWERMETER_PYTHON, "-c", "import sys, pandas; pandas.read_csv(sys.argv[1])", log});
-  measure("`report`", program({"report", log}));
+  const double report_seconds = measure("`report`", program({"report", log}));
   measure("`report --html`", program({"report", log, "--html", "-"}));
   measure("`report`, with 1,000 sections", program({"report", log, "--events", sections}));
+  print_view(log, report_seconds);
 }
 
 void print_foreign() {

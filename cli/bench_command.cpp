@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "analysis/diagnose/probe.hpp"
-#include "analysis/render/sweep_plot.hpp"
+#include "analysis/render/pictures/sweep_plot.hpp"
 #include "cli/bench_report.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/render/html_report.hpp"
 #include "analysis/render/verdict_formats.hpp"
 #include "cli/console.hpp"
 #include "cli/log_options.hpp"
@@ -16,7 +17,7 @@ struct CheckCommandArguments {
   ReportRequest request;
   service::ClusterQuery cluster;
   CheckArguments checks;
-  ResultFiles files{.json = {}, .csv = {}, .markdown = {}, .html = {}, .svg = {}, .are_of_check = true};
+  ResultFiles files{.json = {}, .csv = {}, .markdown = {}, .html = {}, .picture = {}, .are_of_check = true};
   bool together = false;
   std::optional<double> fail_at;
 };
@@ -47,6 +48,20 @@ std::vector<Warning> check_each(const ReportRequest& request, check::Checker& ch
   return failures;
 }
 
+/// With the logs' own figures and pictures, if they are of one job or rack and can be read again.
+std::string check_page(ReportRequest& request, const check::CheckReport& checked, bool are_together) {
+  if ((!are_together && (checked.verdict.subjects.size() > 1 || request.logs.size() > 1)) ||
+      !std::all_of(request.logs.begin(), request.logs.end(), can_read_twice))
+    return html_verdict(checked.verdict, checked.warnings);
+  if (!are_together) prepare_to_read(request);
+  request.wants_traces = true;
+  LogReport report = report_on_logs(request);
+  show_status({});
+  report.results.verdict = checked.verdict;
+  for (const Warning& warning : checked.warnings) add_if_new(report.results.warnings, warning);
+  return html_report(report.results, report.timeline);
+}
+
 int run_check(CheckCommandArguments& arguments) {
   const ResultFiles& files = arguments.files;
   ReportRequest& request = arguments.request;
@@ -56,8 +71,9 @@ int run_check(CheckCommandArguments& arguments) {
   check::Checker checker(rules);
   std::vector<Warning> failures;
   const service::ClusterQuery& cluster = arguments.cluster;
-  if (arguments.together || !rules.jobs.jobs.empty() || cluster.server || !cluster.query.empty() ||
-      request.logs.empty()) {
+  const bool are_together = arguments.together || !rules.jobs.jobs.empty() || cluster.server ||
+                            !cluster.query.empty() || request.logs.empty();
+  if (are_together) {
     if (cluster.server) fit_window_to_jobs(rules, request);
     prepare_to_read(request, cluster);
     checker.add(request);
@@ -76,6 +92,7 @@ int run_check(CheckCommandArguments& arguments) {
   print_whole_to_stderr(format_warnings(report.warnings, files.takes_output()));
   if (!files.json.empty()) write_result(files.json, verdict_json(verdict, report.warnings));
   if (!files.csv.empty()) write_result(files.csv, verdict_csv(verdict));
+  if (!files.html.empty()) write_result(files.html, check_page(request, report, are_together));
   if (!failures.empty()) throw InputError(count_of(failures.size(), "log") + " could not be checked");
   const auto fails = [&](const check::Subject& subject) {
     return std::any_of(subject.findings.begin(), subject.findings.end(), [&](const check::Finding& finding) {
@@ -105,6 +122,7 @@ Command check_command() {
             {
                 {"--json", "FILE", "Write the findings as JSON; - is standard output", set_text(files.json)},
                 {"--csv", "FILE", "Write a row for each job or log", set_text(files.csv)},
+                {"--html", "FILE", "Write one page with the ranking, the findings and plots", set_text(files.html)},
                 {"--fail-at", "SEVERITY", "Exit with status 3 if a finding reaches this, from 0 to 1",
                  set_number(arguments->fail_at, 0, 1)},
                 {"--strict", "", "Exit with status 3 for short coverage or clipping too", set_flag(files.strict)},

@@ -74,10 +74,11 @@ int parse_and_run(const std::vector<Command>& commands, int argc, char** argv) {
 }  // namespace
 
 std::vector<Command> all_commands() {
-  return {stream_command(), run_command(),     mark_command(), report_command(), compare_command(),   plot_command(),
-          check_command(),  learn_command(),   fold_command(), export_command(), watch_command(),     serve_command(),
-          status_command(), devices_command(), list_command(), doctor_command(), calibrate_command(), import_command(),
-          config_command(), bench_command(),   sim_command()};
+  return {stream_command(), run_command(),    mark_command(),      report_command(), compare_command(),
+          plot_command(),   view_command(),   check_command(),     learn_command(),  fold_command(),
+          export_command(), watch_command(),  serve_command(),     status_command(), devices_command(),
+          list_command(),   doctor_command(), calibrate_command(), import_command(), config_command(),
+          bench_command(),  sim_command()};
 }
 
 int run_command_line(const std::vector<Command>& commands, int argc, char** argv) {

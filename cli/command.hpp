@@ -57,6 +57,7 @@ Command check_command();
 Command learn_command();
 Command fold_command();
 Command export_command();
+Command view_command();
 Command watch_command();
 Command serve_command();
 Command status_command();

@@ -15,7 +15,7 @@ struct CompareArguments {
   std::string before;
   std::string after;
   std::optional<double> limit;
-  ResultFiles files{.json = {}, .csv = {}, .markdown = {}, .html = {}, .svg = {}, .are_of_check = true};
+  ResultFiles files{.json = {}, .csv = {}, .markdown = {}, .html = {}, .picture = {}, .are_of_check = true};
 };
 
 int run_compare(const CompareArguments& arguments) {

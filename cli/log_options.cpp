@@ -2,12 +2,27 @@
 
 #include <algorithm>
 
+#include "analysis/results/result_reader.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "drivers/base/host_clock.hpp"
 #include "service/client/remote_log.hpp"
 
 namespace powermeter::cli {
+namespace {
+
+LogReport read_saved(const ReportRequest& request, bool has_options_for_rows) {
+  if (!std::all_of(request.logs.begin(), request.logs.end(), is_result_file)) {
+    open_input(*std::find_if_not(request.logs.begin(), request.logs.end(), is_result_file));
+    throw InputError("give either logs or saved results, and not both");
+  }
+  if (request.from || request.to || request.idle || !request.lines.empty() || has_options_for_rows ||
+      !request.overlap.inside.empty() || request.overlap.are_all_apart)
+    throw InputError("a saved result has no rows to choose among; such options need the log of `run -o`");
+  return {read_results_side_by_side(request.logs), {}};
+}
+
+}  // namespace
 
 Command::Group log_options(ReportRequest& request) {
   const auto set_time = [](std::optional<TimeSpec>& target) -> Setter {
@@ -47,8 +62,12 @@ Command::Group table_options(ReportRequest& request) {
            true},
           {"--device-column", "NAME", "A column that says whose row it is; give it again for more",
            add_text(table.device_columns), true},
-          {"--zone", "ZONE", "Of the dates in logs and jobs, such as UTC or Europe/Berlin (default: local)",
-           [&table](const std::string& text) { table.zone = TimeZone::named(text); }},
+          {"--zone", "ZONE",
+           "Of the dates in logs and jobs (default: local), and of those shown, such as UTC or Europe/Berlin",
+           [&table](const std::string& text) {
+             table.zone = TimeZone::named(text);
+             show_times_in(TimeZone::named(text));
+           }},
           {"--date-order", "ORDER", "dmy or mdy, for dates such as 01/03/2026",
            [&table](const std::string& text) {
              table.date_order = to_word(text, {"dmy", "mdy"}) == "dmy" ? DateOrder::day_first : DateOrder::month_first;
@@ -99,9 +118,11 @@ void prepare_to_read(ReportRequest& request, const service::ClusterQuery& cluste
   if (cluster.server) service::fetch_cluster_logs(cluster, request);
 }
 
-LogReport read_logs(ReportRequest request, const ResultFiles& files, const CheckArguments& checks,
-                    const service::ClusterQuery& cluster) {
+LogReport read_logs_or_results(ReportRequest request, const ResultFiles& files, const CheckArguments& checks,
+                               const service::ClusterQuery& cluster) {
   files.check(inputs_of(request, checks.inputs()));
+  if (std::any_of(request.logs.begin(), request.logs.end(), is_result_file))
+    return read_saved(request, checks.are_given() || cluster.server);
   std::optional<check::CheckReport> checked;
   const check::CheckRequest rules = checks.are_given() ? checks.load(request, false) : check::CheckRequest();
   if (cluster.server) fit_window_to_jobs(rules, request);

@@ -23,7 +23,7 @@ NamedPaths inputs_of(const ReportRequest& request, NamedPaths others = {});
 void prepare_to_read(ReportRequest& request, const service::ClusterQuery& cluster = {});
 
 /// Checks the result files, and reads the logs: a second time if there are rules or jobs.
-LogReport read_logs(ReportRequest request, const ResultFiles& files, const CheckArguments& checks,
-                    const service::ClusterQuery& cluster = {});
+LogReport read_logs_or_results(ReportRequest request, const ResultFiles& files, const CheckArguments& checks,
+                               const service::ClusterQuery& cluster = {});
 
 }  // namespace powermeter::cli

@@ -1,11 +1,10 @@
-#include <algorithm>
+
 #include <memory>
 
 #include <powermeter/error.hpp>
 
 #include "analysis/render/html_report.hpp"
 #include "analysis/render/tables.hpp"
-#include "analysis/results/result_reader.hpp"
 #include "cli/console.hpp"
 #include "cli/log_options.hpp"
 #include "cli/setters.hpp"
@@ -20,33 +19,19 @@ struct ReportArguments {
   ResultFiles files;
 };
 
-LogReport read_saved(const ReportArguments& arguments) {
-  const ReportRequest& request = arguments.request;
-  if (!std::all_of(request.logs.begin(), request.logs.end(), is_result_file)) {
-    open_input(*std::find_if_not(request.logs.begin(), request.logs.end(), is_result_file));
-    throw InputError("give either logs or saved results, and not both");
-  }
-  if (request.from || request.to || request.idle || !request.lines.empty() || arguments.checks.are_given() ||
-      arguments.cluster.server || !request.overlap.inside.empty() || request.overlap.are_all_apart)
-    throw InputError("a saved result has no rows to choose among; such options need the log of `run -o`");
-  arguments.files.check(inputs_of(request));
-  return {read_results_side_by_side(request.logs), {}};
-}
-
 int run_report(ReportArguments& arguments) {
   ResultFiles& files = arguments.files;
   files.has_jobs_as_csv = !arguments.checks.jobs.empty();
   if (arguments.request.idle == std::chrono::microseconds(0)) throw InputError("--idle must be above 0");
   arguments.request.wants_traces = !files.html.empty();
-  const std::vector<std::string>& logs = arguments.request.logs;
-  const LogReport report = std::any_of(logs.begin(), logs.end(), is_result_file)
-                               ? read_saved(arguments)
-                               : read_logs(arguments.request, files, arguments.checks, arguments.cluster);
+  const LogReport report = read_logs_or_results(arguments.request, files, arguments.checks, arguments.cluster);
   files.show(results_text(report.results, true) +
              (report.experiment ? "\n" + results_text(*report.experiment, false) : ""));
   print_whole_to_stderr(format_warnings(report.results.warnings, files.takes_output()));
   files.write(report.results, true, true, report.experiment ? &*report.experiment : nullptr);
-  if (!files.html.empty()) write_result(files.html, html_report(report.results, report.timeline));
+  if (!files.html.empty())
+    write_result(files.html,
+                 html_report(report.results, report.timeline, report.experiment ? &*report.experiment : nullptr));
   return files.status(report.results.warnings);
 }
 

@@ -34,10 +34,11 @@ constexpr std::array<ResultKind, 6> result_kinds{{
     {"--csv", &ResultFiles::csv, "name,", ",run,exit_status,section,"},
     {"--markdown", &ResultFiles::markdown, "## ", "| Energy x delay |"},
     {"--html", &ResultFiles::html, "<!DOCTYPE html>", "<title>Energy of "},
-    {"--output", &ResultFiles::svg, "<svg ", " W on average"},
+    {"--output", &ResultFiles::picture, "", "Made by powermeter"},
 }};
 
-constexpr std::array<ResultKind, 5> check_kinds{{
+constexpr std::array<ResultKind, 6> check_kinds{{
+    {"--html", &ResultFiles::html, "<!DOCTYPE html>", "<title>Energy of "},
     {"--latex", &ResultFiles::latex, "% Made by powermeter.", ""},
     {"--json", &ResultFiles::json, "{\n  \"commands\": [", "\"more_runs\""},
     {"--json", &ResultFiles::json, "{\n  \"findings\": [", ""},
@@ -48,8 +49,16 @@ constexpr std::array<ResultKind, 5> check_kinds{{
 bool may_replace(const std::string& path, const ResultKind& kind) {
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) return true;
-  const std::string start = read_at(open_input(path).get(), 0, 65536, path);
-  return start.empty() || (start.starts_with(kind.opening) && start.find(kind.telltale) != std::string::npos);
+  const UniqueFd file = open_input(path);
+  std::string start = read_at(file.get(), 0, 65536, path);
+  if (kind.path != &ResultFiles::picture)
+    return start.empty() || (start.starts_with(kind.opening) && start.find(kind.telltale) != std::string::npos);
+  // A PDF names its maker at its end, and the plots of release 0.1 name none.
+  if (start.starts_with("%PDF"))
+    start += read_at(file.get(), std::max<std::uint64_t>(file_size(file.get()), 8192) - 8192, 8192, path);
+  const bool is_picture = start.starts_with("%PDF") || start.starts_with("\x89PNG") || start.starts_with("<svg ");
+  return start.empty() || (is_picture && (start.find(kind.telltale) != std::string::npos ||
+                                          start.find(" W on average") != std::string::npos));
 }
 
 /// A report can be made again, and what `run` has measured cannot.

@@ -18,7 +18,7 @@ struct ResultFiles {
   std::string csv;
   std::string markdown;
   std::string html;
-  std::string svg;
+  std::string picture;
   std::string latex{};
   bool force = false;
   bool strict = false;

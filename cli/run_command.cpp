@@ -95,8 +95,8 @@ ExperimentObserver console_observer(bool names_runs) {
   observer.on_run = [=](const Series& series, double share, double seconds_left) {
     const Figures& figures = series.runs.back().figures;
     const std::string label =
-        fmt::format("{} left  {} J in {} s  {}", format_elapsed(seconds_left), format_amount(figures.total.joules),
-                    format_amount(figures.seconds), names_runs ? printable(series.name, 20) : "");
+        fmt::format("{} left  {} in {}  {}", format_elapsed(seconds_left), with_unit(figures.total.joules, "J"),
+                    with_unit(figures.seconds, "s"), names_runs ? printable(series.name, 20) : "");
     print_to_stderr(std::string(trim(progress_bar(share, label))) + '\n');
   };
   return observer;

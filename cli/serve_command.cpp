@@ -35,18 +35,6 @@ struct ServeArguments {
   service::DaemonOptions daemon;
 };
 
-/// The host is left empty where only a port is given.
-TcpAddress to_address(const std::string& text, int default_port) {
-  const std::string_view port = std::string_view(text).substr(text.starts_with(':') ? 1 : 0);
-  if (port.find_first_not_of("0123456789") == std::string_view::npos)
-    return {{}, static_cast<int>(to_whole_number(port, 0, 65535))};
-  const bool has_scheme = text.find("://") != std::string::npos;
-  const service::HttpUrl url =
-      service::HttpUrl::parse(has_scheme ? text : std::string(http_scheme) + text, default_port);
-  if (url.target != "/") throw InputError("expected HOST:PORT, or only a port");
-  return url.address;
-}
-
 std::string load_token(const std::string& file, const char* variable) {
   if (file.empty()) return service::token_from_environment(variable);
   return service::parse_token(decode_text(read_file(file, std::size_t{1} << 20U), file), file);
@@ -136,36 +124,37 @@ Setter set_interval(std::chrono::microseconds& target, std::chrono::microseconds
 
 Command::Group access_options(ServeArguments& arguments) {
   service::DaemonOptions& daemon = arguments.daemon;
-  return {"Clients",
-          {
-              {"--http", "HOST:PORT", "Serve HTTP here (default, unless --pmlib is given: port 6527)",
-               [&](const std::string& text) { daemon.http = to_address(text, service::default_http_port); }},
-              {"--pmlib", "HOST:PORT", "Serve pmlib's protocol here; its usual port is 6526",
-               [&](const std::string& text) { daemon.pmlib = to_address(text, service::default_pmlib_port); }},
-              {"--pmlib-watts", "TYPE", "double (default) or float, as the fork of its client expects",
-               [&](const std::string& text) {
-                 if (text != "double" && text != "float") throw InputError("expected double or float");
-                 daemon.has_pmlib_floats = text == "float";
-               }},
-              {"--allow", "CIDR", "Let this network in too, such as 10.1.0.0/16; give it again for more",
-               [&](const std::string& list) {
-                 for (const std::string_view text : split(list, ','))
-                   daemon.allowed.push_back(service::Network::parse(text));
-               },
-               true},
-              {"--allow-host", "NAME",
-               "Answer requests that call this machine so, such as by an alias; give it again for more",
-               [&](const std::string& list) {
-                 for (const std::string_view name : split(list, ',')) {
-                   if (name.empty() || name.find_first_of("/* ") != std::string_view::npos)
-                     throw InputError("expected a host's name, such as power.example.org");
-                   daemon.allowed_host_names.emplace_back(name);
-                 }
-               },
-               true},
-              {"--token-file", "FILE", "HTTP needs the bearer token in this file (default: $POWERMETER_TOKEN)",
-               set_text(arguments.token_file)},
-          }};
+  return {
+      "Clients",
+      {
+          {"--http", "HOST:PORT", "Serve HTTP here (default, unless --pmlib is given: port 6527)",
+           [&](const std::string& text) { daemon.http = to_listening_address(text, service::default_http_port); }},
+          {"--pmlib", "HOST:PORT", "Serve pmlib's protocol here; its usual port is 6526",
+           [&](const std::string& text) { daemon.pmlib = to_listening_address(text, service::default_pmlib_port); }},
+          {"--pmlib-watts", "TYPE", "double (default) or float, as the fork of its client expects",
+           [&](const std::string& text) {
+             if (text != "double" && text != "float") throw InputError("expected double or float");
+             daemon.has_pmlib_floats = text == "float";
+           }},
+          {"--allow", "CIDR", "Let this network in too, such as 10.1.0.0/16; give it again for more",
+           [&](const std::string& list) {
+             for (const std::string_view text : split(list, ','))
+               daemon.allowed.push_back(service::Network::parse(text));
+           },
+           true},
+          {"--allow-host", "NAME",
+           "Answer requests that call this machine so, such as by an alias; give it again for more",
+           [&](const std::string& list) {
+             for (const std::string_view name : split(list, ',')) {
+               if (name.empty() || name.find_first_of("/* ") != std::string_view::npos)
+                 throw InputError("expected a host's name, such as power.example.org");
+               daemon.allowed_host_names.emplace_back(name);
+             }
+           },
+           true},
+          {"--token-file", "FILE", "HTTP needs the bearer token in this file (default: $POWERMETER_TOKEN)",
+           set_text(arguments.token_file)},
+      }};
 }
 
 /// A bare number would be seconds, which nobody means here.
@@ -203,7 +192,7 @@ Command::Group push_options(ServeArguments& arguments) {
   return {"Push",
           {
               {"--graphite", "HOST:PORT", "Push means to carbon's plaintext port (default 2003)",
-               [&](const std::string& text) { daemon.graphite = to_address(text, 2003); }},
+               [&](const std::string& text) { daemon.graphite = to_listening_address(text, 2003); }},
               {"--graphite-every", "TIME", "The finest step of its storage schema (default 60s)",
                set_interval(daemon.graphite_every, 1s, "whole seconds")},
               {"--influx", "URL", "Push line protocol, such as to http://db:8086/write?db=power",

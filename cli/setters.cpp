@@ -7,6 +7,7 @@
 
 #include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
+#include "service/protocols/http/url.hpp"
 
 namespace powermeter::cli {
 
@@ -47,6 +48,17 @@ std::optional<std::uint64_t> to_bytes(std::string_view text) {
   const double bytes = *amount * std::pow(suffix == "ib" ? 1024.0 : 1000.0, std::string_view(" kmgt").find(unit[0]));
   if (bytes < 1e3 || bytes > 1e15) throw InputError("expected a size from 1kB to 1000TB");
   return static_cast<std::uint64_t>(bytes);
+}
+
+TcpAddress to_listening_address(const std::string& text, int default_port) {
+  const std::string_view port = std::string_view(text).substr(text.starts_with(':') ? 1 : 0);
+  if (port.find_first_not_of("0123456789") == std::string_view::npos)
+    return {{}, static_cast<int>(to_whole_number(port, 0, 65535))};
+  const bool has_scheme = text.find("://") != std::string::npos;
+  const service::HttpUrl url =
+      service::HttpUrl::parse(has_scheme ? text : std::string(http_scheme) + text, default_port);
+  if (url.target != "/") throw InputError("expected HOST:PORT, or only a port");
+  return url.address;
 }
 
 }  // namespace powermeter::cli

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/command.hpp"
+#include "drivers/transport/tcp.hpp"
 
 // Options' values. Everything throws `InputError`, saying what was expected.
 
@@ -71,5 +72,8 @@ void add_meter_options(const Table& table, const std::function<Setter(const std:
     }
   }
 }
+
+/// The host is left empty where only a port is given.
+TcpAddress to_listening_address(const std::string& text, int default_port);
 
 }  // namespace powermeter::cli

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
+#include "drivers/base/amounts.hpp"
 #include "drivers/base/host_clock.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/recording/event_format.hpp"
@@ -52,7 +53,9 @@ std::string EventMessages::describe_unless_counted(const Event& event) {
 
 std::string status_line(double elapsed_seconds, const StreamFigures& figures, std::optional<double> watts) {
   return fmt::format("{}  {:.1f} frames/s  {}  {} lost", format_elapsed(elapsed_seconds), frames_per_second(figures),
-                     watts ? fmt::format("{:.1f} W", *watts) : "uncalibrated",
+                     watts ? (needs_prefix(*watts, "W") || std::fabs(*watts) < 10 ? with_unit(*watts, "W")
+                                                                                  : fmt::format("{:.1f} W", *watts))
+                           : "uncalibrated",
                      figures.totals.frames_lost + figures.totals.rows_dropped);
 }
 

@@ -21,7 +21,7 @@ endforeach()
 configure_file(page/files.cpp.in page_files.cpp @ONLY)
 
 powermeter_layer(service UNITY
-  SOURCES daemon/*.cpp store/*.cpp protocols/api/*.cpp protocols/net/*.cpp protocols/pmlib/*.cpp protocols/push/*.cpp
+  SOURCES daemon/*.cpp page/*.cpp store/*.cpp protocols/api/*.cpp protocols/net/*.cpp protocols/pmlib/*.cpp protocols/push/*.cpp
           protocols/prometheus/*.cpp protocols/http/server.cpp protocols/http/web_client.cpp client/remote_log.cpp
           ${CMAKE_CURRENT_BINARY_DIR}/page_files.cpp
   EXCEPT protocols/net/channel.cpp

@@ -233,9 +233,10 @@ TEST_CASE("routes: stored rows give the same figures on every route" * doctest::
 
     std::smatch caption;
     const std::string plot = run(program({"plot", "-o", "-"}) + store.logs() + limits(from, to)).out;
-    REQUIRE_MESSAGE(std::regex_search(plot, caption, std::regex(R"(([\d.]+) J.*?([\d.]+) W)")), plot.substr(0, 900));
-    CHECK(std::stod(caption[1]) == near(expected.joules, 1e-4));
-    CHECK(std::stod(caption[2]) == near(expected.mean_watts, 1e-4));
+    REQUIRE_MESSAGE(std::regex_search(plot, caption, std::regex(R"(([\d.]+) (k?)J.*?([\d.]+) W)")),
+                    plot.substr(0, 900));
+    CHECK(std::stod(caption[1]) * (caption[2] == "k" ? 1000 : 1) == near(expected.joules, 1e-4));
+    CHECK(std::stod(caption[3]) == near(expected.mean_watts, 1e-4));
 
     // The newest interval is sent only once later rows complete it.
     wait_until("the points", [&] { return influx.joules() > 0; });

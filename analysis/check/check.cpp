@@ -139,7 +139,7 @@ CheckReport Checker::finish() {
 NodeFilter nodes_named_by(const CheckRequest& request) {
   std::set<std::string> lists;
   if (!request.nodes.empty()) lists.insert(request.nodes);
-  for (const Job& job : request.jobs.jobs) lists.insert(job.node_list);
+  for (const Job& job : request.jobs.jobs) lists.insert(job.facts.node_list);
   if (lists.empty()) return {};
   return [lists =
               std::make_shared<std::vector<NodeList>>(lists.begin(), lists.end())](const std::set<std::string>& names) {

@@ -36,6 +36,7 @@ struct JobFacts {
   std::string account{};
   std::string cluster{};
   Micros suspended{};
+  std::string node_list{};
 };
 
 /// A job, or else a log.

@@ -80,10 +80,10 @@ class JobPass {
     goes_by_cpus_ = request_.share != "equal" &&
                     std::all_of(jobs.begin(), jobs.end(), [](const Job& job) { return job.cpus_on_a_node > 0; });
     for (const Job& job : jobs) {
-      const auto [known, is_new] = placements_.try_emplace(job.node_list);
+      const auto [known, is_new] = placements_.try_emplace(job.facts.node_list);
       Placement& placement = known->second;
       if (is_new) {
-        const NodeList list(job.node_list);
+        const NodeList list(job.facts.node_list);
         placement.all_nodes = list.size();
         for (const std::string& name : list.find_in(names)) placement.measured.push_back(place_of[name]);
       }
@@ -182,7 +182,7 @@ class JobPass {
     if (!verdict_.subjects.empty()) return;
     if (outside_.empty()) {
       throw InputError(fmt::format("no job has a measured node, such as {}; {}",
-                                   printable(NodeList(unmeasured_.front()->node_list).names(1).front()),
+                                   printable(NodeList(unmeasured_.front()->facts.node_list).names(1).front()),
                                    inspector_.machine.describe_lines()));
     }
     throw InputError(fmt::format(

@@ -161,10 +161,9 @@ class JobReader {
       return file_.left_out.push_back({text(id_), "it never ran"});
     const std::optional<Micros> elapsed = parse_elapsed(cell(row, elapsed_));
     const Micros suspended = parse_elapsed(cell(row, suspended_)).value_or(0us);
-    Job job{{text(id_), text(name_), text(user_), text(account_), text(cluster_), suspended},
-            span_of(row, elapsed ? std::optional(*elapsed + suspended) : std::nullopt),
-            text(nodes_)};
-    job.cpus_on_a_node = std::clamp(cpus_of(row), 0.0, 1e9) / static_cast<double>(NodeList(job.node_list).size());
+    Job job{{text(id_), text(name_), text(user_), text(account_), text(cluster_), suspended, text(nodes_)},
+            span_of(row, elapsed ? std::optional(*elapsed + suspended) : std::nullopt)};
+    job.cpus_on_a_node = std::clamp(cpus_of(row), 0.0, 1e9) / static_cast<double>(NodeList(job.facts.node_list).size());
     if (job.span.is_empty()) return file_.left_out.push_back({text(id_), "it lasted under a second"});
     // Elapsed leaves out the time in which it was suspended. A spreadsheet may have cut off the seconds.
     if (!suspended_ && elapsed >= 1s && job.span.to != Time::max() && job.span.length() > *elapsed + 2min &&

@@ -11,7 +11,7 @@ namespace powermeter::check {
 struct Job {
   JobFacts facts;
   Span span;  ///< One that is still running ends at `Time::max()`.
-  std::string node_list;
+
   double cpus_on_a_node = 0;  ///< 0 if the file does not say.
 };
 

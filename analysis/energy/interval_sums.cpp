@@ -31,4 +31,20 @@ void IntervalSums::flush(const Emit& emit) {
   std::fill(open_.lines.begin(), open_.lines.end(), LineSum{});
 }
 
+void join_into_outline(const Span& window, std::size_t points, const IntervalSums::Emit& visit,
+                       const std::function<void(Micros, const IntervalSums::Emit&)>& walk) {
+  const Micros grain = window.length() / static_cast<std::int64_t>(points);
+  MeterSums piece;
+  std::size_t pieces = 0;
+  walk(grain, [&](const MeterSums& sums) {
+    if (sums.is_hole) return;
+    // Past twice the points, holes are so many that they are shown only by what the pieces lack.
+    const bool may_join = piece.span.to == sums.span.from || pieces > 2 * points;
+    if (pieces > 0 && piece.span.length() < grain && may_join) return piece.merge(sums);
+    if (pieces++ > 0) visit(piece);
+    piece = sums;
+  });
+  if (pieces > 0) visit(piece);
+}
+
 }  // namespace powermeter

@@ -31,4 +31,9 @@ class IntervalSums {
   Time end_{};
 };
 
+/// Cuts a window into about `points` pieces, none across a hole. `walk` gives its consecutive sums, each about as long
+/// as it is told or shorter.
+void join_into_outline(const Span& window, std::size_t points, const IntervalSums::Emit& visit,
+                       const std::function<void(Micros, const IntervalSums::Emit&)>& walk);
+
 }  // namespace powermeter

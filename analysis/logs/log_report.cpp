@@ -166,14 +166,15 @@ class LogPass {
     for (const Loss& loss : logs_.losses) {
       // With no --to, an outage that the log ends in counts too.
       if (!loss.touches(whole.from, whole.to)) continue;
-      run.frames_lost += loss.frames_within(whole.from, logs_.limits.to);
-      timeline.gaps.push_back({loss.from, loss.to});
+      timeline.gaps.push_back({{loss.from, loss.to}, loss.frames_within(whole.from, logs_.limits.to)});
+      run.frames_lost += timeline.gaps.back().frames_lost;
     }
     std::vector<Span> holes;
     for (const EnergyAccount& account : accounts_) {
       for (const Span& hole : clip(account.holes(), whole)) holes.push_back(hole);
     }
-    timeline.gaps.insert(timeline.gaps.end(), holes.begin(), holes.end());
+    for (const Span& hole : holes) timeline.gaps.push_back({hole});
+    timeline.join_gaps();
     warn_of_holes(holes);
 
     results.warnings = std::move(logs_.warnings);

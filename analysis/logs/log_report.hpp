@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "analysis/logs/log_set.hpp"
-#include "analysis/render/timeline.hpp"
+#include "analysis/render/pictures/timeline.hpp"
 #include "analysis/results/results.hpp"
 
 namespace powermeter {

@@ -52,8 +52,8 @@ LogSet::LogSet(const ReportRequest& request) : request_(request) {
       markers.insert(std::upper_bound(markers.begin(), markers.end(), event, is_earlier), event);
     const bool is_cut = event.cause != Event::Cause::none;
     if (event.type == Event::Type::notice) warn({is_cut ? "rows_missing" : "log_note", event.message, is_cut});
-    if (is_loss(event)) losses.push_back(Loss::of(event));
-    if (is_data_fault(event)) faults.push_back(event);
+    if (is_loss(event)) add_loss(Loss::of(event));
+    if (is_data_fault(event)) add_fault(event);
   };
   warnings = request_.warnings;
   for (const FetchedLog& log : request_.fetched)
@@ -108,6 +108,7 @@ std::string LogSet::title() const {
 }
 
 const Slices* LogSet::read(Meter& meter) {
+  log_in_hand_ = meter.log;
   read_bytes_ -= meter.source->bytes_read();
   const Slices* const slices = meter.source->read();
   show_progress(read_bytes_ += meter.source->bytes_read());
@@ -219,6 +220,7 @@ void LogSet::open_meters() {
   std::vector<OfferedLines> offer;
   std::vector<LoggedEvents> events(logs_.size());
   for (std::size_t index = 0; index < logs_.size(); ++index) {
+    log_in_hand_ = index;
     const LogFiles& log = logs_[index];
     std::unique_ptr<LogSource>& source = sources.emplace_back(std::move(pipes_[log.name]));
     if (!source) source = std::make_unique<LogSource>(log, request_.reading, listener_);
@@ -249,6 +251,7 @@ void LogSet::open_meters() {
     if (chosen[index].empty()) continue;
     Meter& meter = meters.emplace_back(
         Meter{std::move(sources[index]), {offer[index].meter, {}}, std::move(overlap.meters[index])});
+    meter.log = log_in_hand_ = index;
     for (const std::size_t column : chosen[index]) meter.chosen.lines.push_back(offer[index].lines[column]);
     meter.source->choose(chosen[index], meter.names.summed_lines());
     read_bytes_ += meter.source->bytes_read();
@@ -312,14 +315,24 @@ void LogSet::add_events(const LogFiles& files, const LoggedEvents& events) {
   if (meter.source->is_capture()) return;
   for (const std::string& warning : events.warnings) warn({"sensor", warning});
   if (!files.has_chosen_parts) meter.rows_written = events.rows;
-  losses.insert(losses.end(), events.losses.begin(), events.losses.end());
-  faults.insert(faults.end(), events.faults.begin(), events.faults.end());
+  for (const Loss& loss : events.losses) add_loss(loss);
+  for (const Event& fault : events.faults) add_fault(fault);
   clipped += events.clipped;
   if (events.clipped == 0) return;
   warn({"clipped",
         fmt::format("the events of {} count {}, somewhere among its lines and rows; their true watts are not known",
                     files.name, count_of(events.clipped, "clipped sample")),
         true});
+}
+
+void LogSet::add_loss(const Loss& loss) {
+  losses.push_back(loss);
+  losses_by_log[log_in_hand_].push_back(loss);
+}
+
+void LogSet::add_fault(const Event& fault) {
+  faults.push_back(fault);
+  faults_by_log[log_in_hand_].push_back(fault);
 }
 
 void LogSet::choose_limits() {

@@ -42,6 +42,7 @@ class LogSet {
     std::uint64_t rows_written = 0;  ///< By its events.
     ClockSteps clock{};
     std::string start_event{};
+    std::size_t log = 0;  ///< Among those that were given.
   };
 
   /// `request` must outlive it.
@@ -73,6 +74,8 @@ class LogSet {
   std::vector<Event> markers;  ///< In order.
   std::vector<Loss> losses;
   std::vector<Event> faults;
+  std::map<std::size_t, std::vector<Loss>> losses_by_log;
+  std::map<std::size_t, std::vector<Event>> faults_by_log;
   std::uint64_t clipped = 0;
   std::vector<Warning> warnings;
 
@@ -86,6 +89,8 @@ class LogSet {
   std::vector<std::size_t> find_sums(std::size_t log, LogSource& source, const std::vector<std::size_t>& columns,
                                      const LoggedEvents& events);
   void add_events(const LogFiles& files, const LoggedEvents& events);
+  void add_loss(const Loss& loss);
+  void add_fault(const Event& fault);
   void choose_limits();
 
   const ReportRequest& request_;
@@ -96,6 +101,7 @@ class LogSet {
   std::uint64_t read_bytes_ = 0;
   Time begin_ = Time::max();
   bool has_told_of_step_ = false;
+  std::size_t log_in_hand_ = 0;
 };
 
 }  // namespace powermeter

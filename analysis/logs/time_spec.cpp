@@ -2,12 +2,38 @@
 
 #include <date/date.h>
 
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
 
 #include "drivers/base/text.hpp"
 
 namespace powermeter {
+
+namespace {
+
+std::optional<TimeZone>& shown_zone() {
+  static std::optional<TimeZone> zone;
+  return zone;
+}
+
+/// A zone maps local times, so this looks for the one that maps back.
+std::chrono::seconds offset_at(const TimeZone& zone, std::chrono::seconds moment) {
+  for (const int days : {-1, 0, 1}) {
+    for (const std::chrono::seconds offset : zone.offsets_at(moment + std::chrono::days(days))) {
+      const std::vector<std::chrono::seconds> there = zone.offsets_at(moment + offset);
+      if (std::count(there.begin(), there.end(), offset) > 0) return offset;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+void show_times_in(TimeZone zone) {
+  shown_zone() = std::move(zone);
+}
 
 TimeSpec TimeSpec::parse(std::string_view text) {
   text = trim(text);
@@ -28,7 +54,12 @@ TimeSpec TimeSpec::parse(std::string_view text) {
 std::string format_time(Time time) {
   using std::chrono::milliseconds;
   if (is_near_zero(time)) return fmt::format("{:.3f} s", seconds_between({}, std::chrono::round<milliseconds>(time)));
-  return date::format("%FT%TZ", std::chrono::floor<milliseconds>(time));
+  const auto minutes = std::chrono::floor<std::chrono::minutes>(
+      shown_zone() ? offset_at(shown_zone().value(), std::chrono::floor<std::chrono::seconds>(time.time_since_epoch()))
+                   : std::chrono::seconds());
+  const auto away = std::abs(minutes.count());
+  return date::format("%FT%T", std::chrono::floor<milliseconds>(time + minutes)) +
+         (away == 0 ? "Z" : fmt::format("{}{:02}:{:02}", minutes.count() < 0 ? '-' : '+', away / 60, away % 60));
 }
 
 }  // namespace powermeter

@@ -16,8 +16,11 @@ struct TimeSpec {
   static TimeSpec parse(std::string_view text);
 };
 
-/// ISO 8601 in UTC, or seconds for a log that is timed from 0.
+/// ISO 8601, or seconds for a log that is timed from 0.
 std::string format_time(Time time);
+
+/// In place of UTC, for all that the process prints. Call it before any thread starts.
+void show_times_in(TimeZone zone);
 
 /// Whether this is no date, but a time in a log that is timed from 0.
 inline bool is_near_zero(Time time) {

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::array verdict_words{"within", "unclear", "above"};
 
-std::string describe_verdict(const CommandChange& change, double limit) {
+std::string describe_judgement(const CommandChange& change, double limit) {
   const std::string bound = fmt::format("the limit of {:+g}%", 100 * limit);
   if (change.verdict == CommandChange::Verdict::within) return "That is within " + bound + ".";
   if (change.verdict == CommandChange::Verdict::above) return "That is above " + bound + ".";
@@ -29,16 +29,20 @@ std::string describe_verdict(const CommandChange& change, double limit) {
 
 ResultTable change_table(const Comparison& comparison) {
   const bool has_simulator = is_simulated(comparison.methods[0]) || is_simulated(comparison.methods[1]);
+  AmountColumn joules{"joules", "energy", "J"};
+  joules.fit(comparison.commands, [](const CommandChange& change) { return change.before.mean.total.joules; });
   ResultTable table{ResultTable::Kind::comparison,
                     std::string("New over old, with 95% intervals") + (has_simulator ? " (simulated)" : ""),
-                    {"Command", "Runs", "Old joules", "New joules", "Ratio", "Ratio of seconds"}};
+                    {"Command", "Runs", fmt::format("Old {}", joules.header()), fmt::format("New {}", joules.header()),
+                     "Ratio", "Ratio of seconds"}};
   for (const CommandChange& change : comparison.commands) {
     table.rows.push_back({printable(change.name, 256), fmt::format("{}, {}", change.runs[0], change.runs[1]),
-                          mean_with_reach(change.before, in_joules), mean_with_reach(change.after, in_joules),
+                          mean_with_reach(change.before, in_joules, joules.has_units),
+                          mean_with_reach(change.after, in_joules, joules.has_units),
                           ratio_with_interval(change.ratios[in_joules]),
                           ratio_with_interval(change.ratios[in_seconds])});
     table.remarks.push_back(describe_ratio(change.name, "before", change.ratios[in_joules]) +
-                            (comparison.limit ? " " + describe_verdict(change, *comparison.limit) : ""));
+                            (comparison.limit ? " " + describe_judgement(change, *comparison.limit) : ""));
   }
   return table;
 }

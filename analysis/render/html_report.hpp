@@ -2,12 +2,17 @@
 
 #include <string>
 
-#include "analysis/render/timeline.hpp"
+#include "analysis/render/pictures/timeline.hpp"
 #include "analysis/results/results.hpp"
+
+// Pages that give the answer, then how far to trust it, and then the detail.
 
 namespace powermeter {
 
-/// One page that has no script and fetches nothing.
-std::string html_report(const Results& results, const Timeline& timeline);
+/// `experiment` is the one that the logs are of, if any.
+std::string html_report(const Results& results, const Timeline& timeline, const Results* experiment = nullptr);
+
+/// For logs that were checked one by one.
+std::string html_verdict(const check::Verdict& verdict, const std::vector<Warning>& warnings);
 
 }  // namespace powermeter

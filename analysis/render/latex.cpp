@@ -48,6 +48,7 @@ std::string latex_row(const std::vector<std::string>& row) {
   std::string text = latex_text(row.front());
   for (std::string cell : std::span(row).subspan(1)) {
     if (const std::size_t at = cell.find("+/-"); at != std::string::npos) cell.replace(at, 3, R"($\pm$)");
+    if (const std::size_t at = cell.find("µ"); at != std::string::npos) cell.replace(at, 2, R"($\mu$)");
     if (cell.starts_with('-') && cell.size() > 1) cell.replace(0, 1, "$-$");
     text += " & " + cell;
   }
@@ -58,7 +59,8 @@ std::string latex_row(const std::vector<std::string>& row) {
 
 std::string latex_table(const ResultTable& table, std::span<const std::string> comments) {
   std::string text = fmt::format(
-      "% Made by powermeter. It needs \\usepackage{{booktabs}}.\n\\begin{{table}}\n\\centering\n\\caption{{{}}}\n"
+      "% Made by powermeter. It needs "
+      "\\usepackage{{booktabs}}.\n\\begin{{table}}\n\\centering\\small\n\\caption{{{}}}\n"
       "\\begin{{tabular}}{{l{}}}\n\\toprule\n{}\\midrule\n{}\\bottomrule\n\\end{{tabular}}\n\\end{{table}}\n",
       latex_text(table.title), std::string(table.header.size() - 1, 'r'), latex_row(table.header),
       join(table.rows, "", latex_row));

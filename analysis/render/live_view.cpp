@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "drivers/base/amounts.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/stream/quantities.hpp"
 
@@ -46,7 +47,8 @@ std::string draw_sparkline(const std::deque<double>& means, std::size_t width, b
 }
 
 std::string reading_text(double value) {
-  return std::isnan(value) ? "-" : fmt::format("{:.2f}", value);
+  const Prefix prefix = needs_prefix(value, "W") ? Prefix::of(value, "W") : Prefix();
+  return fixed(value / prefix.factor, 2).append(prefix.symbol);
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ namespace {
 
 using Kind = ResultTable::Kind;
 using TableRow = std::vector<std::string>;
+using NamedFigures = std::vector<std::pair<std::string, const LineFigures*>>;
 
 std::string shown(std::string_view name) {
   return printable(name, 256);
@@ -29,45 +30,49 @@ ResultTable headline_table(const Results& results, const Series& series, const S
   ResultTable table{Kind::headline, shown(series.name)};
   if (series.runs.size() > 1) table.title += fmt::format(": means of {} runs, with 95% intervals", series.runs.size());
   if (is_simulated(results.method)) table.title += " (simulated)";
-  const auto amount = [&](double value) {
-    return rounded_for(value, value * relative_reach(summary, in_joules), decimals_for(value));
+  const auto amount = [&](double value, std::string_view unit) {
+    return rounded_with_unit(value, value * relative_reach(summary, in_joules), unit);
   };
-  const auto add = [&](const char* name, Measure measure, std::string_view unit) {
-    std::string text = fmt::format("{} {}", mean_with_reach(summary, measure), unit);
+  const auto add = [&](const char* name, Measure measure) {
+    std::string text = mean_with_reach(summary, measure, true);
     if (const std::optional<Estimate>& estimate = summary.estimates[measure]) {
       const double reach = estimate->interval().high - estimate->mean;
-      const auto show = [&](double value) { return rounded_for(value, reach, decimals_for(estimate->mean)); };
+      const double factor = Prefix::of(estimate->mean, unit_of(measure)).factor;
+      const auto show = [&](double value) {
+        return rounded_for(value / factor, reach / factor, decimals_for(estimate->mean / factor));
+      };
       text += fmt::format("  (deviation {}, from {} to {}{})", show(estimate->deviation), show(estimate->least),
                           show(estimate->most), text.starts_with("about") ? "; too scattered for an interval" : "");
     }
     table.rows.push_back({name, text});
   };
   const LineFigures& total = summary.mean.total;
-  add("Energy", in_joules, "J");
+  add("Energy", in_joules);
   if (std::isnan(total.joules)) table.rows.back().back() = "no total, since the lines below may overlap";
   if (total.joules >= 3.6e5 && series.runs.size() == 1)
     table.rows.back().back() += ", or " + format_amount(total.joules / 3.6e6) + " kWh";
   if (results.idle) {
-    add("Net energy", in_net_joules, "J");
-    table.rows.push_back({"Idle", fmt::format("{} W over {} s, standard error {}", format_amount(total.idle_watts),
-                                              format_amount(results.idle->figures.seconds),
-                                              fixed(std::sqrt(results.idle->of_watts.value)))});
+    add("Net energy", in_net_joules);
+    const double error = std::sqrt(results.idle->of_watts.value);
+    table.rows.push_back(
+        {"Idle", fmt::format("{} over {}, standard error {}", with_unit(total.idle_watts, "W"),
+                             with_unit(results.idle->figures.seconds, "s"), rounded_with_unit(error, error, "W"))});
   }
-  add("Time", in_seconds, "s");
+  add("Time", in_seconds);
   if (series.command.empty()) table.rows.back().back() += ", from " + format_time(series.runs.front().span.from);
   table.rows.push_back(
-      {"Power", amount(total.mean_watts) + " W mean" +
-                    (std::isnan(total.peak_watts) ? "" : ", " + amount(total.peak_watts) + " W peak")});
-  table.rows.push_back({"Energy x delay", amount(summary.energy_delay) + " J s"});
+      {"Power", amount(total.mean_watts, "W") + " mean" +
+                    (std::isnan(total.peak_watts) ? "" : ", " + amount(total.peak_watts, "W") + " peak")});
+  table.rows.push_back({"Energy x delay", amount(summary.energy_delay, "J s")});
   if (std::isnan(total.joules)) table.rows.rbegin()[0].back() = table.rows.rbegin()[1].back() = "-";
   if (total.coverage < 1) table.rows.push_back({"Coverage", describe_coverage(total)});
   return table;
 }
 
 /// Each line, each meter's subtotal, and the total.
-std::vector<std::pair<std::string, const LineFigures*>> named_tallies(const Results& results, const Figures& figures) {
+NamedFigures named_tallies(const Results& results, const Figures& figures) {
   const std::vector<std::string> names = full_line_names(results.meters);
-  std::vector<std::pair<std::string, const LineFigures*>> tallies;
+  NamedFigures tallies;
   auto name = names.begin();
   for (std::size_t index = 0; const MeterFigures& meter : figures.meters) {
     const MeterNames& own = results.meters[index++];
@@ -82,65 +87,83 @@ std::vector<std::pair<std::string, const LineFigures*>> named_tallies(const Resu
   return tallies;
 }
 
-void add_line_figures_row(ResultTable& table, TableRow row, const LineFigures& figures, bool has_idle,
-                          bool has_coverage, double reach) {
-  const auto show = [&](double value) { return rounded_for(value, std::fabs(value) * reach, 3); };
-  const auto add = [&](const char* title, std::string cell) {
-    if (table.rows.empty()) table.header.emplace_back(title);
-    row.push_back(std::move(cell));
+/// Goes on with the table's rows. `reach` is a share of the joules.
+void add_figures_columns(ResultTable& table, const NamedFigures& all, bool has_idle, double reach) {
+  const auto add = [&](std::string_view title, auto cell) {
+    table.header.emplace_back(title);
+    for (std::size_t row = 0; row < all.size(); ++row) table.rows[row].push_back(cell(*all[row].second));
   };
-  add("Joules", show(figures.joules));
-  if (has_idle) add("Net joules", rounded_for(figures.net_joules, std::fabs(figures.joules) * reach, 3));
-  add("Mean W", show(figures.mean_watts));
-  add("Peak W", show(figures.peak_watts));
-  if (has_coverage) add("Coverage", figures.is_column ? format_coverage(figures.coverage) : "-");
-  if (has_coverage) add("Estimated", format_share(figures.estimated));
-  table.rows.push_back(std::move(row));
+  const auto add_amounts = [&](AmountColumn column, double LineFigures::*amount, double LineFigures::*whole) {
+    column.fit(all, [&](const auto& named) { return named.second->*whole; });
+    add(column.header(),
+        [&](const LineFigures& figures) { return column.cell(figures.*amount, std::fabs(figures.*whole) * reach); });
+  };
+  add_amounts({"Joules", "Energy", "J"}, &LineFigures::joules, &LineFigures::joules);
+  if (has_idle) add_amounts({"Net joules", "Net energy", "J"}, &LineFigures::net_joules, &LineFigures::joules);
+  add_amounts({"Mean W", "Mean", "W"}, &LineFigures::mean_watts, &LineFigures::mean_watts);
+  add_amounts({"Peak W", "Peak", "W"}, &LineFigures::peak_watts, &LineFigures::peak_watts);
+  if (std::none_of(all.begin(), all.end(), [](const auto& named) { return named.second->coverage < 1; })) return;
+  add("Coverage",
+      [](const LineFigures& figures) { return figures.is_column ? format_coverage(figures.coverage) : "-"; });
+  add("Estimated", [](const LineFigures& figures) { return format_share(figures.estimated); });
+}
+
+ResultTable percentiles_table(NamedFigures all, double reach) {
+  std::erase_if(all, [](const auto& named) { return !named.second->percentiles; });
+  AmountColumn column{"Percentile, W", "Percentile", "W"};
+  column.fit(all, [](const auto& named) { return named.second->mean_watts; });
+  ResultTable table{Kind::percentiles, "", {std::string(column.header())}};
+  for (const auto& [name, figures] : all) {
+    table.rows.push_back({name});
+    for (int decile = 0; const double watts : figures->percentiles.value())
+      table.add(std::to_string(10 * decile++), column.cell(watts, std::fabs(watts) * reach));
+  }
+  return table;
 }
 
 void add_detail_tables(std::vector<ResultTable>& tables, const Results& results, const Summary& summary,
                        bool with_percentiles) {
   const double reach = relative_reach(summary, in_joules);
-  const bool is_mean = summary.estimates[in_seconds].has_value();
+  const NamedFigures tallies = named_tallies(results, summary.mean);
   ResultTable lines{Kind::lines, "", {"Line"}};
-  ResultTable percentiles{Kind::percentiles, "", {"Percentile, W"}};
-  for (int percent = 0; percent <= 100; percent += 10) percentiles.header.push_back(std::to_string(percent));
-  for (const auto& [name, figures] : named_tallies(results, summary.mean)) {
-    add_line_figures_row(lines, {name}, *figures, results.idle.has_value(), summary.mean.total.coverage < 1, reach);
-    if (!figures->percentiles) continue;
-    TableRow& row = percentiles.rows.emplace_back(TableRow{name});
-    for (const double watts : *figures->percentiles) row.push_back(rounded_for(watts, std::fabs(watts) * reach, 3));
-  }
+  for (const auto& named : tallies) lines.rows.push_back({named.first});
+  add_figures_columns(lines, tallies, results.idle.has_value(), reach);
   tables.push_back(std::move(lines));
-  if (with_percentiles && !percentiles.rows.empty()) tables.push_back(std::move(percentiles));
+  if (ResultTable percentiles = percentiles_table(tallies, reach); with_percentiles && !percentiles.rows.empty())
+    tables.push_back(std::move(percentiles));
 
-  ResultTable sections{Kind::sections, "", {"Section", is_mean ? "Count in all" : "Count", "Seconds"}};
-  const bool is_any_short =
-      std::any_of(summary.sections.begin(), summary.sections.end(),
-                  [](const SectionFigures& section) { return section.figures.total.coverage < 1; });
+  ResultTable sections{Kind::sections, "", {"Section"}};
+  AmountColumn seconds{"Seconds", "Time", "s"};
+  seconds.fit(summary.sections, [](const SectionFigures& section) { return section.figures.seconds; });
+  NamedFigures totals;
   for (const SectionFigures& section : summary.sections) {
-    add_line_figures_row(
-        sections,
-        {shown(section.name), std::to_string(section.count),
-         rounded_for(section.figures.seconds, section.figures.seconds * relative_reach(summary, in_seconds), 3)},
-        section.figures.total, results.idle.has_value(), is_any_short, reach);
+    sections.rows.push_back({shown(section.name)});
+    sections.add(summary.estimates[in_seconds] ? "Count in all" : "Count", std::to_string(section.count));
+    sections.add(seconds, section.figures.seconds, section.figures.seconds * relative_reach(summary, in_seconds));
+    totals.emplace_back(section.name, &section.figures.total);
   }
+  add_figures_columns(sections, totals, results.idle.has_value(), reach);
   if (!sections.rows.empty()) tables.push_back(std::move(sections));
 }
 
 ResultTable comparison_table(const Results& results, const std::vector<Summary>& summaries) {
-  ResultTable table{Kind::comparison, "Compared with the first", {"Command", "Runs", "Seconds", "Joules", "Ratio"}};
+  const auto fitted = [&](AmountColumn column, Measure measure) {
+    return column.fit(summaries, [&](const Summary& summary) { return amount_of(summary.mean, measure); });
+  };
+  const std::array columns{fitted({"Seconds", "Time", "s"}, in_seconds), fitted({"Joules", "Energy", "J"}, in_joules),
+                           fitted({"Net joules", "Net energy", "J"}, in_joules)};
+  ResultTable table{Kind::comparison, "Compared with the first", {"Command"}};
   if (is_simulated(results.method)) table.title += " (simulated)";
-  if (results.idle) table.header.insert(table.header.end(), {"Net joules", "Net ratio"});
   for (std::size_t index = 0; index < summaries.size(); ++index) {
     const Series& series = results.series[index];
     const Summary& summary = summaries[index];
-    TableRow& row = table.rows.emplace_back(
-        TableRow{shown(series.name), std::to_string(series.runs.size()), mean_with_reach(summary, in_seconds)});
-    for (const Measure measure : {in_joules, in_net_joules}) {
-      if (row.size() == table.header.size()) break;
-      row.insert(row.end(),
-                 {mean_with_reach(summary, measure), index == 0 ? "1" : ratio_with_interval(summary.ratios[measure])});
+    table.rows.push_back({shown(series.name)});
+    table.add("Runs", std::to_string(series.runs.size()));
+    for (const Measure measure : std::span(measures).first(results.idle ? 3 : 2)) {
+      table.add(columns.at(measure).header(), mean_with_reach(summary, measure, columns.at(measure).has_units));
+      if (measure != in_seconds && summaries.size() > 1)
+        table.add(measure == in_joules ? "Ratio" : "Net ratio",
+                  index == 0 ? "1" : ratio_with_interval(summary.ratios[measure]));
     }
     if (index > 0)
       table.remarks.push_back(
@@ -162,6 +185,21 @@ std::string markdown_text(std::string_view text) {
 }
 
 }  // namespace
+
+std::string AmountColumn::cell(double value, double reach) const {
+  return has_units ? rounded_with_unit(value, reach, unit)
+                   : rounded_for(value, reach, decimals.value_or(decimals_for(value)));
+}
+
+void ResultTable::add(std::string_view column_title, std::string cell) {
+  if (rows.size() == 1) header.emplace_back(column_title);
+  rows.back().push_back(std::move(cell));
+}
+
+void ResultTable::add_words(std::string_view column_title, std::string cell) {
+  columns_of_words.insert(rows.back().size());
+  add(column_title, std::move(cell));
+}
 
 std::vector<ResultTable> result_tables(const Results& results, bool with_percentiles) {
   const std::vector<Summary> summaries = summarise(results);
@@ -185,11 +223,6 @@ std::string results_latex(const Results& results) {
   table.title = fmt::format("{}{}{}", is_simulated(results.method) ? "Simulated time and energy" : "Time and energy",
                             has_intervals ? ", as means with 95% intervals" : "",
                             summaries.size() > 1 ? ". Ratios are to the first row." : ".");
-  // A lone command has no ratios.
-  for (std::size_t column = table.header.size(); summaries.size() == 1 && column > 4; column -= 2) {
-    table.header.erase(table.header.begin() + static_cast<std::ptrdiff_t>(column) - 1);
-    table.rows.front().erase(table.rows.front().begin() + static_cast<std::ptrdiff_t>(column) - 1);
-  }
   if (const std::string method = describe_method(results.method); !method.empty()) table.remarks.push_back(method);
   for (const Warning& warning : results.warnings)
     table.remarks.push_back((warning.is_note() ? "" : "Warning: ") + warning.text);

@@ -21,14 +21,27 @@ double relative_reach(const Summary& summary, Measure measure) {
   return estimate ? (estimate->interval().high - estimate->mean) / std::fabs(estimate->mean) : std::nan("");
 }
 
-std::string mean_with_reach(const Summary& summary, Measure measure) {
-  const double mean = amount_of(summary.mean, measure);
+std::string rounded_with_unit(double value, double reach, std::string_view unit) {
+  const Prefix prefix = Prefix::of(value, unit);
+  const double scaled = value / prefix.factor;
+  return std::isfinite(value) ? fmt::format("{} {}{}", rounded_for(scaled, reach / prefix.factor, decimals_for(scaled)),
+                                            prefix.symbol, unit)
+                              : "-";
+}
+
+std::string mean_with_reach(const Summary& summary, Measure measure, bool has_unit) {
+  const double whole = amount_of(summary.mean, measure);
+  if (!std::isfinite(whole)) return "-";
+  const Prefix prefix = has_unit ? Prefix::of(whole, unit_of(measure)) : Prefix();
+  const std::string unit = has_unit ? fmt::format(" {}{}", prefix.symbol, unit_of(measure)) : "";
+  const double mean = whole / prefix.factor;
   const std::optional<Estimate>& estimate = summary.estimates[measure];
-  if (!estimate) return format_amount(mean);
-  const double reach = estimate->interval().high - estimate->mean;
+  if (!estimate) return format_amount(mean) + unit;
+  const double reach = (estimate->interval().high - estimate->mean) / prefix.factor;
   const std::string text = rounded_for(mean, reach, decimals_for(mean));
-  return measure != in_net_joules && reach > mean ? "about " + text
-                                                  : text + " +/- " + rounded_for(reach, reach, decimals_for(mean));
+  return (measure != in_net_joules && reach > mean ? "about " + text
+                                                   : text + " +/- " + rounded_for(reach, reach, decimals_for(mean))) +
+         unit;
 }
 
 std::string ratio_with_interval(const Ratio& ratio) {

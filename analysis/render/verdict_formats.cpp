@@ -23,15 +23,11 @@ using check::Verdict;
 
 constexpr std::size_t most_findings_shown = 200;
 
-/// Such as "idle node x2, stalls".
-std::string findings_in_brief(const Verdict& verdict, const Subject& subject) {
-  std::map<std::size_t, std::size_t> counts;
-  for (const Finding& finding : subject.findings) ++counts[finding.rule];
-  std::vector<std::string> parts;
-  parts.reserve(counts.size());
-  for (const auto& [rule, count] : counts)
-    parts.push_back(verdict.rules[rule].name + (count > 1 ? fmt::format(" x{}", count) : ""));
-  return fmt::format("{}", fmt::join(parts, ", "));
+/// Jobs are dated to the second. It may be broken after its day.
+std::string format_second(Time time) {
+  std::string text = format_time(time);
+  if (!is_near_zero(time)) text.erase(19, 4).replace(10, 1, " ");
+  return text;
 }
 
 std::string flags_of(const Subject& subject) {
@@ -48,44 +44,92 @@ std::string flags_of(const Subject& subject) {
   return flags.empty() ? "" : fmt::format("({})", fmt::join(flags, "; "));
 }
 
-ResultTable ranking_table(const Verdict& verdict) {
-  const auto has_user = [](const Subject& subject) { return !subject.facts.user.empty(); };
-  const bool has_users = std::any_of(verdict.subjects.begin(), verdict.subjects.end(), has_user);
-  const bool has_clusters = std::any_of(verdict.subjects.begin(), verdict.subjects.end(), [&](const Subject& subject) {
-    return subject.facts.cluster != verdict.subjects.front().facts.cluster;
-  });
-  ResultTable table{ResultTable::Kind::ranking,
-                    fmt::format("{} by {}, with percentiles of their watts", verdict.has_jobs ? "Jobs" : "Logs",
-                                verdict.rules.empty() ? "joules" : "waste")};
+/// The columns that say which each one is.
+void begin_row(ResultTable& table, const Verdict& verdict, const Subject& subject, bool has_clusters) {
+  table.rows.emplace_back();
+  table.add(verdict.has_jobs ? "Job" : "Log", printable(subject.facts.id, 256));
+  if (has_clusters) table.add_words("Cluster", printable(subject.facts.cluster));
+}
+
+bool differ_in(const Verdict& verdict, std::string check::JobFacts::*fact, const std::string& usual) {
+  return std::any_of(verdict.subjects.begin(), verdict.subjects.end(),
+                     [&](const Subject& subject) { return subject.facts.*fact != usual; });
+}
+
+bool has_several_clusters(const Verdict& verdict) {
+  return !verdict.subjects.empty() &&
+         differ_in(verdict, &check::JobFacts::cluster, verdict.subjects.front().facts.cluster);
+}
+
+void add_percentiles(ResultTable& table, const Subject& subject, bool has_units) {
+  for (std::size_t decile = 0; decile <= 10; ++decile) {
+    const double watts = subject.total.percentiles ? subject.total.percentiles->at(decile) : std::nan("");
+    table.add(std::to_string(10 * decile),
+              has_units ? rounded_with_unit(watts, watts / 10, "W") : fixed(watts, std::fabs(watts) < 100 ? 1 : 0));
+  }
+}
+
+AmountColumn means_column(const Verdict& verdict) {
+  return AmountColumn{"Mean W", "Mean", "W", 1}.fit(verdict.subjects,
+                                                    [](const Subject& subject) { return subject.total.mean_watts; });
+}
+
+/// A page says more of each, and has the percentiles apart.
+ResultTable ranking_table(const Verdict& verdict, bool is_for_page) {
+  const bool has_users = differ_in(verdict, &check::JobFacts::user, "");
+  const bool has_names = is_for_page && differ_in(verdict, &check::JobFacts::name, "");
+  const bool has_clusters = has_several_clusters(verdict);
+  AmountColumn joules{"Joules", "Energy", "J", std::nullopt};
+  joules.fit(verdict.subjects, [](const Subject& subject) { return subject.total.joules; });
+  const AmountColumn waste{"Waste J", "Waste", "J", std::nullopt, joules.has_units};
+  const AmountColumn means = means_column(verdict);
+  ResultTable table{ResultTable::Kind::ranking, fmt::format("{} by {}{}", verdict.has_jobs ? "Jobs" : "Logs",
+                                                            verdict.rules.empty() ? "joules" : "waste",
+                                                            is_for_page ? "" : ", with percentiles of their watts")};
   table.ends_in_prose = true;
+  const auto add_amounts = [&](const Subject& subject) {
+    table.add(joules, subject.total.joules);
+    if (!verdict.rules.empty())
+      table.add(waste.header(), subject.waste_joules == 0 ? "0" : waste.cell(subject.waste_joules));
+    table.add(means, subject.total.mean_watts);
+  };
   for (const Subject& subject : verdict.subjects) {
-    std::vector<std::string> row;
-    const auto add = [&](std::string title, std::string cell) {
-      if (table.rows.empty()) table.header.push_back(std::move(title));
-      row.push_back(std::move(cell));
-    };
-    add(verdict.has_jobs ? "Job" : "Log", printable(subject.facts.id, 256));
-    if (has_clusters) add("Cluster", printable(subject.facts.cluster));
-    if (has_users) add("User", printable(subject.facts.user));
-    if (verdict.has_jobs) add("Nodes", std::to_string(subject.nodes));
-    add("Seconds", fixed(seconds_between(subject.span.from, subject.span.to), 0));
-    add("Joules", format_amount(subject.total.joules));
-    if (!verdict.rules.empty()) add("Waste J", subject.waste_joules == 0 ? "0" : format_amount(subject.waste_joules));
-    add("Mean W", fixed(subject.total.mean_watts, 1));
-    for (std::size_t decile = 0; decile <= 10; ++decile) {
-      const double watts = subject.total.percentiles ? subject.total.percentiles->at(decile) : std::nan("");
-      add(std::to_string(10 * decile), fixed(watts, std::fabs(watts) < 100 ? 1 : 0));
+    begin_row(table, verdict, subject, has_clusters);
+    if (is_for_page) add_amounts(subject);
+    if (has_names) table.add_words("Name", printable(subject.facts.name));
+    if (has_users) table.add_words("User", printable(subject.facts.user));
+    if (verdict.has_jobs)
+      table.add_words("Nodes", is_for_page ? printable(subject.facts.node_list) : std::to_string(subject.nodes));
+    if (is_for_page) {
+      table.add_words("Start", format_second(subject.span.from));
+      table.add_words("End", format_second(subject.span.to));
+    } else {
+      table.add("Seconds", fixed(seconds_between(subject.span.from, subject.span.to), 0));
     }
-    add("Findings", printable(trim(findings_in_brief(verdict, subject) + " " + flags_of(subject)), 256));
-    table.rows.push_back(std::move(row));
+    if (!is_for_page) add_amounts(subject);
+    if (!is_for_page) add_percentiles(table, subject, means.has_units);
+    table.add_words("Findings", printable(trim(findings_in_brief(verdict, subject) + " " + flags_of(subject)), 256));
+  }
+  return table;
+}
+
+ResultTable subject_percentiles_table(const Verdict& verdict) {
+  ResultTable table{ResultTable::Kind::ranking,
+                    fmt::format("Percentiles of the {}' watts", verdict.has_jobs ? "jobs" : "logs")};
+  const bool has_clusters = has_several_clusters(verdict);
+  const bool has_units = means_column(verdict).has_units;
+  for (const Subject& subject : verdict.subjects) {
+    begin_row(table, verdict, subject, has_clusters);
+    add_percentiles(table, subject, has_units);
   }
   return table;
 }
 
 ResultTable findings_table(const Verdict& verdict, bool names_subjects) {
-  ResultTable table{
-      ResultTable::Kind::findings, "Findings", {"Rule", "Line", "From", "Seconds", "Joules", "Waste J", "Severity"}};
-  if (names_subjects) table.header.insert(table.header.begin() + 1, verdict.has_jobs ? "Job" : "Log");
+  ResultTable table{ResultTable::Kind::findings, "Findings", {"Rule"}};
+  AmountColumn joules{"Joules", "Energy", "J", std::nullopt};
+  for (const Subject& subject : verdict.subjects) joules.fit(subject.findings, std::mem_fn(&Finding::joules));
+  const AmountColumn waste{"Waste J", "Waste", "J", std::nullopt, joules.has_units};
   std::set<std::size_t> rules;
   std::size_t count = 0;
   for (const Subject& subject : verdict.subjects) {
@@ -93,16 +137,15 @@ ResultTable findings_table(const Verdict& verdict, bool names_subjects) {
       rules.insert(finding.rule);
       if (++count > most_findings_shown) continue;
       const Verdict::RuleText& rule = verdict.rules[finding.rule];
-      std::vector<std::string> row{std::string(2 * rule.depth, ' ') + printable(rule.name) +
-                                       (finding.times > 1 ? fmt::format(", {} times", finding.times) : ""),
-                                   printable(join(finding.lines, ",")),
-                                   format_time(finding.span.from),
-                                   fixed(seconds_between(finding.span.from, finding.span.to), 1),
-                                   format_amount(finding.joules),
-                                   format_amount(finding.waste_joules),
-                                   fixed(finding.severity, 2)};
-      if (names_subjects) row.insert(row.begin() + 1, printable(subject.facts.id, 256));
-      table.rows.push_back(std::move(row));
+      table.rows.push_back({std::string(2 * rule.depth, ' ') + printable(rule.name) +
+                            (finding.times > 1 ? fmt::format(", {} times", finding.times) : "")});
+      if (names_subjects) table.add_words(verdict.has_jobs ? "Job" : "Log", printable(subject.facts.id, 256));
+      table.add_words("Line", printable(join(finding.lines, ",")));
+      table.add("From", format_time(finding.span.from));
+      table.add("Seconds", fixed(seconds_between(finding.span.from, finding.span.to), 1));
+      table.add(joules, finding.joules);
+      table.add(waste, finding.waste_joules);
+      table.add("Severity", fixed(finding.severity, 2));
     }
   }
   if (count == 0)
@@ -173,12 +216,12 @@ std::array<double, group_keys.size()> amounts_of(const Verdict& verdict, const c
 ResultTable groups_table(const Verdict& verdict) {
   ResultTable table{ResultTable::Kind::ranking,
                     "Energy by " + verdict.grouped_by,
-                    {verdict.grouped_by == "user" ? "User" : "Account", "Jobs", "Joules", "kWh"}};
+                    {verdict.grouped_by == "user" ? "User" : "Account", "Jobs", "Energy", "kWh"}};
   if (verdict.price) table.header.emplace_back("Cost");
   if (verdict.co2_grams) table.header.emplace_back("CO2, g");
   const auto add = [&](const check::Group& group) {
     const auto [joules, kwh, cost, co2_grams] = amounts_of(verdict, group);
-    table.rows.push_back({printable(group.name, 256), std::to_string(group.jobs), fixed(joules, 0), fixed(kwh)});
+    table.rows.push_back({printable(group.name, 256), std::to_string(group.jobs), with_unit(joules, "J"), fixed(kwh)});
     if (verdict.price) table.rows.back().push_back(fixed(cost, 2));
     if (verdict.co2_grams) table.rows.back().push_back(fixed(co2_grams, 0));
   };
@@ -201,12 +244,42 @@ std::string groups_csv(const Verdict& verdict) {
 
 }  // namespace
 
-std::vector<ResultTable> verdict_tables(const Verdict& verdict) {
+std::string findings_in_brief(const Verdict& verdict, const Subject& subject) {
+  std::map<std::size_t, std::size_t> counts;
+  for (const Finding& finding : subject.findings) ++counts[finding.rule];
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [rule, count] : counts)
+    parts.push_back(verdict.rules[rule].name + (count > 1 ? fmt::format(" x{}", count) : ""));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string name_of(const Verdict& verdict, const Subject& subject) {
+  const check::JobFacts& facts = subject.facts;
+  return printable(
+      verdict.has_jobs ? "job " + facts.id + (facts.user.empty() ? "" : " (" + facts.user + ")") : facts.id, 256);
+}
+
+std::string describe_verdict(const Verdict& verdict) {
+  if (verdict.rules.empty() || verdict.subjects.empty()) return {};
+  const Subject& worst = verdict.subjects.front();
+  if (!(worst.waste_joules > 0)) return "The rules find no wasted energy.";
+  return fmt::format("{}{} wastes {} of its {}: {}.", verdict.subjects.size() > 1 ? "The most wasteful: " : "",
+                     name_of(verdict, worst), with_unit(worst.waste_joules, "J"), with_unit(worst.total.joules, "J"),
+                     findings_in_brief(verdict, worst));
+}
+
+ResultTable subjects_table(const Verdict& verdict) {
+  return ranking_table(verdict, true);
+}
+
+std::vector<ResultTable> verdict_tables(const Verdict& verdict, bool is_for_page) {
   const bool has_ranking = verdict.has_jobs || verdict.subjects.size() > 1;
   std::vector<ResultTable> tables;
-  if (has_ranking) tables.push_back(ranking_table(verdict));
+  if (has_ranking && !is_for_page) tables.push_back(ranking_table(verdict, false));
   if (!verdict.rules.empty()) tables.push_back(findings_table(verdict, has_ranking));
   if (!verdict.groups.empty()) tables.push_back(groups_table(verdict));
+  if (has_ranking && is_for_page) tables.push_back(subject_percentiles_table(verdict));
   return tables;
 }
 

@@ -19,8 +19,8 @@ std::string percent(double part, double whole) {
 }
 
 /// A section may last only microseconds.
-std::string fine_amount(double value) {
-  return value != 0 && std::fabs(value) < 0.01 ? fmt::format("{:.2e}", value) : format_amount(value);
+std::string fine_amount(double value, std::string_view unit) {
+  return needs_prefix(value, unit) ? with_unit(value, unit) : format_amount(value);
 }
 
 std::string with_prefix(double amount, std::string_view unit) {
@@ -67,9 +67,9 @@ class TextReport {
  private:
   void add_headline() {
     const Cost& total = job_.total;
-    text_ = fmt::format("\nSections on {}\n  {} J in {} s, {} W mean\n",
+    text_ = fmt::format("\nSections on {}\n  {} in {}, {} mean\n",
                         job_.meters.size() == 1 ? job_.meters.front().name : count_of(job_.meters.size(), "meter"),
-                        format_amount(total.joules), format_amount(total.seconds), format_amount(total.mean_watts));
+                        with_unit(total.joules, "J"), with_unit(total.seconds, "s"), with_unit(total.mean_watts, "W"));
     if (job_.meters.size() == 1) return;
     std::vector<TextRow> rows{{"Meter", "Seconds", "Joules"}};
     for (const MeterCosts& meter : job_.meters)
@@ -78,8 +78,8 @@ class TextReport {
   }
 
   void add_cells(const Cost& cost, TextRow& row) const {
-    row.insert(row.end(), {fine_amount(cost.seconds), fine_amount(cost.joules), percent(cost.joules, job_.total.joules),
-                           format_amount(cost.mean_watts)});
+    row.insert(row.end(), {fine_amount(cost.seconds, "s"), fine_amount(cost.joules, "J"),
+                           percent(cost.joules, job_.total.joules), fine_amount(cost.mean_watts, "W")});
   }
 
   std::vector<TextRow> rows_of(const SectionCosts& sections) {

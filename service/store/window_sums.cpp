@@ -71,21 +71,12 @@ MeterSums sum_window(const History& history, const Span& window, const std::vect
 
 void outline_window(const History& history, const Span& window, const std::vector<Line>& lines, std::size_t points,
                     const std::function<void(const MeterSums&)>& visit) {
-  const Micros grain = window.length() / static_cast<std::int64_t>(points);
-  const auto has_many_rows = [&](const Segment& segment) {
-    return window.length() / segment.period() > most_rows_outlined || grain > 1000 * segment.period();
-  };
-  MeterSums piece;
-  std::size_t pieces = 0;
-  walk_window(history, window, lines, grain, has_many_rows, [&](const MeterSums& sums) {
-    if (sums.is_hole) return;
-    // Past twice the points, holes are so many that they are shown only by what the pieces lack.
-    const bool may_join = piece.span.to == sums.span.from || pieces > 2 * points;
-    if (pieces > 0 && piece.span.length() < grain && may_join) return piece.merge(sums);
-    if (pieces++ > 0) visit(piece);
-    piece = sums;
+  join_into_outline(window, points, visit, [&](Micros grain, const IntervalSums::Emit& add) {
+    const auto has_many_rows = [&](const Segment& segment) {
+      return window.length() / segment.period() > most_rows_outlined || grain > 1000 * segment.period();
+    };
+    walk_window(history, window, lines, grain, has_many_rows, add);
   });
-  if (pieces > 0) visit(piece);
 }
 
 }  // namespace powermeter::service

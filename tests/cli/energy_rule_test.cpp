@@ -76,7 +76,7 @@ TEST_CASE("rule: a plot shows the value that stands for the end of its window") 
   const TempDir dir;
   const std::string log =
       dir.write("log.csv", "time,a_W\n" + log_rows(0, 60, 10, [](double time) { return time == 40 ? "1000" : "10"; }));
-  check_contains(run(program({"plot", log, "--to", "25s", "-o", "-"})).out, ">1000 W</text>");
+  check_contains(run(program({"plot", log, "--to", "25s", "-o", "-"})).out, ">1000</text>");
 }
 
 TEST_CASE("rule: a job's times are moved by a step of the wall clock") {

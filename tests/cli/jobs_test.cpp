@@ -77,11 +77,10 @@ TEST_CASE("jobs: findings are marked in the plot and the page") {
   const TempDir dir;
   const Arguments options = Arguments{write_rack(dir)} + job_options(dir);
   const std::string plot = run(program({"plot", "-o", "-"}) + options).out;
-  for (const char* const lane : {"<title>job 8</title>", "<title>8, idle node: node02</title>"})
-    check_contains(plot, lane);
+  const std::string lane = "<title>job 8 (bo) wastes 58.714 kJ: low load, idle node, imbalance</title>";
+  check_contains(plot, lane);
   const std::string page = run(program({"report", "--html", "-"}) + options).out;
-  for (const char* const part :
-       {"<title>8, idle node: node02</title>", "<h2>Jobs by waste", "idle node: A node was held"})
+  for (const char* const part : {lane.c_str(), "<h2>Jobs by waste", "idle node: A node was held"})
     check_contains(page, part);
 }
 

@@ -153,7 +153,9 @@ TEST_CASE("monitoring: VictoriaMetrics gets every joule once across outages of b
     const double begin = std::ceil(resumed * 4) / 4;
     const double truth = joules_between(meter.truth(), begin, begin + 1.5);
     MESSAGE("error: ", stored(begin, begin + 1.5) / truth - 1);
-    CHECK(stored(begin, begin + 1.5) == near(truth, 0.001));
+    // At full rate a point holds a whole frame, which the window may cut.
+    const double frame_joules = rate.empty() ? 16 * 35 / 490.0 : 0;
+    CHECK(stored(begin, begin + 1.5) == near(truth, 0.001 + frame_joules / truth));
   }
 }
 

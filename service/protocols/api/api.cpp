@@ -7,7 +7,6 @@
 
 #include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
-#include "service/page/files.hpp"
 
 namespace powermeter::service {
 namespace {
@@ -25,12 +24,6 @@ constexpr std::array<MeterRoute, 5> meter_routes{{
     {"outline", "from, to, lines, points", answer_outline},
     {"events", "from, to, sections", answer_events},
 }};
-
-void require_method(const HttpMessage& request, std::string_view method, Reply& reply) {
-  if (request.method == method || (request.method == "HEAD" && method == "GET")) return;
-  reply.add_header("Allow", method == "GET" ? "GET, HEAD" : method);
-  throw HttpError(405, fmt::format("this takes {}", method));
-}
 
 /// A mistake in a parameter's name must not quietly give another window.
 void require_known(const Target& target, std::string_view parameters) {
@@ -84,12 +77,7 @@ void Api::answer(const HttpMessage& request, const IpAddress& own_address, Reply
   const bool may_read = has_token(request);
   if (!may_read) reply.add_header("WWW-Authenticate", "Bearer");
   // The page holds no data, and asks for the token itself.
-  for (const PageFile& file : page_files()) {
-    if (path.size() > 1 || file.name != (path.empty() ? "index.html" : path.front())) continue;
-    require_method(request, "GET", reply);
-    reply.add_header("Content-Security-Policy", "default-src 'self'; img-src data:; frame-ancestors 'self'");
-    return reply.send(may_read || !path.empty() ? 200 : 401, file.type, file.content);
-  }
+  if (answer_with_page(request, target, reply, may_read ? 200 : 401)) return;
   if (!may_read) throw HttpError(401, "this daemon needs its token, as in `Authorization: Bearer TOKEN`");
 
   if (is_scrape) {

@@ -5,9 +5,7 @@
 #include "analysis/logs/time_spec.hpp"
 #include "analysis/results/event_warnings.hpp"
 #include "analysis/results/quality_warnings.hpp"
-#include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
-#include "drivers/recording/description.hpp"
 #include "service/protocols/api/routes.hpp"
 #include "service/store/window_sums.hpp"
 
@@ -15,6 +13,20 @@ namespace powermeter::service {
 namespace {
 
 using namespace std::chrono_literals;
+
+/// Those inside others come last.
+struct OrderedLines {
+  std::vector<Line> lines;
+  Overlap overlap;
+};
+
+OrderedLines order_lines(const MeterRequest& request, const std::vector<SchemaPtr>& schemas) {
+  const OfferedLines offer{request.meter.name(), request.chosen_lines(schemas)};
+  std::vector<std::vector<std::size_t>> order = choose_lines({}, {offer});
+  OrderedLines ordered{{}, find_overlap({offer}, order, request.meter.declared_overlap())};
+  for (const std::size_t column : order.front()) ordered.lines.push_back(offer.lines[column]);
+  return ordered;
+}
 
 /// Adds `frames_lost`, `clipped` and the warnings.
 void add_quality(const MeterRequest& request, const Span& window, const Figures& figures, const Overlap& overlap,
@@ -96,12 +108,8 @@ void answer_energy(const MeterRequest& request) {
   }
   const auto turn = request.turns.take(request.reply);
   const std::vector<SchemaPtr> schemas = request.schemas(window);
-  const OfferedLines offer{request.meter.name(), request.chosen_lines(schemas)};
-  std::vector<std::vector<std::size_t>> order = choose_lines({}, {offer});
-  const Overlap overlap = find_overlap({offer}, order, request.meter.declared_overlap());
+  const auto [lines, overlap] = order_lines(request, schemas);
   const MeterNames& names = overlap.meters.front();
-  std::vector<Line> lines;
-  for (const std::size_t column : order.front()) lines.push_back(offer.lines[column]);
   const MeterSums sums = sum_window(request.meter.history(), window, lines);
   const double seconds = seconds_between(window.from, window.to);
   Figures figures = Figures::of({figures_of(sums, seconds)}, seconds, overlap.meters);
@@ -125,32 +133,16 @@ void answer_energy(const MeterRequest& request) {
 }
 
 void answer_outline(const MeterRequest& request) {
-  const double points = parse_number(request.parameter("points").value_or("1000")).value_or(0);
-  if (points < 1 || points > 10000) throw InputError("points: expected a number from 1 to 10,000");
+  const std::size_t points = outline_points(request.target);
   const Span window = request.window();
-  const std::vector<Line> lines = request.chosen_lines(request.schemas(window));
-  const bool has_all_lines = lines.size() >= lines_in(request.meter.history(), window).size();
+  const History& history = request.meter.history();
+  const OrderedLines chosen = order_lines(request, request.schemas(window));
+  const MeterNames& names = chosen.overlap.meters.front();
+  // The index has the extremes only of all lines together.
+  const bool has_all_lines = names.summed_lines() >= lines_in(history, window).size();
   const auto turn = request.turns.take(request.reply);
-  if (!request.reply.begin(json_type)) return;
-
-  // In parts, since all pieces at once take ten times the memory.
-  std::string text =
-      R"({"lines":[)" + join(lines, ",", [](const Line& line) { return json_string(line.name); }) + R"(],"pieces":[)";
-  std::string_view separator;
-  const Time means_until = request.meter.history().means_until();
-  outline_window(request.meter.history(), window, lines, static_cast<std::size_t>(points), [&](const MeterSums& sums) {
-    const auto number = [](double watts) { return std::isfinite(watts) ? format_figure(watts, 7) : "null"; };
-    const auto extreme = [&](double watts) {
-      return has_all_lines && sums.span.from >= means_until ? number(watts) : "null";
-    };
-    text += fmt::format(R"({}{{"from":{},"to":{},"least_watts":{},"peak_watts":{},"watts":[{}]}})",
-                        std::exchange(separator, ","), format_seconds(sums.span.from), format_seconds(sums.span.to),
-                        extreme(sums.total.least_watts), extreme(sums.total.most_watts),
-                        join(sums.lines, ",", [&](const LineSum& line) { return number(line.mean_watts()); }));
-    if (text.size() >= reply_piece_bytes) request.reply.write(std::exchange(text, {}));
-  });
-  request.reply.write(text + "]}\n");
-  request.reply.end();
+  send_outline(request.reply, names, has_all_lines ? history.means_until() : Time::max(),
+               [&](const IntervalSums::Emit& visit) { outline_window(history, window, chosen.lines, points, visit); });
 }
 
 }  // namespace powermeter::service

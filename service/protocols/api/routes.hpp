@@ -1,16 +1,12 @@
 #pragma once
 
-#include "analysis/energy/figures_json.hpp"
+#include "service/page/page_routes.hpp"
 #include "service/protocols/api/daemon_state.hpp"
 #include "service/protocols/api/turns.hpp"
-#include "service/protocols/http/server.hpp"
-#include "service/protocols/http/url.hpp"
 
 // The routes under /api/v1/meters. docs/http.md is the reference.
 
 namespace powermeter::service {
-
-inline constexpr std::string_view json_lines_type = "application/x-ndjson";
 
 /// A request about one meter.
 struct MeterRequest {
@@ -34,12 +30,6 @@ struct MeterRequest {
   /// The watts among their columns that `lines` picks.
   [[nodiscard]] std::vector<Line> chosen_lines(const std::vector<SchemaPtr>& schemas) const;
 };
-
-inline void send_json(Reply& reply, const Json& json, int status = 200) {
-  reply.send(status, json_type, json_text(json, -1));
-}
-
-inline constexpr std::size_t reply_piece_bytes = 32768;
 
 Json describe_daemon(const DaemonState& daemon);
 Json describe_meter(const DaemonState& daemon, const ServedMeter& meter);

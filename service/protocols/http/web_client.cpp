@@ -1,7 +1,6 @@
 #include "service/protocols/http/web_client.hpp"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 
 #include <array>
 
@@ -9,27 +8,21 @@
 #include <powermeter/error.hpp>
 
 #include "drivers/base/directory.hpp"
+#include "drivers/base/loaded_library.hpp"
 
 namespace powermeter::service {
 namespace {
 
 struct Curl {
-  template <typename Function>
-  Function find(const char* name) {
-    void* const symbol = library != nullptr ? ::dlsym(library, name) : nullptr;
-    if (symbol == nullptr) throw Error("cannot load libcurl.so.4; install it, as with: apt install libcurl4");
-    return reinterpret_cast<Function>(symbol);
-  }
-
-  void* library = ::dlopen("libcurl.so.4", RTLD_NOW);
-  CURLcode started = find<decltype(&curl_global_init)>("curl_global_init")(CURL_GLOBAL_DEFAULT);
-  decltype(&curl_easy_init) init = find<decltype(init)>("curl_easy_init");
-  decltype(&curl_easy_setopt) set = find<decltype(set)>("curl_easy_setopt");
-  decltype(&curl_easy_perform) perform = find<decltype(perform)>("curl_easy_perform");
-  decltype(&curl_easy_getinfo) get = find<decltype(get)>("curl_easy_getinfo");
-  decltype(&curl_easy_cleanup) clean_up = find<decltype(clean_up)>("curl_easy_cleanup");
-  decltype(&curl_slist_append) append = find<decltype(append)>("curl_slist_append");
-  decltype(&curl_slist_free_all) free_list = find<decltype(free_list)>("curl_slist_free_all");
+  LoadedLibrary library{"libcurl.so.4", "libcurl4"};
+  CURLcode started = library.find<decltype(&curl_global_init)>("curl_global_init")(CURL_GLOBAL_DEFAULT);
+  decltype(&curl_easy_init) init = library.find<decltype(init)>("curl_easy_init");
+  decltype(&curl_easy_setopt) set = library.find<decltype(set)>("curl_easy_setopt");
+  decltype(&curl_easy_perform) perform = library.find<decltype(perform)>("curl_easy_perform");
+  decltype(&curl_easy_getinfo) get = library.find<decltype(get)>("curl_easy_getinfo");
+  decltype(&curl_easy_cleanup) clean_up = library.find<decltype(clean_up)>("curl_easy_cleanup");
+  decltype(&curl_slist_append) append = library.find<decltype(append)>("curl_slist_append");
+  decltype(&curl_slist_free_all) free_list = library.find<decltype(free_list)>("curl_slist_free_all");
 };
 
 const Curl& curl() {

@@ -21,6 +21,8 @@ class Channel {
   /// The socket stays its owner's.
   Channel(int socket, const Flag& stop) : socket_(socket), stop_(&stop) {}
 
+  [[nodiscard]] int socket() const { return socket_; }
+
   /// Returns 0 at the end. `deadline` is in boot time.
   [[nodiscard]] std::size_t read(std::span<char> into, Nanos deadline) const;
 

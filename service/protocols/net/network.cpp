@@ -5,6 +5,10 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
+#include <iterator>
+#include <sstream>
+#include <vector>
 
 #include <fmt/core.h>
 #include <powermeter/error.hpp>
@@ -93,6 +97,32 @@ Network Network::parse(std::string_view text) {
 
 bool Network::contains(const IpAddress& other) const {
   return first_bits(other, prefix_bits) == address && other.is_v4() == address.is_v4();
+}
+
+std::optional<unsigned> user_at_other_end(int socket) {
+  // The kernel's tables have an address as words of 32 bits in the machine's order, and then the port.
+  const auto ending_of = [socket](auto get_name) {
+    sockaddr_in6 address{};
+    socklen_t size = sizeof address;
+    get_name(socket, reinterpret_cast<sockaddr*>(&address), &size);
+    const std::uint32_t last_word = address.sin6_family == AF_INET6
+                                        ? address.sin6_addr.s6_addr32[3]
+                                        : reinterpret_cast<sockaddr_in*>(&address)->sin_addr.s_addr;
+    return fmt::format("{:08X}:{:04X}", last_word, ntohs(address.sin6_port));
+  };
+  const std::string theirs = ending_of(::getpeername);
+  const std::string ours = ending_of(::getsockname);
+  for (const char* const path : {"/proc/net/tcp", "/proc/net/tcp6"}) {
+    std::ifstream table(path);
+    for (std::string row; std::getline(table, row);) {
+      std::istringstream text(row);
+      const std::vector<std::string> cells{std::istream_iterator<std::string>(text), {}};
+      // One that is no longer established may be listed as root's.
+      if (cells.size() > 7 && cells[1].ends_with(theirs) && cells[2].ends_with(ours) && cells[3] == "01")
+        return parse_integer<unsigned>(cells[7]);
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace powermeter::service

@@ -24,6 +24,9 @@ struct IpAddress {
   bool operator==(const IpAddress&) const = default;
 };
 
+/// Who owns the other end of a TCP connection within this machine.
+std::optional<unsigned> user_at_other_end(int socket);
+
 struct Network {
   IpAddress address;
   unsigned prefix_bits = 0;  ///< Of the 128.

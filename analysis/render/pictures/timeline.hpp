@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "analysis/energy/sections.hpp"
-#include "analysis/energy/slices.hpp"
+#include "analysis/energy/sums.hpp"
 #include "drivers/base/time_span.hpp"
 
 namespace powermeter {
@@ -19,24 +19,28 @@ class PlotTrace {
     double watts = 0;
   };
 
+  struct Bucket {
+    Span span{Time::max(), Time::min()};
+    Point low{{}, std::numeric_limits<double>::infinity()};
+    Point high{{}, -std::numeric_limits<double>::infinity()};
+    EnergySum sum{};
+
+    void merge(const Bucket& later);
+  };
+
   PlotTrace(std::size_t lines, const Span& limits);
 
   void add(const Slices& slices);
 
   [[nodiscard]] std::size_t lines() const { return lines_; }
 
-  /// The runs of points between holes, each from where its first value begins. The line after the last is the total.
+  /// Those with a value. The line after the last is the total.
+  [[nodiscard]] std::vector<Bucket> buckets(std::size_t line) const;
+
+  /// The runs of points between holes, each from where its first value begins.
   [[nodiscard]] std::vector<std::vector<Point>> strokes(std::size_t line) const;
 
  private:
-  struct Bucket {
-    Span span{Time::max(), Time::min()};
-    Point low{{}, std::numeric_limits<double>::infinity()};
-    Point high{{}, -std::numeric_limits<double>::infinity()};
-
-    void merge(const Bucket& later);
-  };
-
   void widen_buckets();
 
   std::size_t lines_;
@@ -48,10 +52,18 @@ class PlotTrace {
 
 /// All that a plot shows.
 struct Timeline {
+  struct Gap {
+    Span span;
+    std::uint64_t frames_lost = 0;
+  };
+
   Span span;
   std::vector<PlotTrace> traces;  ///< One for each meter.
   std::vector<Sections::Section> sections;
-  std::vector<Span> gaps;
+  std::vector<Gap> gaps;  ///< In order and apart, once they are joined.
+
+  /// Cuts the gaps to `span`, and makes one of those that touch.
+  void join_gaps();
 };
 
 }  // namespace powermeter
