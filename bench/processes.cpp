@@ -1,4 +1,5 @@
-// The built program as a whole, beside its baselines. Arguments choose among: replay, report, cost, fast, time.
+// The built program as a whole, beside its baselines. Arguments choose among: replay, report, foreign, cost, fast,
+// others, time.
 
 #include <fcntl.h>
 
@@ -8,7 +9,7 @@
 #include <filesystem>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/results/percentile.hpp"
 #include "bench/choose.hpp"
@@ -153,59 +154,63 @@ void print_foreign() {
           });
 }
 
-void print_cost() {
-  constexpr double seconds = 30;
-  fmt::print(
-      "| 16 lines to a file, {} s, start included | CPU, % of a core | Times `cat` | Wake-ups/s | Peak MiB "
-      "|\n|---|--:|--:|--:|--:|\n",
-      seconds);
-  double cat_seconds = 0;
-  const auto measure = [&](std::string_view name, const std::function<Arguments(const SimulatedMeter&)>& command) {
-    const SimulatedMeter meter("ardupower", {"--streaming"});
-    Child child(command(meter));
-    sleep_seconds(seconds);
-    const double mebibytes = child.peak_mebibytes();
-    const Outcome outcome = child.stop(SIGTERM);
-    if (cat_seconds == 0) cat_seconds = outcome.cpu_seconds();
-    fmt::print("| {} | {:.3f} | {:.2f} | {:.1f} | {:.1f} |\n", name, 100 * outcome.cpu_seconds() / seconds,
-               outcome.cpu_seconds() / cat_seconds, static_cast<double>(outcome.usage.ru_nvcsw) / seconds, mebibytes);
-  };
-  measure("Baseline: `cat`", [](const SimulatedMeter& meter) { return Arguments{"cat", meter.port()}; });
-  measure("`stream`", [](const SimulatedMeter& meter) { return meter.stream_to_log(); });
-  measure("`stream -o log.csv.zst`", [](const SimulatedMeter& meter) {
-    return meter.stream({"-o", meter.log() + ".zst"});
-  });
-  measure("`stream --latency 0`", [](const SimulatedMeter& meter) { return meter.stream_to_log({"--latency", "0"}); });
-  measure("`run -- sleep`", [](const SimulatedMeter& meter) { return meter.run({"--", "sleep", "60"}); });
-  measure("`serve --store`", [](const SimulatedMeter& meter) {
-    return meter.command("serve") + Arguments{"--store", meter.dir() / "store", "--http", "0"};
-  });
+struct Cost {
+  double percent = 0;
+  double times_cat = 0;
+  double wakeups = 0;
+  double mebibytes = 0;
+};
+
+/// Runs the command for 20 s, and over the same time `cat` on a twin of its simulator.
+Cost cost_beside_cat(const std::string& device, const Arguments& command, bool cat_writes_file) {
+  constexpr double seconds = 20;
+  const TempDir dir;
+  // With no truth, which for a PowerSensor3 would be 400,000 rows to write on the same disk.
+  const Arguments sim = program({"sim", "--device", device, "--streaming"});
+  const Child meter(sim + Arguments{"--link", dir / "meter", "--write-calibration", dir / "table.csv"});
+  const Child twin(sim + Arguments{"--link", dir / "twin"});
+  wait_until("the simulators", [&] { return !meter.out().empty() && !twin.out().empty(); });
+  Arguments whole{command.front(), "--device", device, dir / "meter"};
+  if (device == "ardupower") whole = whole + Arguments{"--calibration", dir / "table.csv"};
+  for (const std::string& word : std::span(command).subspan(1))
+    whole.push_back(word.starts_with("./") ? dir / word : word);
+  const UniqueFd nowhere(::open("/dev/null", O_WRONLY | O_CLOEXEC));
+  Child cat({"cat", dir / "twin"}, {.out = cat_writes_file ? -1 : nowhere.get()});
+  Child child(program(whole));
+  sleep_seconds(seconds);
+  const double mebibytes = child.peak_mebibytes();
+  const double cat_seconds = cat.stop(SIGTERM).cpu_seconds();
+  const Outcome outcome = child.stop(SIGTERM);
+  if (command.front() == "stream" && outcome.status != 0) throw std::runtime_error(outcome.err);
+  return {100 * outcome.cpu_seconds() / seconds, outcome.cpu_seconds() / cat_seconds,
+          static_cast<double>(outcome.usage.ru_nvcsw) / seconds, mebibytes};
 }
 
-void print_fast_cost() {
-  constexpr double seconds = 60;
+void print_costs(const std::string& device, int rounds, const std::vector<Arguments>& commands) {
+  const bool is_fast = device == "powersensor3";
   fmt::print(
-      "| PowerSensor3 to a file, {} s | CPU, % of a core | Times `cat` | Wake-ups/s | Frames | Lost "
-      "|\n|---|--:|--:|--:|--:|--:|\n",
-      seconds);
-  double cat_seconds = 0;
-  for (const bool is_cat : {true, false}) {
-    // Its truth would be 1.2 million rows to write and sync, on the same disk.
-    const TempDir dir;
-    Child meter(program({"sim", "--device", "powersensor3", "--link", dir / "meter", "--streaming"}));
-    wait_until("the simulator", [&] { return !meter.out().empty(); });
-    Child child(is_cat ? Arguments{"cat", dir / "meter"}
-                       : program({"stream", "--device", "powersensor3", dir / "meter", "-o", dir / "log.csv"}));
-    sleep_seconds(seconds);
-    const Outcome outcome = child.stop(SIGTERM);
-    if (is_cat) cat_seconds = outcome.cpu_seconds();
-    const JsonObject summary = is_cat ? JsonObject{{{"frames", ""}, {"frames_lost", ""}}}
-                                      : load_events(dir / "log.csv.events.jsonl", "summary").at(0);
-    fmt::print("| {} | {:.3f} | {:.2f} | {:.1f} | {} | {} |\n", is_cat ? "Baseline: `cat`" : "`stream`",
-               100 * outcome.cpu_seconds() / seconds, outcome.cpu_seconds() / cat_seconds,
-               static_cast<double>(outcome.usage.ru_nvcsw) / seconds, summary.text("frames"),
-               summary.text("frames_lost"));
+      "| `{}`, 20 s, the median of {} | CPU, % of a core | Times `cat {}` | Wake-ups/s | Peak MiB "
+      "|\n|---|--:|--:|--:|--:|\n",
+      device, rounds, is_fast ? ">FILE" : ">/dev/null");
+  for (const Arguments& command : commands) {
+    std::vector<Cost> costs(static_cast<std::size_t>(rounds));
+    std::ranges::generate(costs, [&] { return cost_beside_cat(device, command, is_fast); });
+    const auto median = [&](double Cost::*figure) {
+      std::ranges::sort(costs, {}, figure);
+      return costs[costs.size() / 2].*figure;
+    };
+    fmt::print("| `{}` | {:.3f} | {:.2f} | {:.1f} | {:.1f} |\n", fmt::join(command, " "), median(&Cost::percent),
+               median(&Cost::times_cat), median(&Cost::wakeups), median(&Cost::mebibytes));
   }
+}
+
+void print_other_costs() {
+  print_costs("ardupower", 1,
+              {{"stream", "-o", "./log.csv.zst"},
+               {"stream", "-o", "./log.csv", "--latency", "100ms"},
+               {"stream", "-o", "./log.csv", "--latency", "0"},
+               {"run", "--", "sleep", "60"},
+               {"serve", "--store", "./store", "--http", "0"}});
 }
 
 struct Scene {
@@ -295,10 +300,18 @@ void print_time() {
 
 int main(int argc, char** argv) {
   using namespace powermeter::bench;
-  return print_chosen({argv + 1, argv + argc}, {{"replay", print_replay},
-                                                {"report", print_report},
-                                                {"foreign", print_foreign},
-                                                {"cost", print_cost},
-                                                {"fast", print_fast_cost},
-                                                {"time", print_time}});
+  return print_chosen({argv + 1, argv + argc},
+                      {{"replay", print_replay},
+                       {"report", print_report},
+                       {"foreign", print_foreign},
+                       {"cost",
+                        [] {
+                          print_costs("ardupower", 5, {{"stream", "--strict", "-o", "./log.csv"}});
+                        }},
+                       {"fast",
+                        [] {
+                          print_costs("powersensor3", 5, {{"stream", "--strict", "-o", "./log.csv"}});
+                        }},
+                       {"others", print_other_costs},
+                       {"time", print_time}});
 }

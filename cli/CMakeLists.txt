@@ -1,7 +1,7 @@
 find_package(CLI11 2.1 REQUIRED)
 
 powermeter_layer(cli UNITY SOURCES *.cpp */*.cpp EXCEPT main.cpp manual_main.cpp
-  USES powermeter_service powermeter_firmware_sim CLI11::CLI11)
+  USES powermeter_service powermeter_sources CLI11::CLI11)
 
 add_executable(powermeter main.cpp)
 target_link_libraries(powermeter PRIVATE powermeter_cli)

@@ -6,10 +6,10 @@
 
 #include <fmt/core.h>
 
+#include "bindings/library/simulator_sign.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
 #include "cli/sim_specs.hpp"
-#include "cli/simulator_sign.hpp"
 #include "cli/stop_signals.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/recording/log_paths.hpp"

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <filesystem>
 #include <limits>
 #include <memory>
@@ -32,6 +34,11 @@ void set_rotation(LogOptions& log, const std::string& text) {
   if (log.rotate_after.value_or(0s) < 100ms) throw InputError("expected a time such as 1h, or a size such as 500MB");
 }
 
+bool names_file(const std::string& path) {
+  std::error_code error;
+  return !path.empty() && !std::filesystem::is_other(path, error) && !path.starts_with("/dev/std");
+}
+
 void settle_outputs(StreamArguments& arguments) {
   LogOptions& log = arguments.session.log;
   if (log.path == "-") log.path.clear();
@@ -42,10 +49,7 @@ void settle_outputs(StreamArguments& arguments) {
   }
   log.if_exists = arguments.force ? IfExists::replace : arguments.append ? IfExists::append : IfExists::refuse;
 
-  std::error_code error;
-  const bool is_file =
-      !log.path.empty() && !std::filesystem::is_other(log.path, error) && !log.path.starts_with("/dev/std");
-  if (arguments.session.events.empty() && is_file) arguments.session.events = events_path_of(log.path);
+  if (arguments.session.events.empty() && names_file(log.path)) arguments.session.events = events_path_of(log.path);
   refuse_shared_files(
       {{"--output", log.path}, {"--events", arguments.session.events}, {"--capture", arguments.source.capture}},
       {{"PORT", arguments.source.port == "-" ? "/dev/stdin" : arguments.source.port},
@@ -57,7 +61,7 @@ void settle_outputs(StreamArguments& arguments) {
 
 int run_stream(StreamArguments& arguments) {
   exit_on_stop_signals();
-  configure(arguments.meter, arguments.source);
+  const Settings settings = configure(arguments.meter, arguments.source);
   settle_outputs(arguments);
   if (const auto every = arguments.session.every) {
     if (*every < 1ms) throw InputError("--every must be at least 1ms");
@@ -66,7 +70,11 @@ int run_stream(StreamArguments& arguments) {
   arguments.session.port = port_label(arguments.source);
   arguments.session.csv.raw = arguments.source.raw;
   const ResolvedSource source(arguments.source);
-  return StreamSession(source.options(), source.extras(), arguments.session).run();
+  StreamExtras extras = source.extras();
+  const std::string& log = arguments.session.log.path;
+  extras.is_for_file =
+      !settings.contains("latency") && (log.empty() ? is_regular_file(STDOUT_FILENO) : names_file(log));
+  return StreamSession(source.options(), extras, arguments.session).run();
 }
 
 }  // namespace

@@ -48,11 +48,9 @@ StreamSession::StreamSession(Options source, const StreamExtras& extras, Session
     if (options_.csv.sum) throw InputError("--sum needs watts, so give --calibration a table with a row for each line");
     needs_calibration_advice_ = !std::exchange(options_.csv.raw, true);
   }
-  if (options_.every && to_seconds(*options_.every) < 0.999 * stream_.schema.period_seconds) {
-    throw InputError(fmt::format("--every is shorter than the {:.6g} s between frames", stream_.schema.period_seconds));
-  }
   options_.csv.means = options_.csv.covers = options_.every.has_value();
-  if (options_.every) averager_.emplace(stream_.schema, *options_.every, options_.csv.raw);
+  if (options_.every)
+    averager_.emplace(stream_.schema, checked_interval(stream_.schema, *options_.every), options_.csv.raw);
   watch_.emplace(stream_.schema);
   progress_.warnings = watch_->lines_by_kind();
   recorder_.emplace(stream_.schema, options_, source.on_event);

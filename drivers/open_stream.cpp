@@ -75,8 +75,12 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
   }
   Setup setup = setup_of_live_meter(options, extras);
   setup.is_simulated = extras.is_simulated;
-  LiveOptions live{options.port,      options.usb_serial, options.latency,      options.buffer,
-                   options.reconnect, options.wait,       extras.make_recorder, extras.clock};
+  // Short enough that SIGKILL costs under half a second. A slow meter would save little, and its clock needs the
+  // arrivals.
+  const bool is_dense = setup.device->pacing == Pacing::by_bytes || setup.device->pacing == Pacing::by_stamps;
+  const Nanos latency = extras.is_for_file && is_dense ? 400ms : options.latency;
+  LiveOptions live{options.port, options.usb_serial,   latency,     options.buffer, options.reconnect,
+                   options.wait, extras.make_recorder, extras.clock};
   if (!options.capture.empty()) {
     live.make_recorder = [path = options.capture, setup, sink = options.on_event] {
       return std::make_unique<CaptureWriter>(path, setup, sink);
@@ -155,7 +159,7 @@ OpenStream open_stream(const Options& options, const StreamExtras& extras) {
   const PortName port(options.port);
   port.check();
   if (port.is_daemon()) {
-    require(extras.open_remote != nullptr, "an address is tcp://host:port; only the command line can read a daemon");
+    require(extras.open_remote != nullptr, "this needs a meter of its own, and not a daemon's");
     return extras.open_remote(options, extras);
   }
   if (!port.is_recorded()) return open_live(options, extras);

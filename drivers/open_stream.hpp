@@ -31,6 +31,7 @@ struct StreamExtras {
   /// Opens a port that begins with http://.
   std::function<OpenStream(const Options&, const StreamExtras&)> open_remote{};
   bool is_simulated = false;
+  bool is_for_file = false;      ///< Nobody waits for the rows, and no latency was asked for.
   bool keeps_host_time = false;  ///< A daemon's rows are moved to `clock`, so that they line up with other meters'.
 };
 

@@ -7,6 +7,10 @@ powermeter_layer(client
   EXCEPT client/remote_log.cpp protocols/http/server.cpp protocols/http/web_client.cpp
   USES powermeter_drivers powermeter_energy)
 
+if(NOT POWERMETER_PROGRAM)
+  return()
+endif()
+
 set(type_of.html text/html)
 set(type_of.css text/css)
 set(type_of.js text/javascript)

@@ -28,14 +28,19 @@ target_compile_options(scorep_host PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanit
 add_executable(sections_script bindings/sections_script.cpp)
 target_link_libraries(sections_script PRIVATE powermeter::sections Threads::Threads)
 
-# The example is cut from the page, so that the page cannot go stale.
+# The examples are cut from the page, so that the page cannot go stale.
 set(page ${PROJECT_SOURCE_DIR}/docs/library.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
 file(READ ${page} text)
-string(REGEX MATCH "```cpp\n([^`]*)```" example "${text}")
-file(CONFIGURE OUTPUT example.cpp CONTENT "${CMAKE_MATCH_1}" @ONLY)
-add_executable(example ${CMAKE_CURRENT_BINARY_DIR}/example.cpp)
-target_link_libraries(example PRIVATE powermeter::powermeter)
+foreach(example window_example codec_example example)
+  string(REGEX MATCH "```cpp\n([^`]*)```(.*)" found "${text}")
+  file(CONFIGURE OUTPUT ${example}.cpp CONTENT "${CMAKE_MATCH_1}" @ONLY)
+  set(text "${CMAKE_MATCH_2}")
+endforeach()
+foreach(example window_example example)
+  add_executable(${example} ${CMAKE_CURRENT_BINARY_DIR}/${example}.cpp)
+  target_link_libraries(${example} PRIVATE powermeter::powermeter)
+endforeach()
 
 file(GLOB_RECURSE test_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *_test.cpp)
 list(REMOVE_ITEM test_sources drivers/allocation_test.cpp)
@@ -47,8 +52,8 @@ target_compile_definitions(tests PRIVATE
   POWERMETER_SERVERS="${PROJECT_SOURCE_DIR}/build/servers"
   POWERMETER_LIBRARIES="$<TARGET_FILE_DIR:powermeter_plugin>" POWERMETER_SCOREP_HOST="$<TARGET_FILE:scorep_host>"
   POWERMETER_SECTIONS_SCRIPT="$<TARGET_FILE:sections_script>"
-  POWERMETER_SHIM="$<TARGET_FILE:shim>" POWERMETER_EXAMPLE="$<TARGET_FILE:example>")
-add_dependencies(tests shim example powermeter_plugin scorep_host sections_script)
+  POWERMETER_SHIM="$<TARGET_FILE:shim>" POWERMETER_EXAMPLES="${CMAKE_CURRENT_BINARY_DIR}")
+add_dependencies(tests shim example window_example powermeter_plugin scorep_host sections_script)
 # They wait far more than they compute, so compiling them is most of their cost.
 set_target_properties(tests PROPERTIES UNITY_BUILD ON)
 target_compile_options(tests PRIVATE -O0)
@@ -77,3 +82,5 @@ set_tests_properties("soak: 6 kills" "soak: a day replayed" PROPERTIES LABELS pl
 
 add_test(NAME "packaging: the package and its consumers" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/test.sh ${PROJECT_BINARY_DIR})
 set_tests_properties("packaging: the package and its consumers" PROPERTIES LABELS plain RUN_SERIAL ON)
+add_test(NAME "packaging: the codec alone" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/codec.sh ${PROJECT_BINARY_DIR})
+set_tests_properties("packaging: the codec alone" PROPERTIES LABELS plain)

@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "drivers/codec/overrange.hpp"
+#include <powermeter/codec/overrange.hpp>
 
 namespace powermeter {
 namespace {

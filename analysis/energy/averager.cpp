@@ -3,6 +3,9 @@
 #include <cmath>
 #include <numeric>
 
+#include <fmt/core.h>
+#include <powermeter/error.hpp>
+
 namespace powermeter {
 namespace {
 
@@ -15,6 +18,13 @@ std::vector<std::size_t> watts_first(const Schema& schema) {
 }
 
 }  // namespace
+
+Micros checked_interval(const Schema& schema, Micros interval) {
+  if (interval < std::chrono::milliseconds(1)) throw InputError("--every must be at least 1ms");
+  if (seconds_between({}, Time(interval)) < 0.999 * schema.period_seconds)
+    throw InputError(fmt::format("--every is shorter than the {:.6g} s between frames", schema.period_seconds));
+  return interval;
+}
 
 Averager::Averager(const Schema& schema, Micros interval, bool uses_counts, std::optional<Span> window,
                    IntervalSums::Edges edges)

@@ -8,6 +8,9 @@
 
 namespace powermeter {
 
+/// Throws `InputError` unless means can be taken over it.
+Micros checked_interval(const Schema& schema, Micros interval);
+
 /// Thins a stream to one mean for each interval, and keeps what gives the same joules and coverage from the means.
 /// Its batches are laid out as `CsvOptions::means` says.
 class Averager {

@@ -14,7 +14,7 @@ constexpr std::size_t most_held_slices = 4096;
 
 /// An interval of over 1.75 periods lacks a row.
 constexpr bool lacks_a_row(Micros interval, Micros period) {
-  return 4 * interval > 7 * period;
+  return lacks_readings(interval.count(), period.count());
 }
 
 }  // namespace

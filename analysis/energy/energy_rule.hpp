@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <powermeter/codec/energy.hpp>
+
 #include "analysis/energy/slices.hpp"
 #include "drivers/base/time_span.hpp"
 #include "drivers/stream/rows.hpp"
@@ -16,7 +18,7 @@ inline constexpr std::size_t period_neighbours = 4;
 
 /// The longest interval that is no hole.
 constexpr Micros longest_bridge(Micros period) {
-  return std::max<Micros>(std::chrono::seconds(1), 3 * period);
+  return Micros(longest_bridge_micros(period.count()));
 }
 
 /// Cuts one meter's rows into slices, in one pass.

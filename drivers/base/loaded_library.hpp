@@ -21,7 +21,8 @@ class LoadedLibrary {
   Pointer find(const char* name) const {
     void* const symbol = handle_ != nullptr ? ::dlsym(handle_, name) : nullptr;
     if (symbol == nullptr)
-      throw Error("cannot load " + std::string(name) + " from " + file_ + "; install it, as with: apt install " + package_);
+      throw Error("cannot load " + std::string(name) + " from " + file_ + "; install it, as with: apt install " +
+                  package_);
     return reinterpret_cast<Pointer>(symbol);
   }
 

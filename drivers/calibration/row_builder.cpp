@@ -10,8 +10,11 @@ namespace {
 template <typename T>
 void pick_columns(const T* cells, std::size_t frames, std::size_t wire_columns, const std::vector<std::size_t>& picked,
                   T* out) {
-  for (std::size_t frame = 0; frame < frames; ++frame, cells += wire_columns) {
-    for (const std::size_t column : picked) *out++ = cells[column];
+  const std::size_t columns = picked.size();
+  for (std::size_t column = 0; column < columns; ++column) {
+    const T* const from = cells + picked[column];
+#pragma GCC unroll 4
+    for (std::size_t frame = 0; frame < frames; ++frame) out[frame * columns + column] = from[frame * wire_columns];
   }
 }
 

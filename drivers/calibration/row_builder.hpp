@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "drivers/codec/decoder.hpp"
+#include <powermeter/codec/decoder.hpp>
+
 #include "drivers/stream/rows.hpp"
 #include "drivers/stream/setup.hpp"
 

@@ -4,9 +4,9 @@
 #include <limits>
 
 #include <fmt/core.h>
+#include <powermeter/codec/overrange.hpp>
 
 #include "drivers/base/text.hpp"
-#include "drivers/codec/overrange.hpp"
 #include "drivers/stream/quantities.hpp"
 
 namespace powermeter {

@@ -3,13 +3,14 @@
 #include <array>
 
 #include <fmt/core.h>
+#include <powermeter/codec/pmd.hpp>
+#include <powermeter/codec/powersensor3.hpp>
 
 #include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/meters/ardupower/driver.hpp"
 #include "drivers/meters/ardupower2/driver.hpp"
 #include "drivers/meters/lmg/driver.hpp"
-#include "drivers/meters/pmd/decoder.hpp"
 #include "drivers/meters/pmd/driver.hpp"
 #include "drivers/meters/powersensor3/driver.hpp"
 #include "drivers/meters/wattsup/driver.hpp"

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "drivers/base/text.hpp"
 #include "drivers/stream/quantities.hpp"
@@ -56,7 +57,10 @@ std::string_view CsvFormatter::format(const Batch& batch) {
     make_cells();
   const std::size_t widest_cell = cells_.empty() ? 1 + longest_decimal : sizeof(Cell);
   text_.resize(batch.rows() * (batch.columns * widest_cell + 2 * longest_decimal));
-  const char* const end = cells_.empty() ? write_values(text_.data(), batch) : write_counts(text_.data(), batch);
+  const bool is_plain = !options_.json && !options_.sum && !options_.only_sum && !options_.means && !options_.covers;
+  const char* const end = !cells_.empty() ? write_counts(text_.data(), batch)
+                          : is_plain      ? write_plain(text_.data(), batch)
+                                          : write_values(text_.data(), batch);
   return {text_.data(), end};
 }
 
@@ -90,6 +94,22 @@ char* CsvFormatter::write_counts(char* out, const Batch& batch) {
   return out;
 }
 
+char* CsvFormatter::write_plain(char* out, const Batch& batch) {
+  const std::size_t columns = batch.columns;
+  const bool has_three_decimals = schema_.has_three_decimals;
+  const double* values = batch.values.data();
+  for (const Time time : batch.times) {
+    out = times_.write(out, time);
+    for (const double value : std::span(std::exchange(values, values + columns), columns)) {
+      *out++ = ',';
+      if (std::isnan(value)) continue;
+      out = has_three_decimals ? write_three_decimals(out, value) : write_float(out, static_cast<float>(value));
+    }
+    *out++ = '\n';
+  }
+  return out;
+}
+
 char* CsvFormatter::write_values(char* out, const Batch& batch) {
   const std::size_t width = schema_.width();
   for (std::size_t row = 0; row < batch.rows(); ++row) {
@@ -97,7 +117,9 @@ char* CsvFormatter::write_values(char* out, const Batch& batch) {
     out = times_.write(out, batch.times[row]);
     const std::span<const double> values = batch.values.subspan(row * batch.columns, batch.columns);
     for (const double value : values.first(options_.only_sum ? 0 : width)) out = write_cell(out, value, options_.means);
-    if (options_.sum) out = write_cell(out, options_.means && !options_.raw ? values[width] : sum_of(values), true);
+    if (options_.sum)
+      out = write_cell(
+          out, options_.means && !options_.raw ? values[width] : schema_.sum_of_watts(values, options_.raw), true);
     if (options_.covers) {
       *out++ = ',';
       out = write_seconds(out, to_micros(values[width + 1]));
@@ -110,16 +132,6 @@ char* CsvFormatter::write_values(char* out, const Batch& batch) {
     *out++ = '\n';
   }
   return out;
-}
-
-double CsvFormatter::sum_of(std::span<const double> values) const {
-  double watts = 0;
-  for (std::size_t column = 0; const Line& line : schema_.columns) {
-    const double value = values[column++];
-    if (line.quantity == Quantity::watts && !is_of_no_column(value))
-      watts += options_.raw && line.calibration ? line.calibration->watts(value) : value;
-  }
-  return watts;
 }
 
 char* CsvFormatter::write_cell(char* out, double value, bool is_computed) const {

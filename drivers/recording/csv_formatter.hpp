@@ -48,8 +48,8 @@ class CsvFormatter {
 
   void make_cells();
   char* write_counts(char* out, const Batch& batch);
+  char* write_plain(char* out, const Batch& batch);
   char* write_values(char* out, const Batch& batch);
-  [[nodiscard]] double sum_of(std::span<const double> values) const;
   char* write_cell(char* out, double value, bool is_computed) const;
 
   Schema schema_;

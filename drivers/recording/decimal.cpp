@@ -3,26 +3,18 @@
 #include <charconv>
 #include <cmath>
 
+#include <fmt/compile.h>
+
 namespace powermeter {
 
-char* write_three_decimals(char* out, double value) {
-  const double scaled = std::fabs(value) * 1000;
-  if (scaled < 1e12) {
-    const auto below = static_cast<std::uint64_t>(scaled);
-    const double fraction = scaled - static_cast<double>(below);
-    // Near a tie, the multiplication's own rounding could tip it the wrong way.
-    if (std::fabs(fraction - 0.5) > 1e-3) {
-      const std::uint64_t thousandths = below + (fraction > 0.5 ? 1 : 0);
-      if (std::signbit(value)) *out++ = '-';
-      out = std::to_chars(out, out + 20, thousandths / 1000).ptr;
-      *out++ = '.';
-      return detail::write_three_digits(out, thousandths % 1000);
-    }
-  }
+char* detail::write_any_three_decimals(char* out, double value) {
   return std::to_chars(out, out + longest_decimal, value, std::chars_format::fixed, 3).ptr;
 }
 
 char* write_float(char* out, float value) {
+  // fmt finds the same digits sooner, but gives very small and large numbers an exponent.
+  if (const float size = std::fabs(value); size >= 1e-3F && size < 1e7F)
+    return fmt::format_to(out, FMT_COMPILE("{}"), value);
   return std::to_chars(out, out + longest_decimal, value, std::chars_format::fixed).ptr;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <charconv>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -15,7 +17,7 @@ namespace powermeter {
 inline constexpr std::size_t longest_decimal = 64;
 
 /// As printf's "%.3f".
-char* write_three_decimals(char* out, double value);
+inline char* write_three_decimals(char* out, double value);
 
 /// The fewest digits that give the same float back, with no exponent.
 char* write_float(char* out, float value);
@@ -42,23 +44,46 @@ class TimeWriter {
 
 namespace detail {
 
+/// Four bytes for each number.
 inline constexpr auto three_digits = [] {
-  std::array<std::array<char, 4>, 1000> table{};
-  for (int number = 0; auto& digits : table) {
-    digits = {static_cast<char>('0' + number / 100), static_cast<char>('0' + number / 10 % 10),
-              static_cast<char>('0' + number % 10), '0'};
-    ++number;
+  std::array<char, 4004> table{};
+  for (std::size_t number = 0; number < 1000; ++number) {
+    table[4 * number] = static_cast<char>('0' + number / 100);
+    table[4 * number + 1] = static_cast<char>('0' + number / 10 % 10);
+    table[4 * number + 2] = static_cast<char>('0' + number % 10);
   }
   return table;
 }();
 
 /// Also scribbles on the byte after them.
 inline char* write_three_digits(char* out, std::uint64_t number) {
-  std::memcpy(out, three_digits[number].data(), 4);
+  std::memcpy(out, &three_digits[4 * number], 4);
   return out + 3;
 }
 
+char* write_any_three_decimals(char* out, double value);
+
 }  // namespace detail
+
+inline char* write_three_decimals(char* out, double value) {
+  // In 1,024ths of the last digit. Near a tie, the multiplication's own rounding could tip it the wrong way.
+  const double scaled = std::fabs(value) * 1024000;
+  const std::int64_t rounded = scaled < 4e12 ? static_cast<std::int64_t>(scaled) + 513 : 0;
+  if (rounded % 1024 < 2) return detail::write_any_three_decimals(out, value);
+  const auto thousandths = static_cast<std::uint32_t>(rounded >> 10U);
+  const std::uint32_t whole = thousandths / 1000;
+  *out = '-';
+  out += std::signbit(value) ? 1 : 0;
+  if (whole < 1000) {
+    const unsigned zeros = (whole < 100 ? 1U : 0U) + (whole < 10 ? 1U : 0U);
+    std::memcpy(out, &detail::three_digits[std::size_t{4} * whole + zeros], 4);
+    out += 3 - zeros;
+  } else {
+    out = std::to_chars(out, out + 20, whole).ptr;
+  }
+  *out++ = '.';
+  return detail::write_three_digits(out, thousandths - 1000 * whole);
+}
 
 inline char* TimeWriter::write(char* out, Time time) {
   const auto micros = static_cast<std::uint64_t>(time.time_since_epoch().count() - second_began_);

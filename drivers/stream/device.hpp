@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
+#include <powermeter/codec/decoder.hpp>
 #include <powermeter/samples.hpp>
 
-#include "drivers/codec/decoder.hpp"
 #include "drivers/stream/link.hpp"
 #include "drivers/transport/port.hpp"
 

@@ -119,23 +119,36 @@ void Framer::close_damage(bool at_end) {
 
 void Framer::number_by_stamps(std::span<const Stamp> stamps) {
   const int wrap = format_.stamp_wrap;
-  for (const Stamp& stamp : stamps) {
-    // Whole turns of the meter's clock are left to the host's.
-    const int step = last_stamp_ ? (stamp.ticks - *last_stamp_ + wrap - 1) % wrap + 1 : 1;
+  // Whole turns of the meter's clock are left to the host's.
+  const auto step_to = [wrap](int from, int to) { return to - from + (to > from ? 0 : wrap); };
+  stamped_.resize(stamped_.size() + stamps.size());
+  StampedFrame* out = &stamped_[stamped_.size() - stamps.size()];
+  while (!stamps.empty()) {
+    const int step = last_stamp_ ? step_to(*last_stamp_, stamps.front().ticks) : 1;
+    const bool is_steady = last_stamp_ && open_damage_bytes_ == 0 && !stamps.front().follows_jump;
     if (!last_stamp_) {
       close_damage(false);
-    } else if (open_damage_bytes_ > 0 || stamp.follows_jump) {
+    } else if (!is_steady) {
       const std::int64_t frames = std::llround(step / usual_step_) - 1;
       damage_.push_back({decoded_, decoded_ + step - 1, frames, std::exchange(open_damage_bytes_, 0)});
       clock_.note_damage(decoded_, step - 1);
-    } else {
-      // The mean of the first steps, and then of the recent ones.
-      const double weight = steps_seen_ < 256 ? 1 / ++steps_seen_ : 1.0 / 256;
-      usual_step_ += (step - usual_step_) * weight;
     }
-    last_stamp_ = stamp.ticks;
-    decoded_ += step;
-    stamped_.push_back({decoded_ - 1, stamp.is_marked});
+    FrameNumber end = decoded_ + step;
+    std::size_t run = 1;
+    *out++ = {end - 1, stamps.front().is_marked};
+    for (; is_steady && run < stamps.size() && !stamps[run].follows_jump; ++run) {
+      end += step_to(stamps[run - 1].ticks, stamps[run].ticks);
+      *out++ = {end - 1, stamps[run].is_marked};
+    }
+    if (is_steady) {
+      // The mean of the first steps, and then of the recent ones.
+      const auto steps = static_cast<double>(run);
+      steps_seen_ = std::min(steps_seen_, 256.0) + steps;
+      usual_step_ += (static_cast<double>(end - decoded_) - steps * usual_step_) / steps_seen_;
+    }
+    decoded_ = end;
+    last_stamp_ = stamps[run - 1].ticks;
+    stamps = stamps.subspan(run);
   }
 }
 

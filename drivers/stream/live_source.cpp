@@ -14,6 +14,8 @@ using namespace std::chrono_literals;
 
 // Half of what a terminal's line discipline holds.
 constexpr std::size_t safe_backlog_bytes = 2048;
+// The clock's fit needs a fresh arrival about this often.
+constexpr Nanos longest_doze = 400ms;
 // Just over what the framer takes for a quiet line.
 constexpr Nanos quiet_check = 30ms;
 
@@ -142,12 +144,14 @@ void LiveSource::read_connection() {
     const Nanos cycle_began = clock_.now();
     // The end of a silence must be seen, or there is no telling where bytes went missing.
     const Nanos sleep = is_flowing && !pipeline_.wants_every_arrival() ? sleep_time() : 0ns;
-    const bool has_drained = sleep > 0ns && stop_.sleep(sleep) && drain(Input::Kind::drained);
+    const Nanos nap = std::min(
+        sleep, from_seconds(pipeline_.period_seconds() * safe_backlog_bytes / static_cast<double>(frame_bytes_)));
+    const bool has_drained = sleep > 0ns && doze(nap, std::min(sleep, longest_doze) / nap);
 
     // A drain just after a packet has already shown the clock that nothing is missing, which saves a wake-up.
     // The fit still needs a fresh arrival now and then, and a slow meter's every time.
-    const bool skips_wait = has_drained && !pipeline_.wants_every_arrival() && skipped_waits < 2 &&
-                            to_seconds(sleep) > 10 * pipeline_.period_seconds();
+    const bool skips_wait = has_drained && !pipeline_.wants_every_arrival() && skipped_waits < 2 && sleep < 2 * nap &&
+                            to_seconds(nap) > 10 * pipeline_.period_seconds();
     skipped_waits = skips_wait ? skipped_waits + 1 : 0;
     const Nanos longest_wait = timeout();
     // A slow meter's next frame is too far off for these rows to wait for it.
@@ -158,10 +162,9 @@ void LiveSource::read_connection() {
       apply({Input::Kind::clock_step, clock_.now(), as_bytes(std::to_string(step->count()))});
     }
     if (cycle_began - line_errors_read_ >= 1s) report_line_errors();
-    // A fast meter must be drained many times within the latency, but its consumer need not wake for each.
-    const bool is_fast = is_flowing && 4 * sleep_time() < options_.latency &&
-                         100 * pipeline_.period_seconds() < to_seconds(options_.latency);
-    if (!is_fast || clock_.now() + 2 * sleep_time() >= delivered_ + options_.latency) deliver();
+    // Rows that are held come a few at a time, but the consumer of a fast meter need not wake for each.
+    const bool is_fast = is_flowing && 100 * pipeline_.period_seconds() < to_seconds(options_.latency);
+    if (!is_fast || !pipeline_.wants_every_arrival() || clock_.now() >= delivered_ + options_.latency) deliver();
 
     // Time in which we were stopped ourselves is not the meter's silence.
     waited_for_frame += std::min(clock_.now() - cycle_began, sleep + longest_wait);
@@ -181,6 +184,14 @@ void LiveSource::read_connection() {
        ++packets) {
     drain(Input::Kind::fresh);
   }
+}
+
+/// Wakes only to keep the kernel's buffer from filling. Returns whether bytes came all along.
+bool LiveSource::doze(Nanos nap, std::int64_t naps) {
+  do {
+    if (!stop_.sleep(nap) || !drain(Input::Kind::drained)) return false;
+  } while (--naps > 0 && !pipeline_.is_done());
+  return true;
 }
 
 /// Returns whether there was one.
@@ -296,9 +307,8 @@ Nanos LiveSource::sleep_time() const {
   const double latency = to_seconds(options_.latency);
   // Wake half a period before a frame is due, so that the wait for it is short.
   const double before_frame = (std::max(std::floor(latency / period + 0.05), 1.0) - 0.5) * period;
-  const double until_half_full = period * safe_backlog_bytes / static_cast<double>(frame_bytes_);
   // By default that is 96 ms, a whole number of the usual packets, and leaves time to wait for one more.
-  return from_seconds(std::min({0.96 * latency, before_frame, until_half_full}));
+  return from_seconds(std::min(0.96 * latency, before_frame));
 }
 
 /// How long to wait for an arrival before telling the pipeline that there was none.

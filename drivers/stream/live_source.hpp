@@ -46,6 +46,7 @@ class LiveSource final : public Source {
   void connect(bool again);
   void set_connection(std::unique_ptr<Connection> connection);
   void replay_start();
+  bool doze(Nanos nap, std::int64_t naps);
   bool await_arrival(Nanos timeout);
   bool drain(Input::Kind kind);
   void apply(const Input& input);

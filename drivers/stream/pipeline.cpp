@@ -22,8 +22,9 @@ std::unique_ptr<FrameClock> make_clock(Pacing pacing, const WireFormat& format, 
                  : Pace{pacing == Pacing::by_frames ? Pace::Unit::cycles : Pace::Unit::bytes, period});
 }
 
+/// With no times to go by, frames are only counted, unless their stamps are to be used.
 Pacing pacing_of(const Device& device, std::optional<double> assumed_period) {
-  return device.pacing == Pacing::by_stamps && assumed_period > 0 ? Pacing::by_bytes : device.pacing;
+  return assumed_period > 0 ? Pacing::by_bytes : device.pacing;
 }
 
 }  // namespace

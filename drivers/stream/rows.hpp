@@ -7,9 +7,8 @@
 #include <memory>
 #include <vector>
 
+#include <powermeter/codec/overrange.hpp>
 #include <powermeter/samples.hpp>
-
-#include "drivers/codec/overrange.hpp"
 
 namespace powermeter {
 

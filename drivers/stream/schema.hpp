@@ -5,8 +5,9 @@
 #include <span>
 #include <string>
 
+#include <powermeter/codec/overrange.hpp>
+
 #include "drivers/base/time_span.hpp"
-#include "drivers/codec/overrange.hpp"
 #include "drivers/stream/rows.hpp"
 
 namespace powermeter {
@@ -28,6 +29,22 @@ struct Schema {
   [[nodiscard]] std::size_t width() const { return columns.size(); }
   [[nodiscard]] Micros period() const { return std::max(to_micros(period_seconds), Micros(1)); }
   [[nodiscard]] bool has_watts() const { return has_values && columns.front().quantity == Quantity::watts; }
+
+  /// Rounded as a log has it.
+  [[nodiscard]] double as_logged(double value) const {
+    return has_three_decimals ? std::rint(value * 1000) / 1000 : static_cast<float>(value);
+  }
+
+  /// Of one row. NaN if a cell is empty.
+  [[nodiscard]] double sum_of_watts(std::span<const double> values, bool are_counts = false) const {
+    double watts = 0;
+    for (std::size_t column = 0; const Line& line : columns) {
+      const double value = values[column++];
+      if (line.quantity == Quantity::watts && !is_of_no_column(value))
+        watts += are_counts && line.calibration ? line.calibration->watts(value) : value;
+    }
+    return watts;
+  }
 
   /// One column for each line.
   [[nodiscard]] std::vector<Line> lines() const {

@@ -51,8 +51,7 @@ void History::add(const SchemaPtr& schema, const Batch& batch) {
   const auto chunk = std::make_shared<Chunk>(Chunk{{}, follows, schema});
   chunk->rows.append({batch.columns, batch.times, {}, batch.values});
   // So that memory and the store give the same.
-  for (double& value : chunk->rows.values)
-    value = schema->has_three_decimals ? std::rint(value * 1000) / 1000 : static_cast<float>(value);
+  for (double& value : chunk->rows.values) value = schema->as_logged(value);
 
   // First, so that whatever leaves memory is on disk already.
   if (store_) store_->add(schema, chunk->batch(), follows);

@@ -74,7 +74,7 @@ TEST_CASE("bad input: a file of the wrong bytes gives no row") {
     return program({"stream", "--device", device, dir.write("wire", bytes), "--lines", lines, "--rate", "1"});
   };
   check_fails(stream("ardupower", "0-15", ardupower_frames(300, 5)), 2, "its frames have 5 lines, not 16");
-  check_fails(stream("ardupower", "0", slurp(POWERMETER_EXAMPLE)), 2, "not Ardupower frames");
+  check_fails(stream("ardupower", "0", slurp(POWERMETER_EXAMPLES "/example")), 2, "not Ardupower frames");
   check_fails(stream("lmg450", "0", ardupower_frames(300, 5)), 2, "not packed replies");
   check_fails(stream("lmg450", "0", ""), 2, "is empty");
 }

@@ -45,6 +45,18 @@ TEST_CASE("csv: a float loses no digit") {
   }
 }
 
+TEST_CASE("csv: a float has the fewest digits and no exponent") {
+  sim::Random random(1);
+  std::array<char, longest_decimal> ours{};
+  std::array<char, longest_decimal> standard{};
+  for (int round = 0; round < 20000; ++round) {
+    const auto value = static_cast<float>(random.between(-1, 1) * std::pow(10, random.between(-5, 9)));
+    REQUIRE(std::string(ours.data(), write_float(ours.data(), value)) ==
+            std::string(standard.data(),
+                        std::to_chars(standard.begin(), standard.end(), value, std::chars_format::fixed).ptr));
+  }
+}
+
 TEST_CASE("csv: every count of every line is written as its watts") {
   const Schema schema = schema_of("ardupower", 4);
   CsvFormatter formatter(schema, {.sum = true});

@@ -1,4 +1,4 @@
-# A project that uses the library: from an installation, or from REPOSITORY if that is set.
+# A project that uses the library or only the codec: from an installation, or from REPOSITORY if that is set.
 cmake_minimum_required(VERSION 3.22)
 project(consumer LANGUAGES CXX)
 
@@ -8,8 +8,15 @@ if(REPOSITORY)
   FetchContent_MakeAvailable(powermeter)
 else()
   find_package(powermeter 0.1 REQUIRED)
-  get_target_property(sections_library powermeter::sections LOCATION)
 endif()
 
+if(POWERMETER_CODEC_ONLY)
+  add_library(consumer STATIC codec_example.cpp)
+  target_link_libraries(consumer PRIVATE powermeter::codec)
+  return()
+endif()
+if(NOT REPOSITORY)
+  get_target_property(sections_library powermeter::sections LOCATION)
+endif()
 add_executable(consumer example.cpp)
 target_link_libraries(consumer PRIVATE powermeter::powermeter)

@@ -83,12 +83,8 @@ cc "$source/docs/examples/sections.c" -o sections "${flags[@]}"
 LD_LIBRARY_PATH=$(pkg-config --variable=libdir "$pc_file") powermeter run --device lmg450 sim --json run.json -- ./sections
 grep '"name": "smooth"' run.json
 
-# A repository of the files as they are now, committed or not.
-mkdir repository
-cp -r "$source/CMakeLists.txt" "$source/drivers" repository
-git -C repository init --quiet --initial-branch=main
-git -C repository add .
-git -C repository -c user.name=test -c user.email=test@localhost commit --quiet --message=Snapshot
-cmake -S consumer -B fetched -G Ninja -DREPOSITORY="file://$work/repository" -DCMAKE_UNITY_BUILD=ON >/dev/null
+"$source/tests/packaging/snapshot.sh" repository
+# The library holds most layers, so Clang builds it where it is there, being quicker.
+CXX=$(command -v clang++ || echo c++) cmake -S consumer -B fetched -G Ninja -DREPOSITORY="file://$work/repository" -DCMAKE_UNITY_BUILD=ON >/dev/null
 cmake --build fetched >/dev/null
 check_consumer fetched/consumer

@@ -12,9 +12,7 @@ namespace powermeter {
 struct TimeAxis : Axis {
   Time origin;
 
-  [[nodiscard]] double at(Time time) const {
-    return Axis::at(std::clamp(seconds_between(origin, time), low, high));
-  }
+  [[nodiscard]] double at(Time time) const { return Axis::at(std::clamp(seconds_between(origin, time), low, high)); }
 };
 
 /// The weightiest come first. It says how many did not fit in `most_rows`.

@@ -33,11 +33,13 @@ Owned own_surface(void* surface) {
 class LoadedSvg {
  public:
   LoadedSvg(const std::string& svg, double dots_an_inch)
-      : handle_(rsvg<void*(const char*, std::size_t, void*)>("rsvg_handle_new_from_data")(svg.data(), svg.size(), nullptr),
-                rsvg<void(void*)>("g_object_unref")) {
+      : handle_(
+            rsvg<void*(const char*, std::size_t, void*)>("rsvg_handle_new_from_data")(svg.data(), svg.size(), nullptr),
+            rsvg<void(void*)>("g_object_unref")) {
     if (!handle_) throw Error("librsvg cannot read the picture");
     rsvg<void(void*, double)>("rsvg_handle_set_dpi")(handle_.get(), dots_an_inch);
-    rsvg<int(void*, double*, double*)>("rsvg_handle_get_intrinsic_size_in_pixels")(handle_.get(), &area_.width, &area_.height);
+    rsvg<int(void*, double*, double*)>("rsvg_handle_get_intrinsic_size_in_pixels")(handle_.get(), &area_.width,
+                                                                                   &area_.height);
   }
 
   [[nodiscard]] double width() const { return area_.width; }
@@ -45,7 +47,8 @@ class LoadedSvg {
 
   void draw_on(const Owned& surface) const {
     const Owned context(rsvg<void*(void*)>("cairo_create")(surface.get()), rsvg<void(void*)>("cairo_destroy"));
-    if (rsvg<int(void*, void*, const Area*, void*)>("rsvg_handle_render_document")(handle_.get(), context.get(), &area_, nullptr) == 0)
+    if (rsvg<int(void*, void*, const Area*, void*)>("rsvg_handle_render_document")(handle_.get(), context.get(), &area_,
+                                                                                   nullptr) == 0)
       throw Error("librsvg cannot draw the picture");
   }
 
@@ -98,7 +101,8 @@ std::string svg_as_png(const std::string& svg) {
       without_alpha, static_cast<int>(picture.width()), static_cast<int>(picture.height())));
   picture.draw_on(surface);
   std::string png;
-  if (rsvg<int(void*, CairoSink, void*)>("cairo_surface_write_to_png_stream")(surface.get(), append_to_string, &png) != 0)
+  if (rsvg<int(void*, CairoSink, void*)>("cairo_surface_write_to_png_stream")(surface.get(), append_to_string, &png) !=
+      0)
     throw Error("Cairo cannot write the picture");
   // Cairo records no size in print.
   return png.insert(end_of_header, png_chunk("pHYs" + png_number(dots_a_metre) + png_number(dots_a_metre) + '\1') +

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include <powermeter/error.hpp>
 #include <powermeter/samples.hpp>
@@ -17,7 +18,7 @@ namespace powermeter {
 /// What to read, and how. Set members by name: later versions add more at the end.
 struct Options {
   std::string device{};       ///< Such as "ardupower". A capture knows its own.
-  std::string port{};         ///< A serial device, "tcp://host:port", a file, or "-" for standard input.
+  std::string port{};         ///< A serial device, "tcp://host:port", "http://host:port/NAME", "sim", a file, or "-".
   std::string lines{};        ///< Such as "0-3,7,gpu". Default: the calibration table's rows, else all.
   std::string calibration{};  ///< Path of a calibration table.
   bool raw = false;           ///< Counts are enough: allow lines that the table lacks.
@@ -44,10 +45,48 @@ struct Options {
 
   /// No line can truly read more. A value beyond it, of either sign, becomes NaN and an event.
   std::optional<double> max_watts{};
+
+  std::string meter{};   ///< A meter of the configuration. The other members override its settings.
+  std::string config{};  ///< That file, if it is not the usual one. With neither, none is read.
+  std::optional<std::chrono::microseconds> cycle{};  ///< Of an LMG.
+
+  std::optional<std::chrono::microseconds> every{};  ///< Rows are means over this, and `count` counts those.
+  bool sum = false;                                  ///< Adds a last line, "sum", with the sum of the watts.
+  bool apart = false;  ///< No line lies inside another, whatever their names suggest, so a window has a total.
+
+  std::string output{};  ///< Also log the rows here as they are read, as `stream -o` does.
+  std::string events{};  ///< Default: beside the output.
+  bool force = false;
+  bool append = false;
+  std::optional<std::chrono::microseconds> rotate_after{};
+  std::optional<std::uint64_t> rotate_bytes{};
 };
 
+/// Of a line, or of their total. A figure that is not known is NaN.
+struct LineEnergy {
+  std::string name;
+  double joules = 0;
+  double mean_watts = 0;
+  double peak_watts = 0;
+  double coverage = 0;   ///< The share of the time that was measured,
+  double estimated = 0;  ///< and the share in which a later value stood in. The rest has no energy.
+};
+
+/// What `powermeter report` gives for the same window. Its own figures are those of the total.
+struct Energy : LineEnergy {
+  Time from;
+  Time to;
+  double seconds = 0;
+  std::uint64_t frames_lost = 0;
+  std::vector<LineEnergy> lines{};
+  std::vector<std::string> warnings{};  ///< Reasons to doubt it.
+  std::string json{};                   ///< All this, with percentiles and the warnings' codes.
+};
+
+class Window;
+
 /// A stream of rows from a meter or a recording of one. Destroying it stops the meter.
-/// `stop`, `mark` and `totals` may be called from any thread; the rest from one thread at a time.
+/// `start` and `read` are for one thread at a time, and the rest for any.
 class Meter {
  public:
   /// Checks the options and reads the calibration, or throws `InputError`. It leaves the port alone, unless the meter
@@ -75,9 +114,44 @@ class Meter {
 
   [[nodiscard]] Totals totals() const;
 
+  /// On the clock of a live meter's rows.
+  [[nodiscard]] Time now() const;
+
+  /// Begins a window: now, or for a recording at its start, unless a time is given whose rows are still to come. Any
+  /// number may be open. The first starts the meter, and waits for its rows. Throws `InputError` or `Error`.
+  [[nodiscard]] Window measure(std::optional<Time> from = {});
+
  private:
+  friend class Window;
   struct Stream;
-  std::unique_ptr<Stream> stream_;
+  std::shared_ptr<Stream> stream_;
+};
+
+/// A stretch of time whose energy is wanted. It may outlive its meter. Each is for one thread at a time.
+class Window {
+ public:
+  Window(Window&& other) noexcept;
+  ~Window();
+
+  /// Now, or for a recording at its end, unless a time is given whose rows are still to come. Only the first call
+  /// counts.
+  void end(std::optional<Time> to = {});
+
+  /// Ends it, and waits for the rows that cover it. If the meter is gone, that takes some seconds, and shows in the
+  /// coverage.
+  const Energy& energy();
+
+  /// The same for at most this long. Returns whether `energy` is ready.
+  bool wait(std::chrono::microseconds patience);
+
+ private:
+  friend class Meter;
+  Window(std::shared_ptr<Meter::Stream> stream, std::size_t id);
+
+  std::shared_ptr<Meter::Stream> stream_;
+  std::size_t id_;
+  std::optional<Time> end_;
+  std::optional<Energy> energy_;
 };
 
 }  // namespace powermeter

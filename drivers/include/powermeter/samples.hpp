@@ -7,20 +7,12 @@
 #include <span>
 #include <string>
 
+#include <powermeter/codec/calibration.hpp>
+
 namespace powermeter {
 
 /// Unix time. It follows a steady clock, so it keeps rising if the wall clock is stepped.
 using Time = std::chrono::sys_time<std::chrono::microseconds>;
-
-/// Turns one line's converter counts into watts.
-struct Calibration {
-  double volts = 0;
-  double counts_per_ampere = 0;
-  double offset_amperes = 0;
-
-  [[nodiscard]] double amperes(double count) const { return count / counts_per_ampere - offset_amperes; }
-  [[nodiscard]] double watts(double count) const { return amperes(count) * volts; }
-};
 
 /// What a column holds. Volts and amperes of alternating current are RMS.
 enum class Quantity { watts, volts, amperes, volt_amperes, reactive_volt_amperes, power_factor, hertz };

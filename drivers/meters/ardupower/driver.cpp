@@ -3,8 +3,8 @@
 #include <array>
 
 #include <fmt/core.h>
+#include <powermeter/codec/ardupower.hpp>
 
-#include "drivers/meters/ardupower/decoder.hpp"
 #include "drivers/stream/bootloader.hpp"
 
 namespace powermeter::ardupower {
@@ -12,11 +12,10 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::array<std::uint8_t, 2> stop_command{0, 0};
-
 class BoardDriver final : public Driver {
  public:
-  explicit BoardDriver(Request request) : request_(std::move(request)), decoder_(request_.lines.size()) {}
+  explicit BoardDriver(Request request)
+      : request_(std::move(request)), decoder_(FrameDecoder::unrolled(request_.lines.size())) {}
 
   [[nodiscard]] WireFormat format() const override {
     const std::size_t size = frame_size(request_.lines.size());
@@ -59,7 +58,7 @@ class BoardDriver final : public Driver {
 
     unsigned mask = 0;
     for (const int line : request_.lines) mask |= 1U << static_cast<unsigned>(line);
-    const std::array command{static_cast<std::uint8_t>(mask >> 8U), static_cast<std::uint8_t>(mask)};
+    const std::array command = start_command(static_cast<std::uint16_t>(mask));
     if (command[1] == 0) {
       // A board that is one byte out of step would answer this mask with frames of the right size from the wrong
       // lines. It gives itself away by starting after the first byte.

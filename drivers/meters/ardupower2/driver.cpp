@@ -1,19 +1,15 @@
 #include "drivers/meters/ardupower2/driver.hpp"
 
 #include <fmt/core.h>
+#include <powermeter/codec/ardupower2.hpp>
 
 #include "drivers/base/text.hpp"
-#include "drivers/meters/ardupower2/decoder.hpp"
 #include "drivers/stream/bootloader.hpp"
 
 namespace powermeter::ardupower2 {
 namespace {
 
 using namespace std::chrono_literals;
-
-constexpr std::string_view stop_command = "0";
-constexpr std::string_view start_command = "1";
-constexpr std::string_view report_command = "2";
 
 // A conversion is quicker than its two bytes, so the Arduino's transmit buffer fills, and readings wait there.
 constexpr double conversion_seconds = 124e-6;
@@ -95,9 +91,7 @@ class ProbeBoardDriver final : public Driver {
                                  "the board also reports a probe on a line that it does not have, which is left out");
     }
     for (const Probe& probe : report_.probes) {
-      // The sensor's 2.5 V at no load is count 512, and its output falls by 2 V over its range.
-      const double counts_per_ampere = -2.0 / probe.range_amperes * 1024 / 5;
-      inventory.lines.push_back({probe.line, {}, Calibration{probe.volts, counts_per_ampere, 512 / counts_per_ampere}});
+      inventory.lines.push_back({probe.line, {}, calibration_of(probe.range_amperes, probe.volts)});
       inventory.summary += fmt::format("{} line {} ({} A, {:g} V)", inventory.summary.empty() ? "probes:" : ",",
                                        probe.line, probe.range_amperes, probe.volts);
       if (probe.volts != mains_volts) continue;

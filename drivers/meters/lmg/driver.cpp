@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include <fmt/core.h>
+#include <powermeter/codec/lmg.hpp>
 
 #include "drivers/base/text.hpp"
-#include "drivers/meters/lmg/decoder.hpp"
 
 namespace powermeter::lmg {
 namespace {
@@ -63,7 +63,7 @@ class MeterDriver final : public Driver {
   }
 
   void start(Link& link) override {
-    send(link, fmt::format("CYCL {}", format_.nominal_period_seconds));
+    send(link, fmt::format("{}{}", cycle_command, format_.nominal_period_seconds));
     const std::optional<std::string> errors = ask(link, "ERRALL?", 300ms);
     if (errors && parse_number(split(*errors, ',').front()).value_or(0) != 0) {
       throw Error(fmt::format("the {} on {} refused a cycle of {} s: {}", model_.name, link.port().name(),
@@ -75,13 +75,12 @@ class MeterDriver final : public Driver {
       for (const Quantity quantity : format_.quantities)
         action += fmt::format(";{}{}?", queries.at(static_cast<std::size_t>(quantity)), channel);
     }
-    send(link, "FRMT PACKED");
-    send(link, action);
-    send(link, "CONT ON");  // The decoder skips any echo.
+    // The decoder skips any echo.
+    for (const std::string_view command : start_commands(action)) send(link, command);
   }
 
   void stop(Link& link) override {
-    for (const std::string_view command : {"CONT OFF", "FRMT ASCII", "GTL"}) send(link, command);
+    for (const std::string_view command : stop_commands) send(link, command);
     link.discard_until_quiet(30ms, 300ms);
   }
 
@@ -122,9 +121,7 @@ class MeterDriver final : public Driver {
       link.port().set_break(false);
       link.pause(100ms);
     }
-    // Twice, since stray bytes from before would spoil the first.
-    for (const std::string_view command : {":SYST:LANG SHORT", ":SYST:LANG SHORT", "CONT OFF", "FRMT ASCII"})
-      send(link, command);
+    for (const std::string_view command : rest_commands) send(link, command);
     if (!link.await_silence()) return "it keeps sending after CONT OFF; check --device and --baud";
     send(link, "*CLS");
 

@@ -1,29 +1,16 @@
 #include "drivers/meters/pmd/driver.hpp"
 
 #include <fmt/core.h>
-
-#include "drivers/meters/pmd/decoder.hpp"
+#include <powermeter/codec/pmd.hpp>
 
 namespace powermeter::pmd {
 namespace {
 
 using namespace std::chrono_literals;
-using namespace std::string_view_literals;
 
-// With the change of rate, these are the only bytes that are ever sent. Others write settings, or reboot.
-constexpr std::string_view greet_command = "\x00"sv;
-constexpr std::string_view start_command = "\x07\x01\x02\xFF"sv;
-constexpr std::string_view stop_command = "\x07\x00\x02\xFF"sv;
 constexpr std::string_view greeting = "ElmorLabs PMD-USB";
 // What its other drivers leave it for a command.
 constexpr Nanos command_time = 50ms;
-
-std::string baud_command(int baud) {
-  std::string command = "\x08";
-  // No parity, eight data bits, one stop bit.
-  for (const int word : {baud, 2, 0, 0}) append_little_endian(command, static_cast<std::uint64_t>(word), 4);
-  return command;
-}
 
 bool holds_frames(Bytes bytes) {
   FrameDecoder decoder;
@@ -103,7 +90,7 @@ class PmdDriver final : public Driver {
   }
 
   void change_baud(Link& link, int baud) {
-    link.send(baud_command(baud));
+    link.send(baud_command(static_cast<std::uint32_t>(baud)));
     // Not interruptible, or the two ends would be left at different rates.
     wait_for_any({}, command_time);
     link.port().set_baud(baud);

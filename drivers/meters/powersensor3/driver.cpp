@@ -1,24 +1,15 @@
 #include "drivers/meters/powersensor3/driver.hpp"
 
-#include <bit>
-#include <cmath>
-
 #include <fmt/core.h>
+#include <powermeter/codec/powersensor3.hpp>
 
 #include "drivers/base/text.hpp"
-#include "drivers/meters/powersensor3/decoder.hpp"
 
 namespace powermeter::powersensor3 {
 namespace {
 
 using namespace std::chrono_literals;
 
-// With the marker's, these are the only bytes that are ever sent. Others write the flash, or reboot.
-constexpr std::string_view read_command = "R";
-constexpr std::string_view start_command = "S";
-constexpr std::string_view stop_command = "T";
-
-constexpr std::size_t record_size = 41;
 constexpr std::size_t record_count = 2 * max_pairs;
 constexpr std::size_t name_size = 16;
 constexpr char end_of_records = 'D';
@@ -26,8 +17,7 @@ constexpr char end_of_records = 'D';
 struct Record {
   std::string type;
   std::string pair_name;
-  double reference_volts = 0;
-  double sensitivity = 0;
+  std::optional<Sensor> sensor;
   bool is_in_use = false;
 
   static Record at(std::string_view report, std::size_t index) {
@@ -36,18 +26,7 @@ struct Record {
       const std::string_view field = bytes.substr(offset, name_size);
       return printable(trim(field.substr(0, field.find('\0'))));
     };
-    const auto float_at = [&](std::size_t offset) {
-      const auto bits = static_cast<std::uint32_t>(little_endian(as_bytes(bytes.substr(offset, 4))));
-      return static_cast<double>(std::bit_cast<float>(bits));
-    };
-    return {text_at(0), text_at(name_size), float_at(32), float_at(36), bytes[40] != 0};
-  }
-
-  [[nodiscard]] Sensor sensor() const { return {3.3 / 1023 / sensitivity, -reference_volts / sensitivity}; }
-
-  /// Flash that was never written holds NaN.
-  [[nodiscard]] bool is_valid() const {
-    return std::fabs(reference_volts) < 100 && std::fabs(sensitivity) > 1e-5 && std::fabs(sensitivity) < 1e5;
+    return {text_at(0), text_at(name_size), Sensor::of_record(as_bytes(bytes)), bytes[40] != 0};
   }
 };
 
@@ -56,8 +35,7 @@ std::vector<Pair> pairs_in_use(std::string_view report) {
   for (std::size_t index = 0; index < max_pairs && !report.empty(); ++index) {
     const Record current = Record::at(report, 2 * index);
     const Record voltage = Record::at(report, 2 * index + 1);
-    if (current.is_in_use && voltage.is_in_use && current.is_valid() && voltage.is_valid())
-      pairs.push_back({index, current.sensor(), voltage.sensor()});
+    if (current.sensor && voltage.sensor) pairs.push_back({index, *current.sensor, *voltage.sensor});
   }
   return pairs;
 }
@@ -83,7 +61,7 @@ class SensorDriver final : public Driver {
       const Record current = Record::at(report_, 2 * index);
       const Record voltage = Record::at(report_, 2 * index + 1);
       if (!current.is_in_use || !voltage.is_in_use) continue;
-      if (!current.is_valid() || !voltage.is_valid()) {
+      if (!current.sensor || !voltage.sensor) {
         inventory.warnings.emplace(
             index, fmt::format("line {} is left out, since the calibration that the device holds for it makes no sense",
                                index));

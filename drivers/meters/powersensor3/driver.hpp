@@ -7,7 +7,6 @@
 namespace powermeter::powersensor3 {
 
 inline constexpr std::array quantities{Quantity::watts, Quantity::volts, Quantity::amperes};
-inline constexpr std::string_view marker_command = "M";
 
 std::size_t report_size(Bytes bytes);
 

@@ -1,8 +1,7 @@
 #include "drivers/meters/wattsup/driver.hpp"
 
 #include <fmt/core.h>
-
-#include "drivers/meters/wattsup/decoder.hpp"
+#include <powermeter/codec/wattsup.hpp>
 
 namespace powermeter::wattsup {
 namespace {
@@ -27,7 +26,7 @@ class PlugDriver final : public Driver {
     link.discard_until_quiet(20ms, 200ms);
     // The second try is for a first command that stray bytes have spoilt.
     for (int tries = 0; tries < 2; ++tries) {
-      link.send("#L,W,3,E,,1;");
+      link.send(start_command);
       for (int waits = 0; waits < 25 && link.unread().size() < 4096; ++waits) {
         if (as_text(link.peek(4096, 100ms)).find("#d,") != std::string_view::npos) return;
       }
@@ -38,7 +37,7 @@ class PlugDriver final : public Driver {
   }
 
   void stop(Link& link) override {
-    link.send("#L,R,0;");
+    link.send(stop_command);
     link.discard_until_quiet(20ms, 200ms);
   }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "drivers/codec/decoder.hpp"
+#include <powermeter/codec/decoder.hpp>
 
 namespace powermeter {
 
@@ -33,7 +33,7 @@ class StampSteps {
 
   /// From the frames that the bytes begin with. `stamp_of` gives that of one, or -1 if it is none.
   template <typename StampOf>
-  void learn(std::span<const std::uint8_t> bytes, std::size_t frame_size, StampOf stamp_of) noexcept {
+  void learn(Bytes bytes, std::size_t frame_size, StampOf stamp_of) noexcept {
     std::array<int, frames_to_learn - 1> steps{};
     auto* end = steps.begin();
     for (; end != steps.end() && bytes.size() >= 2 * frame_size; bytes = bytes.subspan(frame_size)) {

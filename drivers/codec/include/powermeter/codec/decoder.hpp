@@ -1,10 +1,18 @@
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
 namespace powermeter {
+
+using Bytes = std::span<const std::uint8_t>;
+
+inline float little_endian_float(const std::uint8_t* bytes) noexcept {
+  return std::bit_cast<float>(std::uint32_t{bytes[0]} | std::uint32_t{bytes[1]} << 8U | std::uint32_t{bytes[2]} << 16U |
+                              std::uint32_t{bytes[3]} << 24U);
+}
 
 /// What follows the bytes that a decoder is given.
 enum class InputEnd {
@@ -45,7 +53,7 @@ struct Decoded {
 class Decoder {
  public:
   /// Call again, without the bytes consumed, until none are. `room` must hold at least one frame.
-  virtual Decoded decode(std::span<const std::uint8_t> bytes, InputEnd end, FrameRoom room) noexcept = 0;
+  virtual Decoded decode(Bytes bytes, InputEnd end, FrameRoom room) noexcept = 0;
 
   /// Prepares for a new connection.
   virtual void reset() noexcept = 0;

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
-#include "drivers/codec/decoder.hpp"
+#include <powermeter/codec/decoder.hpp>
 
 namespace powermeter {
 
@@ -15,15 +16,15 @@ namespace powermeter {
 template <unsigned SyncBit>
 class SyncFraming {
  public:
-  using Wire = std::span<const std::uint8_t>;
-
-  explicit SyncFraming(std::size_t frame_size) noexcept
-      : size_(frame_size), margin_frames_((margin_bytes + frame_size - 1) / frame_size) {}
+  constexpr explicit SyncFraming(std::size_t frame_size) noexcept : size_(frame_size) {
+    // A small chip has no division.
+    while (margin_frames_ * size_ < margin_bytes) ++margin_frames_;
+  }
 
   static bool is_sync(std::uint8_t byte) noexcept { return (byte & SyncBit) != 0; }
 
   /// The position of the first sync byte at or after `from`, else the size.
-  static std::size_t find_sync(Wire bytes, std::size_t from) noexcept {
+  static std::size_t find_sync(Bytes bytes, std::size_t from) noexcept {
     while (from < bytes.size() && !is_sync(bytes[from])) ++from;
     return from;
   }
@@ -31,14 +32,14 @@ class SyncFraming {
   /// `decode_run` takes bytes from a sync byte on, and returns how many frames in a row the next sync byte confirmed.
   /// `decode_last` takes one frame that is followed by nothing.
   template <typename DecodeRun, typename DecodeLast>
-  Decoded decode(Wire bytes, InputEnd end, DecodeRun decode_run, DecodeLast decode_last) noexcept {
+  Decoded decode(Bytes bytes, InputEnd end, DecodeRun decode_run, DecodeLast decode_last) noexcept {
     Decoded result;
     result.discarded = find_sync(bytes, 0);
     if (!seen_sync_) std::swap(result.discarded, result.ignored);
 
     while (result.frames == 0 && result.consumed() < bytes.size()) {
       seen_sync_ = true;
-      const Wire rest = bytes.subspan(result.consumed());
+      const Bytes rest = bytes.subspan(result.consumed());
       if (const std::size_t run = margin_left_ == 0 ? decode_run(rest) : 0) {
         const Margin margin = judge_margin(rest, run, end);
         result.frames = margin.safe_frames;
@@ -81,7 +82,7 @@ class SyncFraming {
   }
 
   /// The commonest distance between sync bytes, or 0 if none is the rule. It tells what a board is really sending.
-  static std::size_t usual_frame_size(Wire bytes) noexcept {
+  static std::size_t usual_frame_size(Bytes bytes) noexcept {
     std::array<std::size_t, 33> bytes_by_size{};
     std::size_t at = find_sync(bytes, 0);
     for (std::size_t next = 0; at < bytes.size() && (next = find_sync(bytes, at + 1)) < bytes.size(); at = next) {
@@ -105,9 +106,9 @@ class SyncFraming {
   };
 
   /// Of `run` confirmed frames, the last ones are safe only if no burst follows them closely.
-  [[nodiscard]] Margin judge_margin(Wire bytes, std::size_t run, InputEnd end) const noexcept {
+  [[nodiscard]] Margin judge_margin(Bytes bytes, std::size_t run, InputEnd end) const noexcept {
     Margin margin{.frames = run, .safe_frames = run};
-    Wire after = bytes.subspan(run * size_);
+    Bytes after = bytes.subspan(run * size_);
     std::size_t next = 0;
     for (; (next = find_sync(after.first(std::min(after.size(), size_ + 1)), 1)) == size_ && next < after.size();
          after = after.subspan(size_)) {
@@ -126,7 +127,7 @@ class SyncFraming {
   }
 
   /// For bytes that begin with a bad distance. A sync byte that was added or flipped gives two in a row.
-  [[nodiscard]] Damage judge_damage(Wire bytes, InputEnd end) const noexcept {
+  [[nodiscard, gnu::noinline]] Damage judge_damage(Bytes bytes, InputEnd end) const noexcept {
     const bool may_go_on = end == InputEnd::more && bytes.size() < farthest_look_bytes;
     bytes = bytes.first(std::min(bytes.size(), farthest_look_bytes));
     const std::size_t second = find_sync(bytes, 1);
@@ -145,7 +146,7 @@ class SyncFraming {
   }
 
   std::size_t size_;
-  std::size_t margin_frames_;
+  std::size_t margin_frames_ = 1;
   std::size_t margin_left_ = 0;  // The sound frames that must pass before a burst is over.
   bool seen_sync_ = false;
 };

@@ -1,4 +1,4 @@
-#include "cli/simulator_sign.hpp"
+#include "bindings/library/simulator_sign.hpp"
 
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-namespace powermeter::cli {
+namespace powermeter {
 namespace {
 
 /// An abstract socket, which goes with its process. `use` is bind or connect.
@@ -31,4 +31,4 @@ bool has_simulator_sign(const std::string& port) {
   return static_cast<bool>(reach_sign(port, ::connect));
 }
 
-}  // namespace powermeter::cli
+}  // namespace powermeter
