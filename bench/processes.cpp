@@ -1,5 +1,5 @@
 // The built program as a whole, beside its baselines. Arguments choose among: replay, report, foreign, cost, fast,
-// others, time.
+// others, polled, time.
 
 #include <fcntl.h>
 
@@ -213,6 +213,18 @@ void print_other_costs() {
                {"serve", "--store", "./store", "--http", "0"}});
 }
 
+void print_polled() {
+  constexpr double seconds = 20;
+  fmt::print("| Ten readings a second, 20 s | CPU, % of a core | Wake-ups/s |\n|---|--:|--:|\n");
+  for (const char* const device : {"wt310", "pzem004"}) {
+    const SimulatedMeter meter(device);
+    const Outcome outcome = run(meter.stream_to_log({"--cycle", "0.1", "--duration", "20s"}));
+    if (outcome.status != 0) throw std::runtime_error(outcome.err);
+    fmt::print("| `{}` | {:.3f} | {:.1f} |\n", device, 100 * outcome.cpu_seconds() / seconds,
+               static_cast<double>(outcome.usage.ru_nvcsw) / seconds);
+  }
+}
+
 struct Scene {
   std::string_view name;
   std::string device = "ardupower";
@@ -313,5 +325,6 @@ int main(int argc, char** argv) {
                           print_costs("powersensor3", 5, {{"stream", "--strict", "-o", "./log.csv"}});
                         }},
                        {"others", print_other_costs},
+                       {"polled", print_polled},
                        {"time", print_time}});
 }

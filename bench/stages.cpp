@@ -189,7 +189,7 @@ int main(int argc, char** argv) {
   add("Ardupower bytes to CSV", whole_path, board_wire, board, true);
   add("Ardupower bytes to CSV, damaged", whole_path, test::damaged(board_wire), board, true);
   for (const Device& device : devices()) {
-    if (&device == board.device) continue;
+    if (&device == board.device || device.pacing == Pacing::by_asking) continue;
     const test::Recording recording = test::Recording::of(device, frames);
     add(fmt::format("{} decoder", device.title).c_str(), decode, recording.wire, recording.setup);
     add(fmt::format("{} bytes to CSV", device.title).c_str(), whole_path, recording.wire, recording.setup, true);

@@ -38,8 +38,9 @@ class Bench {
 
   BenchReport run() {
     const ResolvedSource source(arguments_.source);
-    const OpenStream planned = open_stream(source.options(), source.extras());
+    OpenStream planned = open_stream(source.options(), source.extras());
     if (!planned.is_live) throw InputError("bench needs a live meter, or sim; a file has no rate of its own");
+    planned.source.reset();  // It may hold the port.
     const std::vector<int> lines = numbers_of(planned.schema.lines());
     BenchReport report{.device = std::string(planned.setup.device->name), .port = arguments_.source.port};
 

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 
 #include "cli/command.hpp"
+#include "drivers/base/strings.hpp"
 #include "drivers/transport/tcp.hpp"
 
 // Options' values. Everything throws `InputError`, saying what was expected.
@@ -60,14 +62,18 @@ void add_meter_options(const Table& table, const std::function<Setter(const std:
       if (std::any_of(group.options.begin(), group.options.end(),
                       [&](const auto& known) { return known.names == "--" + name; }))
         continue;
-      std::string owners;
+      // Meters that mean the same by it share a sentence.
+      std::map<std::pair<std::string_view, std::string_view>, std::string> owners;
       for (const auto& other : table) {
-        const auto is_same = [&](const auto& its) { return its.name == name; };
-        if (std::any_of(other.options.begin(), other.options.end(), is_same))
-          owners.append(owners.empty() ? "" : ", ").append(other.name);
+        for (const auto& its : other.options) {
+          if (its.name == name) owners[{its.help, its.default_value}].append(other.name).append(", ");
+        }
       }
-      const std::string help =
-          std::string(option.help) + " (" + owners + "; default " + std::string(option.default_value) + ")";
+      const std::string help = join(owners, ". ", [](const auto& meaning) {
+        const auto& [text, default_value] = meaning.first;
+        return fmt::format("{} ({}{}{})", text, meaning.second.substr(0, meaning.second.size() - 2),
+                           default_value.empty() ? "" : "; default ", default_value);
+      });
       group.options.push_back({"--" + name, "VALUE", help, setter_for(name)});
     }
   }

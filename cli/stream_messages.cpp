@@ -38,6 +38,7 @@ std::string EventMessages::describe(const Event& event) {
   }
   if (event.cause == Event::Cause::disconnected || event.cause == Event::Cause::log_removed)
     return event.message.empty() ? "" : "warning: " + event.message;
+  if (event.cause == Event::Cause::missing_bytes && !event.message.empty()) return "warning: " + event.message;
   if (!told_.insert(event.cause).second) return {};
   if (event.cause == Event::Cause::damage) return "warning: damaged bytes were discarded; the summary will count them";
   if (event.cause == Event::Cause::missing_bytes)

@@ -27,9 +27,9 @@ constexpr Nanos between_file_checks = 4s;
 
 double total_watts_of_last_row(const Batch& batch, const Schema& schema) {
   double watts = 0;
-  for (std::size_t column = 0; column < batch.columns && !batch.values.empty(); ++column) {
-    const double value = batch.value(batch.rows() - 1, column);
-    if (schema.columns[column].quantity == Quantity::watts && !std::isnan(value)) watts += value;
+  for (const std::size_t column : summed_columns(schema.columns)) {
+    const double value = batch.values.empty() ? 0 : batch.value(batch.rows() - 1, column);
+    if (!std::isnan(value)) watts += value;
   }
   return watts;
 }

@@ -33,7 +33,8 @@ std::vector<Quantity> quantities_of(const Device& device, const std::string& lis
 }
 
 Inventory inventory_of(const Setup& setup) {
-  return setup.request.report.empty() ? Inventory{} : setup.device->make_driver(setup.request)->inventory();
+  const bool is_known = !setup.request.report.empty() || setup.device->lists_lines_unasked;
+  return is_known ? setup.device->make_driver(setup.request)->inventory() : Inventory{};
 }
 
 void check_calibration(const Setup& setup, const Line& line, const Options& options) {

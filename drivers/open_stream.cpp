@@ -50,22 +50,23 @@ Setup setup_before_report(Options options, const std::vector<Line>& default_tabl
   return setup_from_options(options, default_table, {});
 }
 
-std::string inquire(const Setup& setup, const Options& options, const StreamExtras& extras) {
+std::string inquire(const Setup& setup, const Options& options, const StreamExtras& extras, KeptPort& kept) {
   const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
   const Flag never;
   const Flag& stop = extras.stop != nullptr ? *extras.stop : never;
   Connector connector(options.port, options.usb_serial, setup.request.port, *driver, extras.clock, options.on_event);
   std::string report;
-  connector.keep_trying([&] { report = connector.inquire(stop); }, false, options.wait, stop);
+  connector.keep_trying([&] { report = connector.inquire(stop, setup.device->only_talks ? &kept : nullptr); }, false,
+                        options.wait, stop);
   return report;
 }
 
 /// The columns of some meters are known only once they have been asked.
-Setup setup_of_live_meter(Options options, const StreamExtras& extras) {
+Setup setup_of_live_meter(Options options, const StreamExtras& extras, KeptPort& kept) {
   Setup setup = setup_before_report(options, extras.default_table);
   if (!setup.device->describes_itself()) return setup;
   options.calibration.clear();  // The table has been read.
-  return setup_from_options(options, setup.table, inquire(setup, options, extras));
+  return setup_from_options(options, setup.table, inquire(setup, options, extras, kept));
 }
 
 OpenStream open_live(const Options& options, const StreamExtras& extras) {
@@ -73,23 +74,25 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
   if (options.device.empty() && options.usb_serial.empty() && PortName(options.port).is_absent()) {
     throw InputError(fmt::format("there is no file or port {}", options.port));
   }
-  Setup setup = setup_of_live_meter(options, extras);
+  KeptPort kept;
+  Setup setup = setup_of_live_meter(options, extras, kept);
   setup.is_simulated = extras.is_simulated;
+  std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
+  const double period = driver->format().nominal_period_seconds;
   // Short enough that SIGKILL costs under half a second. A slow meter would save little, and its clock needs the
   // arrivals.
-  const bool is_dense = setup.device->pacing == Pacing::by_bytes || setup.device->pacing == Pacing::by_stamps;
+  const bool is_dense = setup.device->pacing == Pacing::by_bytes ||
+                        (setup.device->pacing == Pacing::by_stamps && !driver->format().has_pauses);
   const Nanos latency = extras.is_for_file && is_dense ? 400ms : options.latency;
-  LiveOptions live{options.port, options.usb_serial,   latency,     options.buffer, options.reconnect,
-                   options.wait, extras.make_recorder, extras.clock};
+  LiveOptions live{options.port, options.usb_serial,   latency,      options.buffer, options.reconnect,
+                   options.wait, extras.make_recorder, extras.clock, std::move(kept)};
   if (!options.capture.empty()) {
     live.make_recorder = [path = options.capture, setup, sink = options.on_event] {
       return std::make_unique<CaptureWriter>(path, setup, sink);
     };
   }
-  std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
   tell(options, driver->inventory().summary);
   tell_warnings(options, setup);
-  const double period = driver->format().nominal_period_seconds;
   auto source = std::make_unique<LiveSource>(setup, std::move(driver), std::move(live), options.on_event);
   return {schema_of(setup, period), std::move(source), true, setup};
 }
@@ -97,8 +100,13 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
 /// Bare bytes may begin with the meter's report.
 Setup setup_from_bare_bytes(const Options& options, InputStream& stream) {
   const Device& device = find_device(options.device);
+  if (device.pacing == Pacing::by_asking) {
+    throw InputError(fmt::format(
+        "{} is no capture; the replies of the {} mean nothing without their requests, so record it with --capture",
+        stream.name(), device.title));
+  }
   std::string report;
-  if (device.describes_itself()) {
+  if (device.describes_itself() && !device.lists_lines_unasked) {
     const Bytes start = stream.peek(512);
     report = as_text(start).substr(0, device.report_size(start));
     stream.skip(report.size());

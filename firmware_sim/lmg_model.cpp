@@ -3,13 +3,12 @@
 #include <charconv>
 #include <cmath>
 #include <cstring>
-#include <limits>
 
 #include <fmt/core.h>
-#include <powermeter/error.hpp>
 
 #include "drivers/base/file.hpp"
 #include "firmware_sim/cycle_mean.hpp"
+#include "firmware_sim/mains.hpp"
 
 namespace powermeter::sim {
 namespace {
@@ -19,27 +18,9 @@ constexpr float overflow = 9.9e37F;
 // A true cycle spans whole mains periods, so it is a little off its setting.
 constexpr double cycle_ratio = 1.0003;
 
-/// What a query gives for a load of these watts: on the mains, and a little inductive.
 std::optional<double> answer_to(std::string_view query, double watts) {
-  constexpr double volts = 230;
-  constexpr double power_factor = 0.8;
-  const std::map<std::string_view, double> answers{{"P", watts},
-                                                   {"UTRMS", volts},
-                                                   {"ITRMS", watts / power_factor / volts},
-                                                   {"S", watts / power_factor},
-                                                   {"Q", watts / power_factor * 0.6},
-                                                   {"PF", power_factor},
-                                                   {"FREQ", 50}};
-  return answers.contains(query) ? std::optional(answers.at(query)) : std::nullopt;
-}
-
-float range_of(const ModelSetup& setup) {
-  const std::string& text = setup.options.at("range");
-  float watts = std::numeric_limits<float>::infinity();
-  const char* const end = text.data() + text.size();
-  if (text != "auto" && (std::from_chars(text.data(), end, watts).ptr != end || text.empty() || !(watts > 0)))
-    throw InputError("--range must be auto, or a number of watts");
-  return watts;
+  constexpr std::array<std::string_view, 7> queries{"P", "UTRMS", "ITRMS", "S", "Q", "PF", "FREQ"};
+  return on_mains(queries, query, watts);
 }
 
 class Lmg final : public Model {
@@ -207,7 +188,7 @@ class Lmg final : public Model {
     if (setup_.on_frame && panel_.is_packed) setup_.on_frame({ends, lines, watts});
   }
 
-  float range_watts_ = range_of(setup_);
+  double range_watts_ = range_of(setup_);
   int channels_;
   std::string identity_;
   std::string end_of_string_;

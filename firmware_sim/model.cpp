@@ -4,17 +4,23 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include <fmt/format.h>
 #include <powermeter/error.hpp>
 
 #include "drivers/base/strings.hpp"
+#include "drivers/base/text.hpp"
 #include "firmware_sim/ardupower2_model.hpp"
 #include "firmware_sim/ardupower_model.hpp"
 #include "firmware_sim/lmg_model.hpp"
 #include "firmware_sim/pmd_model.hpp"
 #include "firmware_sim/powersensor3_model.hpp"
+#include "firmware_sim/pzem_model.hpp"
+#include "firmware_sim/smartpower3_model.hpp"
+#include "firmware_sim/text_model.hpp"
 #include "firmware_sim/wattsup_model.hpp"
+#include "firmware_sim/yokogawa_model.hpp"
 
 namespace powermeter::sim {
 namespace {
@@ -31,6 +37,13 @@ constexpr std::array table{
     ModelType{"powersensor3", 115200, 4, true, powersensor3_options, make_powersensor3, true},
     ModelType{"wattsup", 115200, 1, false, {}, make_wattsup},
     ModelType{"pmd", 921600, 4, true, {}, make_pmd},
+    ModelType{"wt310", 9600, 1, false, yokogawa_options,
+              [](const ModelSetup& setup) { return make_yokogawa(setup, "WT310E", 1); }},
+    ModelType{"wt330", 9600, 3, false, yokogawa_options,
+              [](const ModelSetup& setup) { return make_yokogawa(setup, "WT333E", 3); }},
+    ModelType{"smartpower3", 115200, 3, false, smartpower3_options, make_smartpower3},
+    ModelType{"text", 115200, 2, true, text_options, make_text},
+    ModelType{"pzem004", 9600, 32, false, pzem_options, make_pzem},
 };
 
 }  // namespace
@@ -40,6 +53,21 @@ std::size_t choice_of(const ModelSetup& setup, const std::string& option,
   const auto* const found = std::find(words.begin(), words.end(), setup.options.at(option));
   if (found == words.end()) throw InputError(fmt::format("--{} must be {}", option, fmt::join(words, " or ")));
   return static_cast<std::size_t>(found - words.begin());
+}
+
+double range_of(const ModelSetup& setup) {
+  const std::string& text = setup.options.at("range");
+  const double watts = text == "auto" ? HUGE_VAL : parse_number(text).value_or(0);
+  if (watts <= 0) throw InputError("--range must be auto, or a number of watts");
+  return watts;
+}
+
+double interval_of(const ModelSetup& setup) {
+  const double seconds =
+      std::chrono::duration<double>(parse_duration(setup.options.at("interval")).value_or(std::chrono::seconds(0)))
+          .count();
+  if (seconds < 0.001) throw InputError("--interval must be a time of at least 1ms");
+  return seconds;
 }
 
 std::vector<std::string> fields_of(const std::string& text, char separator) {

@@ -85,6 +85,12 @@ class Model {
 std::size_t choice_of(const ModelSetup& setup, const std::string& option,
                       std::initializer_list<std::string_view> words);
 
+/// The watts of the option "range".
+double range_of(const ModelSetup& setup);
+
+/// The seconds of the option "interval".
+double interval_of(const ModelSetup& setup);
+
 /// The pieces between the separators.
 std::vector<std::string> fields_of(const std::string& text, char separator);
 

@@ -1,6 +1,8 @@
 find_package(doctest REQUIRED)
 include(${doctest_DIR}/doctest.cmake)
 
+pkg_check_modules(modbus REQUIRED IMPORTED_TARGET libmodbus)
+
 # The one that the system's packages, pandas among them, belong to.
 find_program(POWERMETER_PYTHON python3 HINTS /usr/bin REQUIRED)
 
@@ -46,7 +48,7 @@ file(GLOB_RECURSE test_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DE
 list(REMOVE_ITEM test_sources drivers/allocation_test.cpp)
 add_executable(tests ${test_sources})
 target_link_libraries(tests PRIVATE test_main powermeter::powermeter powermeter_service powermeter_firmware_sim
-  powermeter_program_sections powermeter_scorep)
+  powermeter_program_sections powermeter_scorep PkgConfig::modbus)
 target_compile_definitions(tests PRIVATE
   POWERMETER_PYTHON="${POWERMETER_PYTHON}"
   POWERMETER_SERVERS="${PROJECT_SOURCE_DIR}/build/servers"

@@ -10,10 +10,12 @@
 #include "drivers/base/text.hpp"
 #include "drivers/calibration/lines.hpp"
 #include "drivers/configuration/selection.hpp"
+#include "drivers/meters/devices.hpp"
 #include "drivers/transport/port_holder.hpp"
 #include "drivers/transport/port_name.hpp"
 #include "drivers/transport/terminal_port.hpp"
 #include "drivers/transport/usb_adapter.hpp"
+#include "drivers/transport/usbtmc_port.hpp"
 
 namespace powermeter {
 namespace {
@@ -143,8 +145,13 @@ Diagnoses check_port(const std::string& port) {
     findings.push_back({Level::problem, fmt::format("{} is in use by {}", port, holder->describe()),
                         fmt::format("stop it, as with: kill {}", holder->pid)});
   }
+  std::string likely;
   if (const std::optional<UsbAdapter> adapter = usb_adapter_of(port)) {
-    if (is_running("ModemManager") && !has_udev_property(port, "ID_MM_DEVICE_IGNORE=1")) {
+    for (const Device& device : devices()) {
+      if (device.usb_ids.find(adapter->usb_id()) == std::string_view::npos) continue;
+      likely += fmt::format("{}--device {}", likely.empty() ? "; its USB id suggests " : " or ", device.name);
+    }
+    if (!is_usbtmc(port) && is_running("ModemManager") && !has_udev_property(port, "ID_MM_DEVICE_IGNORE=1")) {
       findings.push_back({Level::warning,
                           fmt::format("ModemManager is running, and will send {} commands when it is plugged in", port),
                           install_rule(port)});
@@ -159,7 +166,7 @@ Diagnoses check_port(const std::string& port) {
                           install_rule(port)});
     }
   }
-  if (findings.empty()) findings.push_back({Level::fine, port + " is free, and you may open it"});
+  if (findings.empty()) findings.push_back({Level::fine, port + " is free, and you may open it" + likely});
   return findings;
 }
 
@@ -203,7 +210,8 @@ Diagnoses check_reading(const OpenStream& stream, const SteadyReading& reading) 
                         "powermeter calibrate, or powermeter import-pmlib"});
   if (stream.setup.device->describes_itself()) {
     for (const std::string& warning : stream.schema.warnings)
-      findings.push_back({Level::warning, warning, "check the table, or choose with --lines"});
+      findings.push_back(
+          {Level::warning, warning, stream.schema.max_count > 0 ? "check the table, or choose with --lines" : ""});
   }
   for (const SteadyLine& line : reading.lines) check_line(line, *stream.setup.device, findings);
   return findings;

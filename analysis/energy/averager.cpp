@@ -14,6 +14,9 @@ std::vector<std::size_t> watts_first(const Schema& schema) {
   std::iota(order.begin(), order.end(), 0);
   std::stable_partition(order.begin(), order.end(),
                         [&](std::size_t column) { return schema.columns[column].quantity == Quantity::watts; });
+  std::stable_partition(order.begin(), order.end(), [summed = summed_columns(schema.columns)](std::size_t column) {
+    return std::ranges::binary_search(summed, column);
+  });
   return order;
 }
 
@@ -29,14 +32,17 @@ Micros checked_interval(const Schema& schema, Micros interval) {
 Averager::Averager(const Schema& schema, Micros interval, bool uses_counts, std::optional<Span> window,
                    IntervalSums::Edges edges)
     : order_(watts_first(schema)),
-      watts_columns_(schema.columns.front().quantity == Quantity::watts ? schema.lines().size() : 0),
+      watts_lines_(schema.columns.front().quantity == Quantity::watts ? schema.lines().size() : 0),
       uses_counts_(uses_counts),
       window_(window.value_or(all_time)),
       rule_({.lines = order_.size(),
-             .summed_lines = watts_columns_,
+             .summed_lines = summed_columns(schema.columns).size(),
              .lone_row_period = schema.period(),
              .is_live = !window}),
-      sums_(order_.size(), interval, edges) {}
+      sums_(order_.size(), interval, edges) {
+  std::iota(watts_lines_.begin(), watts_lines_.end(), 0);
+  std::ranges::sort(watts_lines_, {}, [&](std::size_t line) { return order_[line]; });
+}
 
 Batch Averager::add(const Batch& batch) {
   if (!uses_counts_) return add(rule_.add(batch, order_));
@@ -67,7 +73,7 @@ Batch Averager::add(const Slices& slices) {
   if (!began_ && slices.size() > 0) began_ = slices.span().from;
   const IntervalSums::Emit emit = [this](const MeterSums& sums) { keep(sums); };
   slices.for_each(window_, [&](const Slice& slice) { sums_.add(slice, window_, emit); });
-  return means_.view(order_.size() + 2 + 2 * watts_columns_);
+  return means_.view(order_.size() + 2 + 2 * watts_lines_.size());
 }
 
 void Averager::keep(const MeterSums& sums) {
@@ -80,7 +86,8 @@ void Averager::keep(const MeterSums& sums) {
 
   const double micros = sums.total.counted() > 0 ? sums.total.counted() : sums.micros;
   means_.values.insert(means_.values.end(), {sums.total.mean_watts(), micros / 1e6});
-  for (const LineSum& line : std::span(sums.lines).first(watts_columns_)) {
+  for (const std::size_t place : watts_lines_) {
+    const LineSum& line = sums.lines[place];
     const double whole = line.absent == sums.micros ? std::nan("") : micros;
     means_.values.insert(means_.values.end(), {line.measured / whole, line.estimated / whole});
   }

@@ -36,8 +36,8 @@ class Averager {
   Batch add(const Slices& slices);
   void keep(const MeterSums& sums);
 
-  std::vector<std::size_t> order_;  // The columns, those of watts first.
-  std::size_t watts_columns_;
+  std::vector<std::size_t> order_;        // The columns, those of watts first.
+  std::vector<std::size_t> watts_lines_;  // Their places in that order, by column.
   bool uses_counts_;
   Span window_;
   EnergyRule rule_;

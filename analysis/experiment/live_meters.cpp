@@ -76,7 +76,7 @@ void LiveMeters::start(const std::string& channel) {
   if (meters_.front().request.log) sync_ = std::make_unique<DiskSync>();
   try {
     for (std::size_t index = 0; LiveMeter & meter : meters_) {
-      if (!folder().empty()) meter.feed->offer_rows(link_, index++);
+      if (!folder().empty()) meter.feed->offer_rows(link_, index++, meter.names);
     }
   } catch (const Error&) {
     // Few commands have sections of their own, and those will say that they get no watts.

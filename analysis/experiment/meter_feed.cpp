@@ -26,8 +26,8 @@ MeterFeed::MeterFeed(OpenStream stream, const std::vector<std::size_t>& columns,
   state_.warnings = watch_.lines_by_kind();
 }
 
-void MeterFeed::offer_rows(const ProgramLink& link, std::size_t meter) {
-  shared_.emplace(link, meter, stream_.schema, columns_);
+void MeterFeed::offer_rows(const ProgramLink& link, std::size_t meter, const MeterNames& names) {
+  shared_.emplace(link, meter, stream_.schema, columns_, names);
 }
 
 void MeterFeed::start(DiskSync* sync) {

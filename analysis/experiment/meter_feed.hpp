@@ -34,7 +34,7 @@ class MeterFeed {
   ~MeterFeed() { stop(); }
 
   /// Before `start`. Throws `Error`.
-  void offer_rows(const ProgramLink& link, std::size_t meter);
+  void offer_rows(const ProgramLink& link, std::size_t meter, const MeterNames& names);
   /// `sync` may be null.
   void start(DiskSync* sync);
   void stop();

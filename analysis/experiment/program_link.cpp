@@ -17,6 +17,7 @@
 #include "analysis/energy/account.hpp"
 #include "analysis/logs/text_slices.hpp"
 #include "drivers/base/directory.hpp"
+#include "drivers/base/strings.hpp"
 #include "drivers/base/temporary.hpp"
 #include "drivers/recording/event_reader.hpp"
 #include "drivers/recording/run_folder.hpp"
@@ -70,14 +71,19 @@ std::vector<Event> ProgramLink::take_markers(bool& was_killed) const {
 }
 
 SharedRows::SharedRows(const ProgramLink& link, std::size_t meter, const Schema& schema,
-                       std::vector<std::size_t> columns)
+                       std::vector<std::size_t> columns, const MeterNames& names)
     : folder_(link.path()),
       schema_(schema),
       columns_(std::move(columns)),
       path_(fmt::format("{}/{}.{}.{}{}", folder_, meter, columns_.size(), schema.period().count(),
                         run_folder::rows_suffix)),
       file_(open_output(path_, O_APPEND)),
-      formatter_({.columns = std::vector<Line>(columns_.size())}, {}) {}
+      formatter_({.columns = std::vector<Line>(columns_.size())}, {}) {
+  const std::string marks =
+      join(names.places, "", [](const LinePlace& place) { return place.inside.empty() ? '1' : '0'; });
+  write_whole(std::filesystem::path(path_).replace_extension(run_folder::summed_suffix),
+              std::ranges::any_of(names.places, &LinePlace::may_overlap) ? run_folder::no_total : marks);
+}
 
 bool SharedRows::is_wanted() const {
   return ::access((folder_ + std::string(run_folder::wanted_name)).c_str(), F_OK) == 0;

@@ -37,7 +37,8 @@ class ProgramLink {
 class SharedRows {
  public:
   /// `columns` are those of a batch that count. Throws `Error`.
-  SharedRows(const ProgramLink& link, std::size_t meter, const Schema& schema, std::vector<std::size_t> columns);
+  SharedRows(const ProgramLink& link, std::size_t meter, const Schema& schema, std::vector<std::size_t> columns,
+             const MeterNames& names);
 
   [[nodiscard]] bool is_wanted() const;
 

@@ -9,6 +9,7 @@
 #include "analysis/logs/tables/cells.hpp"
 #include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
+#include "drivers/stream/schema.hpp"
 
 namespace powermeter {
 namespace {
@@ -32,11 +33,6 @@ std::optional<std::string> scope_of_whole(const std::string& name) {
       return name.substr(0, name.find(word));
   }
   return std::nullopt;
-}
-
-/// Whether `part` is called after `whole`, as node1.cpu is. A number after it only tells two of a kind apart.
-bool is_named_after(const std::string& part, const std::string& whole, char mark) {
-  return part.starts_with(whole + mark) && part.find_first_not_of("0123456789", whole.size() + 1) == whole.size() + 1;
 }
 
 class OverlapSearch {

@@ -24,10 +24,18 @@ class TextSlices {
         width_(stated_ ? stated_->width() : lines),
         parser_(width_),
         columns_(lines),
+        period_(period),
         absences_(std::move(absences)),
         is_in_header_(has_header),
         rule_({.lines = lines, .lone_row_period = period}) {
     std::iota(columns_.begin(), columns_.end(), 0);
+    kept_ = columns_;
+  }
+
+  /// Before the first call: the slices will have only these lines.
+  void keep_only(std::vector<std::size_t> columns) {
+    kept_ = std::move(columns);
+    rule_ = EnergyRule({.lines = kept_.size(), .lone_row_period = period_});
   }
 
   /// Null at the end. They last until the next call. Throws `Error`.
@@ -53,7 +61,7 @@ class TextSlices {
     }
     text_.erase(0, whole_bytes);
     if (!stated_) absences_.mark(rows_, width_, columns_);
-    return &rule_.add(rows_.view(width_), columns_, stated_ ? &*stated_ : nullptr);
+    return &rule_.add(rows_.view(width_), kept_, stated_ ? &*stated_ : nullptr);
   }
 
  private:
@@ -62,6 +70,8 @@ class TextSlices {
   std::size_t width_;
   RowParser parser_;
   std::vector<std::size_t> columns_;
+  std::vector<std::size_t> kept_;
+  Micros period_;
   Absences absences_;
   bool is_in_header_;
   bool is_quoted_ = false;

@@ -54,7 +54,7 @@ std::string reading_text(double value) {
 }  // namespace
 
 LiveView::LiveView(const Schema& schema, Micros interval)
-    : lines_(schema.width()), averager_(schema, std::max(interval, schema.period()), !schema.has_values) {
+    : lines_(schema.width()), sum_(schema), averager_(schema, std::max(interval, schema.period()), !schema.has_values) {
   const bool is_all_watts = schema.columns.back().quantity == Quantity::watts;
   heading_ = !schema.has_values ? "Counts" : is_all_watts ? "Watts" : "Now";
   for (const Line& line : schema.columns) {
@@ -66,12 +66,10 @@ LiveView::LiveView(const Schema& schema, Micros interval)
 
 void LiveView::add(const Batch& batch) {
   for (std::size_t row = 0; row < batch.rows(); ++row) {
-    double sum = 0;
     for (std::size_t line = 0; line < gauges_.size(); ++line) {
-      const double value = line == lines_         ? sum
+      const double value = line == lines_         ? sum_(batch.values.subspan(row * lines_, lines_))
                            : batch.values.empty() ? batch.counts[row * lines_ + line]
                                                   : batch.value(row, line);
-      sum += gauges_[line].quantity == Quantity::watts ? value : 0;
       gauges_[line].peak = std::fmax(gauges_[line].peak, value);
     }
   }

@@ -40,6 +40,7 @@ class LiveView {
 
   std::string_view heading_;
   std::size_t lines_;
+  RowSum sum_;
   Averager averager_;
   std::vector<LineDisplay> gauges_;  // The lines, and their total if that means something.
 };

@@ -2,6 +2,7 @@
 
 #include <sys/utsname.h>
 
+#include <cmath>
 #include <fstream>
 
 #include <boost/crc.hpp>
@@ -75,6 +76,7 @@ Json describe_meter_for_method(const std::string& name, const Json& start) {
           {"port", member_of(start, "port")},
           {"identity", member_of(start, "identity")},
           {"serial", member_of(start, "serial")},
+          {"settings", member_of(start, "settings")},
           {"rate_hz", period.is_number() ? json_number(1 / period.get<double>(), 5) : Json()},
           {"calibration_digest", table.is_null() ? Json() : Json(fmt::format("{:08x}", digest.checksum()))},
           {"simulated", member_of(start, "simulated") == true || member_of(start, "port") == "sim"}};
@@ -134,7 +136,12 @@ std::string meter_difference(const Json& before, const Json& now) {
                                     {"calibration_digest", "another calibration or other lines"},
                                     {"rate_hz", "another rate"}}) {
       const bool is_unasked = std::string_view(key) == "identity" && member_of(ours[at], key).is_null();
-      if (!is_unasked && member_of(ours[at], key) != member_of(theirs[at], key)) return what;
+      const Json own = member_of(ours[at], key);
+      const Json other = member_of(theirs[at], key);
+      // The pace of a sketch is measured anew each time.
+      const bool is_near =
+          own.is_number() && other.is_number() && std::fabs(own.get<double>() / other.get<double>() - 1) < 0.15;
+      if (!is_unasked && !is_near && own != other) return what;
     }
   }
   return {};

@@ -7,6 +7,7 @@
 #include <powermeter/codec/pmd.hpp>
 #include <powermeter/codec/powersensor3.hpp>
 #include <powermeter/codec/ring.hpp>
+#include <powermeter/codec/smartpower3.hpp>
 #include <powermeter/codec/wattsup.hpp>
 
 // These belong to the rest of a firmware, so the compiler can assume nothing of them.

@@ -36,15 +36,25 @@ ResolvedSource::ResolvedSource(Options options, double simulator_speed, Simulato
   if (!PortName(options_.port).is_simulator()) return;
   const Device& device = find_device(options_.device);
   const auto lines = static_cast<std::size_t>(device.line_count);
+  std::map<std::string, std::string> shared;  // Such as the addresses on a bus.
+  for (const sim::ModelOption& option : sim::find_model_type(device.name).options) {
+    if (const auto given = options_.device_options.find(std::string(option.name));
+        given != options_.device_options.end())
+      shared.insert(*given);
+  }
   auto simulator = std::make_unique<sim::Simulator>(sim::SimulatorOptions{
       .device = std::string(device.name),
-      .model = {.baud = options_.baud.value_or(0), .speed = simulator_speed, .load = sim::Load::hpc_job(lines, 1)},
+      .model = {.baud = options_.baud.value_or(0),
+                .speed = simulator_speed,
+                .load = sim::Load::hpc_job(lines, 1),
+                .options = shared},
       .packet_seconds = simulator_speed > 1 ? 0.001 : 0.004,  // A packet must fit in the pseudo-terminal.
   });
   simulator->plug_in();
   options_.port = simulator->address();
   options_.reconnect = false;  // Its pseudo-terminal never comes back.
-  if (!device.describes_itself()) extras_.default_table = parse_calibration(simulator->calibration(), "sim", device);
+  if (device.sends_counts() && !device.describes_itself())
+    extras_.default_table = parse_calibration(simulator->calibration(), "sim", device);
 
   if (place == SimulatorIn::thread) {
     thread_ = std::jthread([this, own = std::move(simulator)] { own->run(stop_); });

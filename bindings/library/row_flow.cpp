@@ -133,7 +133,7 @@ void RowFlow::shape(const Batch& frames, bool is_end, Rows& rows) {
   for (std::size_t row = 0; row < batch.rows(); ++row) {
     const std::span<const double> values = batch.values.subspan(row * batch.columns, batch.columns);
     rows.values.insert(rows.values.end(), values.begin(), values.begin() + static_cast<std::ptrdiff_t>(width));
-    if (options_.sum) rows.values.push_back(means ? values[width] : stream_.schema.sum_of_watts(values));
+    if (options_.sum) rows.values.push_back(means ? values[width] : sum_(values));
   }
 }
 

@@ -39,6 +39,7 @@ class RowFlow {
   EventMailbox mailbox_;
   ResolvedSource resolved_;
   OpenStream stream_;
+  RowSum sum_{stream_.schema};
   std::vector<Line> lines_;
   std::optional<Averager> averager_;
   std::optional<Recorder> recorder_;

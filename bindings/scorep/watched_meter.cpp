@@ -81,7 +81,7 @@ void WatchedMeter::read(const std::vector<Counter*>& chosen, Nanos timeout, std:
       numbers.push_back(facts.lines[column].number);
       columns.emplace_back();
     }
-    columns.back().push_back(column);
+    if (!lines.empty() || std::ranges::count(facts.summed, column) > 0) columns.back().push_back(column);
   }
   std::vector<Series> series(numbers.size(), Series(run_, every));
   TextSlices read_slices = daemon.slices(facts, lines);

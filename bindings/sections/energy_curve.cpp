@@ -36,8 +36,18 @@ EnergyCurve open_run(const std::string& folder, const Span& window, Nanos from) 
     if (path.extension() != run_folder::rows_suffix || parts.size() != 3) continue;
     const auto lines = static_cast<std::size_t>(std::clamp(parse_number(parts[1]).value_or(1), 1.0, 256.0));
     const Micros period = to_micros(std::clamp(parse_number(parts[2]).value_or(1) / 1e6, 1e-6, 1e6));
+    const std::string marks = first_line_of(std::filesystem::path(path).replace_extension(run_folder::summed_suffix));
+    if (marks == run_folder::no_total)
+      throw Error("the meters of the `powermeter run` around it may overlap; give it --inside or --apart");
+    std::vector<std::size_t> summed;
+    for (std::size_t line = 0; line < lines; ++line) {
+      if (line >= marks.size() || marks[line] == '1') summed.push_back(line);
+    }
+    if (summed.empty()) continue;
     await_rows(path, window.to, period);
-    curve.add_meter(read_slices(path, lines, period, window.from), lines);
+    TextSlices slices = read_slices(path, lines, period, window.from);
+    slices.keep_only(summed);
+    curve.add_meter(std::move(slices), summed.size());
     curve.period = std::max<Nanos>(curve.period, period);
   }
   if (curve.period == 0ns) throw Error("the `powermeter run` around it has ended, or is on another machine");
@@ -57,8 +67,9 @@ EnergyCurve open_daemon(const MeterChoice& meter, const Span& window, Nanos from
   const service::WindowFacts facts = daemon.facts(window, meter.lines);
 
   EnergyCurve curve(from);
-  curve.add_meter([download, read = daemon.slices(facts, meter.lines)]() mutable { return read(); },
-                  facts.lines.size());
+  TextSlices slices = daemon.slices(facts, meter.lines);
+  slices.keep_only(facts.summed);
+  curve.add_meter([download, read = std::move(slices)]() mutable { return read(); }, facts.summed.size());
   curve.period = facts.period;
   curve.warnings = facts.warnings;
   for (const Line& line : facts.lines) curve.lines.push_back(line.name);

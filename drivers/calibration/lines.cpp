@@ -9,6 +9,7 @@
 
 #include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
+#include "drivers/stream/schema.hpp"
 
 namespace powermeter {
 namespace {
@@ -50,12 +51,21 @@ bool is_usable(const Line& line, const Device& device) {
 }
 
 std::vector<Line> lay_over(const std::vector<Line>& table, std::vector<Line> own) {
+  const std::vector<Line> before = own;
   for (const Line& row : table) {
     const auto place =
         std::find_if(own.begin(), own.end(), [&](const Line& line) { return line.number == row.number; });
     Line& line = place != own.end() ? *place : own.emplace_back(row);
     if (!row.name.empty()) line.name = row.name;
     if (row.calibration) line.calibration = row.calibration;
+  }
+  // Its name is what keeps a line out of the total, so a new one must say the same.
+  for (std::size_t at = 0; at < before.size(); ++at) {
+    const Line* const outer = outer_of(before[at], before);
+    if (outer == nullptr) continue;
+    const std::string& whole = own[static_cast<std::size_t>(outer - before.data())].name;
+    const std::string part = own[at].name.substr(own[at].name.rfind('.') + 1);
+    own[at].name = fmt::format("{}.{}{}", whole, is_named_after("." + part, "", '.') ? "" : "_", part);
   }
   return own;
 }

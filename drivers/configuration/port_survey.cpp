@@ -6,6 +6,7 @@
 
 #include "drivers/configuration/selection.hpp"
 #include "drivers/meters/devices.hpp"
+#include "drivers/transport/usbtmc_port.hpp"
 
 namespace powermeter {
 namespace {
@@ -27,7 +28,8 @@ std::vector<SurveyedPort> survey_ports(const Configuration& configuration) {
   for (const UsbAdapter& adapter : list_usb_adapters()) {
     SurveyedPort& port = ports.emplace_back(SurveyedPort{adapter.device, adapter, stable_path_of(adapter)});
     for (const Device& device : devices()) {
-      if (device.usb_ids.find(adapter.usb_id()) != std::string_view::npos) port.likely_meter = device.name;
+      if (port.likely_meter.empty() && device.usb_ids.find(adapter.usb_id()) != std::string_view::npos)
+        port.likely_meter = device.name;
     }
   }
   for (const std::string& device : list_built_in_ports()) ports.push_back({device});
@@ -48,9 +50,9 @@ std::string udev_rule(const UsbAdapter& adapter, std::string_view name) {
                                 : fmt::format(R"(ATTRS{{serial}}=="{}")", as_pattern(adapter.serial));
   // ATTRS must all match one device, so a multi-port adapter's interface is matched through the path.
   const std::string match = fmt::format(
-      R"(ACTION!="remove", SUBSYSTEM=="tty", ATTRS{{idVendor}}=="{}", ATTRS{{idProduct}}=="{}", {}, DEVPATH=="*:?.{}/tty*")",
-      as_pattern(adapter.vendor_id), as_pattern(adapter.product_id), which,
-      std::strtol(adapter.interface.c_str(), nullptr, 16));
+      R"(ACTION!="remove", SUBSYSTEM=="{0}", ATTRS{{idVendor}}=="{1}", ATTRS{{idProduct}}=="{2}", {3}, DEVPATH=="*:?.{4}/{0}*")",
+      is_usbtmc(adapter.device) ? "usbmisc" : "tty", as_pattern(adapter.vendor_id), as_pattern(adapter.product_id),
+      which, std::strtol(adapter.interface.c_str(), nullptr, 16));
   return fmt::format(
       "# Add to /etc/udev/rules.d/69-powermeter-local.rules, and plug the adapter in again.\n{1}"
       R"({2}, GROUP="dialout", MODE="0660", TAG+="uaccess", ENV{{ID_MM_DEVICE_IGNORE}}="1", SYMLINK+="powermeter/{0}"{3})"

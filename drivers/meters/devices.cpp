@@ -13,7 +13,12 @@
 #include "drivers/meters/lmg/driver.hpp"
 #include "drivers/meters/pmd/driver.hpp"
 #include "drivers/meters/powersensor3/driver.hpp"
+#include "drivers/meters/pzem/driver.hpp"
+#include "drivers/meters/smartpower3/driver.hpp"
+#include "drivers/meters/text/driver.hpp"
 #include "drivers/meters/wattsup/driver.hpp"
+#include "drivers/meters/yokogawa/driver.hpp"
+#include "drivers/stream/facts.hpp"
 
 namespace powermeter {
 namespace {
@@ -35,6 +40,41 @@ constexpr Device lmg_row(std::string_view name, std::string_view pmlib_type) {
           .options = lmg::options,
           .pmlib_type = pmlib_type,
           .make_driver = [](const Request& request) { return lmg::make_driver(Model, request); }};
+}
+
+template <int Elements>
+constexpr Device yokogawa_row(std::string_view name, std::string_view title) {
+  return {.name = name,
+          .title = title,
+          .port = {.baud = 9600, .may_be_usbtmc = true},
+          .line_count = Elements,
+          .quantities = all_quantities,
+          .max_watts = 1e7,  // With current transformers.
+          .pacing = Pacing::by_asking,
+          .rate = "10, or what the baud rate allows",
+          .options = yokogawa::options,
+          .usb_ids = "0b21:0025",
+          .report_size = facts_size,
+          .make_driver = [](const Request& request) {
+            return yokogawa::make_driver(Elements == 1 ? "WT31" : "WT33", request);
+          }};
+}
+
+constexpr Device modbus_row(std::string_view name, std::string_view title, int baud, int phases,
+                            std::span<const Quantity> quantities,
+                            std::unique_ptr<Driver> (*make_driver)(const Request&)) {
+  return {.name = name,
+          .title = title,
+          .port = {.baud = baud},
+          .line_count = phases * modbus::most_meters,
+          .quantities = quantities,
+          .max_watts = 1e6,  // With current transformers.
+          .pacing = Pacing::by_asking,
+          .rate = "1",
+          .is_rate_known = false,
+          .options = modbus::options,
+          .lists_lines_unasked = true,
+          .make_driver = make_driver};
 }
 
 constexpr std::array table{
@@ -102,6 +142,34 @@ constexpr std::array table{
            .rate = "4,785",
            .is_rate_known = false,
            .make_driver = pmd::make_driver},
+    yokogawa_row<1>("wt310", "WT310"),
+    yokogawa_row<3>("wt330", "WT330"),
+    Device{.name = "smartpower3",
+           .title = "SmartPower 3",
+           .port = {.baud = 115200},
+           .line_count = 3,
+           .quantities = smartpower3::quantities,
+           .pacing = Pacing::by_stamps,
+           .rate = "1 to 200, as on its panel",
+           .report_size = facts_size,
+           .lists_lines_unasked = true,
+           .only_talks = true,
+           .make_driver = smartpower3::make_driver},
+    Device{.name = "text",
+           .title = "text meter",
+           .port = {.baud = 115200},
+           .line_count = text::most_lines,
+           .quantities = text::quantities,
+           .max_watts = 1e9,
+           .pacing = Pacing::by_arrival,
+           .rate = "as it prints",
+           .is_rate_known = false,
+           .options = text::options,
+           .report_size = facts_size,
+           .lists_lines_unasked = true,
+           .only_talks = true,
+           .make_driver = text::make_driver},
+    modbus_row("pzem004", "PZEM-004T", 9600, 1, pzem::quantities, pzem::make_driver),
 };
 
 }  // namespace

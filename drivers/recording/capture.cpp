@@ -142,7 +142,7 @@ std::optional<Input> read_capture_record(InputStream& stream, std::span<std::uin
   const auto kind = static_cast<char>(header[0]);
   const std::uint64_t time = little_endian(header.subspan(1, 8));
   const std::size_t size = little_endian(header.subspan(9, 4));
-  if (std::string_view("FDBCS").find(kind) == std::string_view::npos || size > space.size() || time >> 62U != 0 ||
+  if (std::string_view("FDRBCS").find(kind) == std::string_view::npos || size > space.size() || time >> 62U != 0 ||
       Nanos(time) < not_before) {
     throw InputError(fmt::format("the capture {} is damaged at byte {}", stream.name(), stream.offset()));
   }

@@ -117,9 +117,7 @@ char* CsvFormatter::write_values(char* out, const Batch& batch) {
     out = times_.write(out, batch.times[row]);
     const std::span<const double> values = batch.values.subspan(row * batch.columns, batch.columns);
     for (const double value : values.first(options_.only_sum ? 0 : width)) out = write_cell(out, value, options_.means);
-    if (options_.sum)
-      out = write_cell(
-          out, options_.means && !options_.raw ? values[width] : schema_.sum_of_watts(values, options_.raw), true);
+    if (options_.sum) out = write_cell(out, options_.means && !options_.raw ? values[width] : sum_(values), true);
     if (options_.covers) {
       *out++ = ',';
       out = write_seconds(out, to_micros(values[width + 1]));

@@ -54,6 +54,7 @@ class CsvFormatter {
 
   Schema schema_;
   CsvOptions options_;
+  RowSum sum_{schema_, options_.raw};
   std::string header_;
   // A converter has only 1,024 answers, so each is formatted once.
   std::vector<Cell> cells_;

@@ -8,6 +8,7 @@
 
 #include "drivers/base/json_depth.hpp"
 #include "drivers/calibration/lines.hpp"
+#include "drivers/stream/facts.hpp"
 #include "drivers/stream/quantities.hpp"
 
 namespace powermeter {
@@ -42,7 +43,11 @@ Json describe(const Setup& setup, const std::vector<int>& numbers, const std::ve
             {"quantities", format_quantities(setup.request.quantities)}};
   std::string report;
   for (const std::uint8_t byte : as_bytes(setup.request.report)) report += fmt::format("{:02x}", byte);
-  if (!report.empty()) json["report"] = report;
+  if (const Facts facts = parse_facts(setup.request.report); !facts.empty()) {
+    json["settings"] = facts;
+  } else if (!report.empty()) {
+    json["report"] = report;
+  }
   if (setup.max_watts) json["max_watts"] = *setup.max_watts;
   if (setup.is_simulated) json["simulated"] = true;
   return json;
@@ -123,7 +128,8 @@ CaptureHeader read_header(const Json& json) {
   for (const Json& number : json.at("lines")) header.requested_lines.push_back(small_number(number));
   header.table = read_lines(json.at("calibration"));
   header.quantities = json.value("quantities", "W");
-  header.report = from_hexadecimal(json.value("report", ""));
+  header.report = json.contains("settings") ? format_facts(json["settings"].get<Facts>())
+                                            : from_hexadecimal(json.value("report", ""));
   if (json.contains("max_watts")) header.max_watts = json["max_watts"].get<double>();
   header.is_simulated = json.value("simulated", false);
   if (json.contains("count"))

@@ -39,6 +39,8 @@ bool FileSource::start() {
 void FileSource::check_bare_bytes() {
   if (stream_->peek(1).empty())
     throw InputError(stream_->name() + (stream_->offset() == 0 ? " is empty" : " holds no frame"));
+  if (driver_->format().counts_misfits)
+    return driver_->check_sample(stream_->peek(16384, std::chrono::seconds(3)), stream_->name());
   const Bytes sample = stream_->peek(512, std::chrono::milliseconds(20));
   const WireFormat format = driver_->format();
   std::vector<std::uint16_t> counts(format.cells());

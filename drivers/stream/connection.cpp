@@ -11,10 +11,11 @@
 
 namespace powermeter {
 
-Connection::Connection(std::unique_ptr<Port> port, Driver& driver, const Flag& stop, const HostClock& clock)
-    : port_(std::move(port)), driver_(driver), clock_(clock), link_(*port_, stop, clock) {}
+Connection::Connection(KeptPort port, Driver& driver, const Flag& stop, const HostClock& clock)
+    : port_(std::move(port.port)), driver_(driver), clock_(clock), link_(*port_, stop, clock, std::move(port.heard)) {}
 
 Connection::~Connection() {
+  if (!port_) return;
   try {
     const Flag never;
     Link uninterrupted(*port_, never, clock_);
@@ -25,26 +26,35 @@ Connection::~Connection() {
 }
 
 Connector::Connector(std::string port, std::string usb_serial, PortSettings settings, Driver& driver,
-                     const HostClock& clock, EventSink sink)
+                     const HostClock& clock, EventSink sink, KeptPort kept)
     : port_(std::move(port)),
       usb_serial_(std::move(usb_serial)),
       settings_(settings),
       driver_(driver),
       clock_(clock),
-      sink_(std::move(sink)) {}
+      sink_(std::move(sink)),
+      kept_(std::move(kept)) {}
 
 std::unique_ptr<Connection> Connector::open(const Flag& stop) {
-  std::unique_ptr<Port> port;
-  if (PortName(port_).kind() == PortName::Kind::tcp) {
-    port = connect_tcp(TcpAddress::parse(port_), stop);
+  KeptPort port = std::exchange(kept_, {});
+  if (port.port) {
+    adapter_ = usb_adapter_of(port_ = port.port->name());
+    // With nobody reading since, the bytes that followed have no times.
+    if (!port.heard.reads.empty() && clock_.now() > port.heard.reads.back().time + std::chrono::seconds(1))
+      port.heard = {};
+  } else if (PortName(port_).kind() == PortName::Kind::tcp) {
+    port.port = connect_tcp(TcpAddress::parse(port_), stop);
   } else {
-    port = identity_ ? open_terminal_port(find_again(), settings_) : open_first();
+    port.port = identity_ ? open_terminal_port(find_again(), settings_) : open_first();
   }
   return std::make_unique<Connection>(std::move(port), driver_, stop, clock_);
 }
 
-std::string Connector::inquire(const Flag& stop) {
-  return open(stop)->inquire();
+std::string Connector::inquire(const Flag& stop, KeptPort* keep) {
+  const std::unique_ptr<Connection> connection = open(stop);
+  std::string report = connection->inquire();
+  if (keep != nullptr) *keep = connection->give_up();
+  return report;
 }
 
 void Connector::keep_trying(const std::function<void()>& attempt, bool is_reconnection, bool waits,

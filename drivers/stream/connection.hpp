@@ -10,10 +10,16 @@
 
 namespace powermeter {
 
+/// The port of a meter that only talks, as it is after an inquiry. Opening it again would reset many a board.
+struct KeptPort {
+  std::unique_ptr<Port> port{};
+  Link::Heard heard{};
+};
+
 /// An open port with a started meter. However it ends, the meter is stopped.
 class Connection {
  public:
-  Connection(std::unique_ptr<Port> port, Driver& driver, const Flag& stop, const HostClock& clock);
+  Connection(KeptPort port, Driver& driver, const Flag& stop, const HostClock& clock);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection();
@@ -23,7 +29,10 @@ class Connection {
   void start() { driver_.start(link_); }
 
   [[nodiscard]] Port& port() const { return *port_; }
-  [[nodiscard]] const Link& link() const { return link_; }
+  [[nodiscard]] Link& link() { return link_; }
+
+  /// Nothing but the destructor may follow.
+  KeptPort give_up() { return {std::move(port_), link_.heard()}; }
 
  private:
   std::unique_ptr<Port> port_;
@@ -36,13 +45,13 @@ class Connection {
 class Connector {
  public:
   Connector(std::string port, std::string usb_serial, PortSettings settings, Driver& driver, const HostClock& clock,
-            EventSink sink);
+            EventSink sink, KeptPort kept = {});
 
   /// One attempt. Throws `Error`, or `Interrupted` if `stop` is raised.
   std::unique_ptr<Connection> connect(const Flag& stop);
 
-  /// The same, for the meter's report alone.
-  std::string inquire(const Flag& stop);
+  /// The same, for the meter's report alone. With `keep`, the port stays open.
+  std::string inquire(const Flag& stop, KeptPort* keep);
 
   /// Makes attempts until one succeeds. `is_reconnection` says that any failure may pass, and `waits` that an absent
   /// port may. Throws the rest.
@@ -62,6 +71,7 @@ class Connector {
   Driver& driver_;
   const HostClock& clock_;
   EventSink sink_;
+  KeptPort kept_;
   std::optional<UsbAdapter> adapter_;
   std::optional<std::string> identity_;  // Set by the first connection.
 };

@@ -22,7 +22,8 @@ enum class Pacing {
   by_bytes,    ///< The line is as good as full, so every byte marks time.
   by_frames,   ///< A frame each cycle, and silence in between.
   by_stamps,   ///< Frames follow closely, and each bears the meter's own time.
-  by_arrival,  ///< Frames are rare, and their pace is not known to be steady.
+  by_arrival,  ///< Their pace is not known to be steady.
+  by_asking,   ///< The driver is a `PolledDriver`, which times its readings itself.
 };
 
 /// What the user asked a meter for.
@@ -38,7 +39,7 @@ struct Request {
 struct Inventory {
   std::vector<Line> lines;                ///< Rising, with the names and calibrations that the meter knows.
   std::string summary{};                  ///< For the user.
-  std::map<int, std::string> warnings{};  ///< By line. One that is left out of `lines` says why.
+  std::map<int, std::string> warnings{};  ///< By line, or below 0 for all. One that is left out of `lines` says why.
 };
 
 /// What a meter sends in answer to a request.
@@ -52,6 +53,8 @@ struct WireFormat {
   /// How long a frame waits in the meter's transmit buffer, and by how much that grows with each of the first ones.
   double queued_seconds = 0;
   double queue_growth_seconds = 0;
+  bool has_pauses = false;      ///< The line may be silent between frames that bear stamps.
+  bool counts_misfits = false;  ///< Frames have no fixed size, so the decoder says how many it has discarded.
 
   [[nodiscard]] std::size_t cells() const { return lines.size() * std::max<std::size_t>(quantities.size(), 1); }
 };
@@ -77,6 +80,9 @@ class Driver {
 
   /// Leaves the meter fit for its next user. Also called after a `start` that failed.
   virtual void stop(Link& link) = 0;
+
+  /// For frames of no fixed size: throws `InputError` unless a file that begins so can be read.
+  virtual void check_sample(Bytes /*start*/, const std::string& /*name*/) const {}
 
   /// Advice for bytes in which the decoder finds few frames or none.
   [[nodiscard]] virtual std::string explain_mismatch(Bytes sample) const = 0;
@@ -119,6 +125,8 @@ struct Device {
   double usual_zero_count = 0;        ///< their count at no load: to catch slips, never to guess watts.
   /// For a meter that describes itself: the size of the sound report that these bytes begin with, or 0.
   std::size_t (*report_size)(Bytes) = nullptr;
+  bool lists_lines_unasked = false;  ///< Its inventory follows from the options, and needs no report.
+  bool only_talks = false;  ///< It is never sent a byte, so what `inquire` has heard is the start of its stream.
   std::unique_ptr<Driver> (*make_driver)(const Request&) = nullptr;  ///< Throws `InputError`.
 
   [[nodiscard]] bool sends_counts() const { return readings == Readings::counts; }

@@ -35,10 +35,12 @@ void Framer::reset() {
   decoded_ = 0;
   observed_position_ = 0;
   open_damage_bytes_ = 0;
+  open_misfits_ = 0;
   damage_.clear();
   reads_.clear();
   stamped_.clear();
   last_stamp_.reset();
+  has_restarted_ = false;
 }
 
 void Framer::add(std::size_t size, double seconds, bool fresh) {
@@ -51,13 +53,17 @@ void Framer::add(std::size_t size, double seconds, bool fresh) {
   ring_.commit(size);
   const Delivery delivery = join_batch(size, seconds, fresh);
   if (is_sparse()) reads_.push_back({offset_ + ring_.contents().size(), seconds, delivery, batch_began_});
+  const FrameNumber decoded_before = decoded_;
   decode(InputEnd::more);
+  if (has_restarted_ || (format_.has_pauses && decoded_ == decoded_before)) return;
 
   // Amid damage there is no telling how far the stream has come.
   if (is_sparse() || open_damage_bytes_ > 0 || is_amid_damage_) return;
   const double partial = static_cast<double>(ring_.contents().size()) / static_cast<double>(frame_bytes());
   observed_position_ = static_cast<double>(decoded_) + (pacing_ == Pacing::by_bytes ? partial : 0);
-  if (pacing_ == Pacing::by_stamps) seconds -= partial * usual_step_ * clock_.period_seconds();
+  const double frame_seconds = format_.has_pauses ? static_cast<double>(frame_bytes()) * seconds_per_byte_
+                                                  : usual_step_ * clock_.period_seconds();
+  if (pacing_ == Pacing::by_stamps) seconds -= partial * frame_seconds;
   if (observed_position_ > 0) clock_.observe({observed_position_, seconds, delivery, batch_began_});
 }
 
@@ -79,19 +85,22 @@ void Framer::finish(InputEnd end) {
 }
 
 void Framer::decode(InputEnd end) {
-  while (!ring_.contents().empty()) {
+  while (!ring_.contents().empty() && !has_restarted_) {
     const Bytes bytes = ring_.contents();
     const std::size_t most = is_sparse() ? 1 : bytes.size() / frame_bytes() + 1;
     FrameRoom room = rows_.room(most);
     if (format_.stamp_wrap > 0) stamps_.resize(std::max(stamps_.size(), most));
     room.stamps = stamps_.data();
     const Decoded step = decoder_.decode(bytes, end, room);
+    has_restarted_ = step.has_restarted && clock_.follows_host();
+    if (has_restarted_) break;
     rows_.commit(step.frames);
     is_amid_damage_ = step.is_amid_damage;
     if (step.consumed() == 0) break;
     ring_.consume(step.consumed());
     offset_ += step.consumed();
     open_damage_bytes_ += step.discarded;
+    open_misfits_ += step.misfits;
     if (step.frames == 0) continue;
 
     valid_frames_ += step.frames;
@@ -110,7 +119,9 @@ void Framer::close_damage(bool at_end) {
   if (open_damage_bytes_ == 0) return;
   // Half a frame rounds up: at one line, a single byte is what is left of a frame.
   const std::size_t rounding = at_end ? frame_bytes() - 1 : frame_bytes() / 2;
-  const auto frames = static_cast<std::int64_t>((open_damage_bytes_ + rounding) / frame_bytes());
+  const auto frames = format_.counts_misfits
+                          ? std::exchange(open_misfits_, 0)
+                          : static_cast<std::int64_t>((open_damage_bytes_ + rounding) / frame_bytes());
   damage_.push_back({decoded_, decoded_ + frames, frames, open_damage_bytes_});
   clock_.note_damage(decoded_, frames);
   decoded_ += frames;

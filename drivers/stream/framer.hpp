@@ -42,6 +42,8 @@ class Framer {
   [[nodiscard]] FrameNumber decoded() const { return decoded_; }
   [[nodiscard]] std::uint64_t valid_frames() const { return valid_frames_; }
   [[nodiscard]] bool has_undecided_bytes() const { return !ring_.contents().empty() && !is_quiet_; }
+  /// The meter's clock began anew. Nothing more is decoded until `reset`.
+  [[nodiscard]] bool has_restarted() const { return has_restarted_; }
   [[nodiscard]] std::size_t frame_bytes() const { return format_.frame_bytes; }
 
   /// In order. The caller removes what it has dealt with.
@@ -80,6 +82,7 @@ class Framer {
   FrameNumber decoded_ = 0;
   std::uint64_t valid_frames_ = 0;
   std::size_t open_damage_bytes_ = 0;
+  std::int64_t open_misfits_ = 0;
   std::vector<Damage> damage_;
   std::vector<Read> reads_;  // Those with bytes still in the ring, where frames are sparse.
   std::vector<Stamp> stamps_;
@@ -94,6 +97,7 @@ class Framer {
   bool is_amid_damage_ = false;
   double last_byte_seconds_ = 0;
   bool is_quiet_ = false;
+  bool has_restarted_ = false;
 };
 
 }  // namespace powermeter

@@ -16,6 +16,7 @@ struct Input {
   enum class Kind : char {
     fresh = 'F',       ///< Bytes that we were waiting for.
     drained = 'D',     ///< Bytes that were waiting for us, or none.
+    reading = 'R',     ///< An encoded `Reading`, from a meter that is asked.
     broken = 'B',      ///< The link broke, for the reason in the payload. Later bytes are from a new connection.
     clock_step = 'C',  ///< The wall clock was stepped by the nanoseconds in the payload, in decimal.
     stopped = 'S',     ///< We stopped reading.

@@ -10,7 +10,7 @@ void Link::send(Bytes bytes) {
 }
 
 void Link::pause(Nanos duration) const {
-  if (!stop_.sleep(duration)) throw Interrupted{};
+  if (!stop_.sleep(time_until(now() + duration))) throw Interrupted{};
 }
 
 bool Link::discard_until_quiet(Nanos quiet, Nanos limit) {

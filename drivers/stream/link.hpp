@@ -22,11 +22,20 @@ class Link {
     Nanos time;
   };
 
-  Link(Port& port, const Flag& stop, const HostClock& clock) : port_(port), stop_(stop), clock_(clock) {}
+  /// Bytes that have come, and the pieces in which they did.
+  struct Heard {
+    std::vector<std::uint8_t> bytes;
+    std::vector<Read> reads;
+  };
+
+  Link(Port& port, const Flag& stop, const HostClock& clock, Heard heard = {})
+      : port_(port), stop_(stop), clock_(clock), unread_(std::move(heard.bytes)), reads_(std::move(heard.reads)) {}
 
   virtual ~Link() = default;
 
   [[nodiscard]] Port& port() const { return port_; }
+
+  [[nodiscard]] Nanos now() const { return clock_.now(); }
 
   void send(Bytes bytes);
   void send(std::string_view text) { send(as_bytes(text)); }
@@ -50,6 +59,7 @@ class Link {
   [[nodiscard]] Bytes unread() const { return unread_; }
   /// The pieces in which `unread` arrived.
   [[nodiscard]] const std::vector<Read>& reads() const { return reads_; }
+  [[nodiscard]] Heard heard() const { return {unread_, reads_}; }
 
  protected:
   [[nodiscard]] virtual Nanos time_until(Nanos deadline) const { return deadline - clock_.now(); }

@@ -33,7 +33,8 @@ LiveSource::LiveSource(const Setup& setup, std::unique_ptr<Driver> driver, LiveO
       sink_(std::move(sink)),
       duration_(setup.limits.duration),
       clock_(options_.clock),
-      connector_(options_.port, options_.usb_serial, setup.request.port, *driver_, clock_, sink_),
+      connector_(options_.port, options_.usb_serial, setup.request.port, *driver_, clock_, sink_,
+                 std::move(options_.kept)),
       pipeline_(setup, *driver_, sink_),
       frame_bytes_(driver_->format().frame_bytes),
       marker_command_(setup.device->marker_command) {}
@@ -55,6 +56,8 @@ bool LiveSource::start() {
     throw;
   }
   started_ = clock_.now();
+  if (const auto& reads = connection_->link().reads(); !reads.empty())
+    attempted_ = std::min(attempted_, reads.front().time);
   reader_ = std::thread([this] { run(); });
   return true;
 }
@@ -91,8 +94,12 @@ void LiveSource::run() noexcept {
 
 void LiveSource::read_until_stopped() {
   for (;;) {
+    // Those of the start are expected, as after a BREAK or a change of rate.
+    line_errors_ = connection_->port().line_errors();
+    line_errors_read_ = clock_.now();
     try {
-      read_connection();
+      auto* const polled = dynamic_cast<PolledDriver*>(driver_.get());
+      polled != nullptr ? poll_connection(*polled) : read_connection();
       report_line_errors();
       return;
     } catch (const LinkBroken& broken) {
@@ -132,10 +139,52 @@ bool LiveSource::mark() {
   }
 }
 
+void LiveSource::poll_connection(PolledDriver& driver) {
+  const std::size_t cells = driver.format().cells();
+  Reading reading;
+  std::string encoded;
+  for (Nanos silence{}; !should_end();) {
+    const Nanos began = clock_.now();
+    reading.values.assign(cells, std::nan(""));
+    reading.trouble.clear();
+    bool has_reading = false;
+    try {
+      has_reading = driver.poll(connection_->link(), reading);
+    } catch (const Interrupted&) {
+      return;
+    } catch (const Error& error) {
+      throw LinkBroken(error.what());
+    }
+    if (has_reading) {
+      reading.discarded_bytes = driver.take_discarded();
+      reading.encode(encoded);
+      apply({Input::Kind::reading, clock_.now(), as_bytes(encoded)});
+      deliver();
+    }
+    watch_host(began);
+    // Time in which we were stopped ourselves is not the meter's silence.
+    const Nanos longest_poll = 1500ms + from_seconds(2 * pipeline_.period_seconds());
+    silence = has_reading ? 0ns : silence + std::min(clock_.now() - began, longest_poll);
+    check_silence(silence);
+  }
+}
+
+void LiveSource::watch_host(Nanos now) {
+  if (const std::optional<Nanos> step = clock_.poll_step()) {
+    apply({Input::Kind::clock_step, clock_.now(), as_bytes(std::to_string(step->count()))});
+  }
+  if (now - line_errors_read_ >= 1s) report_line_errors();
+}
+
+void LiveSource::check_silence(Nanos silence) const {
+  if (silence <= 2s + from_seconds(3 * pipeline_.period_seconds())) return;
+  const std::string reason =
+      fmt::format("{} has sent no valid frame for {:.0f} s", connection_->port().name(), to_seconds(silence));
+  if (pipeline_.valid_frames() == 0) throw Error(reason + "; " + driver_->explain_silence());
+  throw LinkBroken(reason);
+}
+
 void LiveSource::read_connection() {
-  // Those of the start are expected, as after a BREAK or a change of rate.
-  line_errors_ = connection_->port().line_errors();
-  line_errors_read_ = clock_.now();
   replay_start();
   Nanos waited_for_frame{};
   bool is_flowing = true;
@@ -158,10 +207,7 @@ void LiveSource::read_connection() {
     if (has_drained && pipeline_.period_seconds() > 0.6 * to_seconds(options_.latency)) deliver();
     if (!skips_wait) is_flowing = await_arrival(longest_wait);
 
-    if (const std::optional<Nanos> step = clock_.poll_step()) {
-      apply({Input::Kind::clock_step, clock_.now(), as_bytes(std::to_string(step->count()))});
-    }
-    if (cycle_began - line_errors_read_ >= 1s) report_line_errors();
+    watch_host(cycle_began);
     // Rows that are held come a few at a time, but the consumer of a fast meter need not wake for each.
     const bool is_fast = is_flowing && 100 * pipeline_.period_seconds() < to_seconds(options_.latency);
     if (!is_fast || !pipeline_.wants_every_arrival() || clock_.now() >= delivered_ + options_.latency) deliver();
@@ -169,12 +215,7 @@ void LiveSource::read_connection() {
     // Time in which we were stopped ourselves is not the meter's silence.
     waited_for_frame += std::min(clock_.now() - cycle_began, sleep + longest_wait);
     if (pipeline_.valid_frames() != frames_before) waited_for_frame = 0ns;
-    if (waited_for_frame > 2s + from_seconds(3 * pipeline_.period_seconds())) {
-      const std::string reason = fmt::format("{} has sent no valid frame for {:.0f} s", connection_->port().name(),
-                                             to_seconds(waited_for_frame));
-      if (pipeline_.valid_frames() == 0) throw Error(reason + "; " + driver_->explain_silence());
-      throw LinkBroken(reason);
-    }
+    check_silence(waited_for_frame);
   }
   if (pipeline_.is_done()) return;
   // A stop may find a backlog. Its rows have arrived, and a few fresh packets show whether any were lost among them.

@@ -7,6 +7,7 @@
 
 #include "drivers/stream/connection.hpp"
 #include "drivers/stream/pipeline.hpp"
+#include "drivers/stream/polled_driver.hpp"
 #include "drivers/stream/row_queue.hpp"
 #include "drivers/stream/source.hpp"
 
@@ -22,6 +23,7 @@ struct LiveOptions {
   /// Called once the meter has started, so that a failed start leaves no file behind. May be empty.
   std::function<std::unique_ptr<InputRecorder>()> make_recorder{};
   HostClock clock{};
+  KeptPort kept{};
 };
 
 /// Reads a port on a thread of its own, asleep most of the time, and reconnects when the link breaks.
@@ -43,6 +45,9 @@ class LiveSource final : public Source {
   void run() noexcept;
   void read_until_stopped();
   void read_connection();
+  void poll_connection(PolledDriver& driver);
+  void watch_host(Nanos now);
+  void check_silence(Nanos silence) const;
   void connect(bool again);
   void set_connection(std::unique_ptr<Connection> connection);
   void replay_start();

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "drivers/base/time_span.hpp"
-
 namespace powermeter {
 void LossLedger::damage(std::int64_t frames, std::uint64_t bytes) {
   missing(frames, bytes, 0);
@@ -21,6 +19,15 @@ void LossLedger::missing(std::int64_t frames, std::uint64_t bytes, double uncert
 
 void LossLedger::missing_at_end(std::int64_t frames) {
   if (!outage_began_) missing(frames - open_frames_, 0, 0);
+}
+
+void LossLedger::empty_cells(const Span& span, std::string reason) {
+  ++totals_.gaps;
+  report({.type = Event::Type::gap,
+          .time = span.from,
+          .cause = Event::Cause::missing_bytes,
+          .duration = span.length(),
+          .message = std::move(reason)});
 }
 
 void LossLedger::disconnected(Time now, double period_seconds, std::string reason) {

@@ -5,6 +5,7 @@
 
 #include <powermeter/samples.hpp>
 
+#include "drivers/base/time_span.hpp"
 #include "drivers/stream/setup.hpp"
 
 namespace powermeter {
@@ -19,6 +20,9 @@ class LossLedger {
 
   /// All that is missing since the last row, whatever part of it is booked already.
   void missing_at_end(std::int64_t frames);
+
+  /// The row of this time lacks values, and so may those that follow.
+  void empty_cells(const Span& span, std::string reason);
 
   /// Reported at once, since the outage may never end.
   void disconnected(Time now, double period_seconds, std::string reason);

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "drivers/base/text.hpp"
 #include "drivers/timing/arrival_clock.hpp"
 #include "drivers/timing/fitted_clock.hpp"
 
@@ -16,6 +17,7 @@ std::unique_ptr<FrameClock> make_clock(Pacing pacing, const WireFormat& format, 
   const double period = format.nominal_period_seconds;
   const bool has_stamps = pacing == Pacing::by_stamps;
   if (assumed_period) return std::make_unique<AssumedClock>(has_stamps ? format.tick_seconds : *assumed_period);
+  if (pacing == Pacing::by_asking) return std::make_unique<AssumedClock>(period);
   if (pacing == Pacing::by_arrival) return std::make_unique<ArrivalClock>(period);
   return std::make_unique<FittedClock>(
       has_stamps ? Pace{Pace::Unit::ticks, format.tick_seconds, format.stamp_wrap, period / format.tick_seconds}
@@ -37,6 +39,7 @@ Pipeline::Pipeline(const Setup& setup, Driver& driver, EventSink sink, std::opti
       screen_(setup),
       framer_(setup, pacing_, driver, rows_, *clock_),
       ledger_(std::move(sink)) {
+  reading_.values.resize(driver.format().cells());
   if (assumed_period_seconds) {
     origin_ = Time{};
   } else {
@@ -56,17 +59,14 @@ void Pipeline::apply(const Input& input) {
     case Input::Kind::drained:
       framer_.add(input.payload.size(), seconds, input.kind == Input::Kind::fresh);
       follow_timings(seconds, false);
+      if (framer_.has_restarted()) begin_outage(now, seconds, "the meter has restarted");
       break;
-    case Input::Kind::broken: {
-      end_connection(InputEnd::closed, seconds);
-      if (is_done_) break;
-      ledger_.disconnected(now, period_seconds(), std::string(as_text(input.payload)));
-      if (framer_.decoded() > 0) period_before_outage_ = period_seconds();
-      framer_.reset();
-      clock_->reset();
-      next_frame_ = 0;
+    case Input::Kind::reading:
+      add_reading(input.payload);
       break;
-    }
+    case Input::Kind::broken:
+      begin_outage(now, seconds, as_text(input.payload));
+      break;
     case Input::Kind::clock_step: {
       const std::string_view digits = as_text(input.payload);
       std::int64_t nanos = 0;
@@ -83,6 +83,17 @@ void Pipeline::apply(const Input& input) {
   }
 }
 
+void Pipeline::begin_outage(Time now, double seconds, std::string_view reason) {
+  end_connection(InputEnd::closed, seconds);
+  if (is_done_) return;
+  ledger_.disconnected(now, period_seconds(), std::string(reason));
+  if (framer_.decoded() > 0) period_before_outage_ = period_seconds();
+  framer_.reset();
+  clock_->reset();
+  next_frame_ = 0;
+  follows_reading_ = false;
+}
+
 bool Pipeline::take(Rows& out) {
   const bool has_rows = rows_.finished() > 0;
   if (has_rows) {
@@ -91,6 +102,25 @@ bool Pipeline::take(Rows& out) {
   }
   if (is_done_) screen_.flush(ledger_);
   return has_rows;
+}
+
+void Pipeline::add_reading(Bytes encoded) {
+  const std::string trouble_before = std::move(reading_.trouble);
+  if (pacing_ != Pacing::by_asking || !reading_.decode(encoded)) return ledger_.damage(1, encoded.size());
+  const Time before = ledger_.last_row().value_or(to_time(reading_.time) - to_micros(period_seconds()));
+  const Time time = std::max(to_time(reading_.time), before + microseconds(1));
+  // A meter that marks no update is caught up to half a cycle late.
+  const auto missed = static_cast<std::int64_t>(seconds_between(before, time) / period_seconds() + 0.35) - 1;
+  if (std::exchange(follows_reading_, true) && missed > 0)
+    reading_.discarded_bytes > 0 ? ledger_.damage(missed, reading_.discarded_bytes) : ledger_.missing(missed, 0, 0);
+
+  ++readings_;
+  std::ranges::copy(reading_.values, rows_.room(1).values);
+  rows_.commit(1);
+  const std::span<Time> times = rows_.release(1);
+  times.front() = time;
+  if (apply_limits(times, period_seconds()) > 0 && !reading_.trouble.empty() && reading_.trouble != trouble_before)
+    ledger_.empty_cells({before, time}, printable(reading_.trouble, 300));
 }
 
 /// No later arrival will show that the meter has been silent, or that we were.

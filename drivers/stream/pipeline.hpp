@@ -8,6 +8,7 @@
 #include "drivers/stream/framer.hpp"
 #include "drivers/stream/input.hpp"
 #include "drivers/stream/loss_ledger.hpp"
+#include "drivers/stream/reading.hpp"
 
 namespace powermeter {
 
@@ -34,12 +35,14 @@ class Pipeline {
   [[nodiscard]] double period_seconds() const { return clock_->period_seconds() * framer_.usual_step(); }
   [[nodiscard]] double longest_usual_delay_seconds() const { return clock_->longest_usual_delay_seconds(); }
   [[nodiscard]] std::optional<double> residual_seconds() const { return clock_->residual_seconds(); }
-  [[nodiscard]] std::uint64_t valid_frames() const { return framer_.valid_frames(); }
+  [[nodiscard]] std::uint64_t valid_frames() const { return framer_.valid_frames() + readings_; }
   [[nodiscard]] std::optional<Time> first_row() const { return first_row_; }
   [[nodiscard]] const Totals& totals() const { return ledger_.totals(); }
 
  private:
+  void add_reading(Bytes encoded);
   void close(Time now);
+  void begin_outage(Time now, double seconds, std::string_view reason);
   void end_connection(InputEnd end, double seconds);
   void follow_timings(double seconds, bool final);
   void follow(const FrameTiming& timing);
@@ -62,6 +65,9 @@ class Pipeline {
   FrameNumber next_frame_ = 0;  // The first that is neither a finished row nor booked as lost.
   std::size_t booked_damage_ = 0;
   std::size_t used_stamps_ = 0;
+  Reading reading_;  // The last one.
+  std::uint64_t readings_ = 0;
+  bool follows_reading_ = false;  // On this connection.
   std::optional<Time> first_row_;
   std::optional<double> period_before_outage_;
   bool is_done_ = false;

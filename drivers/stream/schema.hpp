@@ -35,23 +35,56 @@ struct Schema {
     return has_three_decimals ? std::rint(value * 1000) / 1000 : static_cast<float>(value);
   }
 
-  /// Of one row. NaN if a cell is empty.
-  [[nodiscard]] double sum_of_watts(std::span<const double> values, bool are_counts = false) const {
-    double watts = 0;
-    for (std::size_t column = 0; const Line& line : columns) {
-      const double value = values[column++];
-      if (line.quantity == Quantity::watts && !is_of_no_column(value))
-        watts += are_counts && line.calibration ? line.calibration->watts(value) : value;
-    }
-    return watts;
-  }
-
   /// One column for each line.
   [[nodiscard]] std::vector<Line> lines() const {
     std::vector<Line> distinct = columns;
     std::erase_if(distinct, [&](const Line& line) { return line.quantity != columns.front().quantity; });
     return distinct;
   }
+};
+
+/// Whether `part` is called after `whole`, as node1.cpu is. A number after it only tells two of a kind apart.
+inline bool is_named_after(std::string_view part, std::string_view whole, char mark) {
+  return part.size() > whole.size() + 1 && part.starts_with(whole) && part[whole.size()] == mark &&
+         (part[whole.size() + 1] < '0' || part[whole.size() + 1] > '9');
+}
+
+/// The line that holds this one by its name, or null.
+inline const Line* outer_of(const Line& line, std::span<const Line> lines) {
+  const std::string_view outer = std::string_view(line.name).substr(0, line.name.rfind('.'));
+  if (!is_named_after(line.name, outer, '.')) return nullptr;
+  const auto found = std::ranges::find(lines, outer, &Line::name);
+  return found == lines.end() ? nullptr : &*found;
+}
+
+/// The places of the watts that make up the total.
+inline std::vector<std::size_t> summed_columns(std::span<const Line> columns) {
+  std::vector<std::size_t> places;
+  for (std::size_t place = 0; place < columns.size(); ++place) {
+    if (columns[place].quantity == Quantity::watts && outer_of(columns[place], columns) == nullptr)
+      places.push_back(place);
+  }
+  return places;
+}
+
+/// The total of a row. NaN if one of its terms is empty.
+class RowSum {
+ public:
+  explicit RowSum(const Schema& schema, bool takes_counts = false) {
+    for (const std::size_t place : summed_columns(schema.columns))
+      terms_.emplace_back(place, takes_counts ? schema.columns[place].calibration : std::nullopt);
+  }
+
+  double operator()(std::span<const double> row) const {
+    double watts = 0;
+    for (const auto& [place, calibration] : terms_) {
+      if (!is_of_no_column(row[place])) watts += calibration ? calibration->watts(row[place]) : row[place];
+    }
+    return watts;
+  }
+
+ private:
+  std::vector<std::pair<std::size_t, std::optional<Calibration>>> terms_;
 };
 
 using SchemaPtr = std::shared_ptr<const Schema>;

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <deque>
 #include <vector>
 
 #include "drivers/timing/frame_clock.hpp"
 
 namespace powermeter {
 
-/// Times each frame by its arrival, for a meter so slow that the link's delay does not matter.
+/// Times each frame by its arrival, for a meter that has neither a clock nor a steady pace.
 class ArrivalClock final : public FrameClock {
  public:
   explicit ArrivalClock(double period_seconds) : period_(period_seconds) {}
@@ -21,10 +22,19 @@ class ArrivalClock final : public FrameClock {
   void reset() override { *this = ArrivalClock(period_); }
 
  private:
+  struct Arrival : Observation {
+    bool spans_pause;
+  };
+
+  void follow_pace(const Observation& arrival);
+
   double period_;
-  std::vector<Observation> arrivals_;
+  std::optional<Observation> paced_from_;
+  std::vector<double> intervals_;
+  std::deque<Arrival> arrivals_;
   FrameNumber timed_ = 0;
   std::optional<double> last_seconds_;
+  bool has_paused_in_frame_ = false;
   bool has_told_of_loss_ = false;  // Before the first of the arrivals.
 };
 

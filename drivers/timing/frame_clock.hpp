@@ -64,6 +64,9 @@ class FrameClock {
   /// How long after its fitted time the newest arrival came, if it was a fresh one.
   [[nodiscard]] virtual std::optional<double> residual_seconds() const { return std::nullopt; }
 
+  /// Whether it has arrivals to go by.
+  [[nodiscard]] virtual bool follows_host() const { return true; }
+
   /// Prepares for a new connection.
   virtual void reset() = 0;
 };
@@ -87,6 +90,7 @@ class AssumedClock final : public FrameClock {
 
   [[nodiscard]] bool wants_every_arrival() const override { return false; }
   [[nodiscard]] double period_seconds() const override { return period_; }
+  [[nodiscard]] bool follows_host() const override { return false; }
   void reset() override { timed_ = 0; }
 
  private:

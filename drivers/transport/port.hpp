@@ -5,6 +5,7 @@
 #include <powermeter/error.hpp>
 
 #include "drivers/base/file.hpp"
+#include "drivers/base/host_clock.hpp"
 
 namespace powermeter {
 
@@ -12,6 +13,7 @@ struct PortSettings {
   int baud = 0;
   int data_bits = 8;
   bool rts_cts = false;
+  bool may_be_usbtmc = false;
 
   /// With a start bit and a stop bit.
   [[nodiscard]] double seconds_per_byte() const { return (data_bits + 2.0) / baud; }
@@ -54,6 +56,10 @@ class Port {
   /// Where the rate cannot be set from here, setting it does nothing.
   [[nodiscard]] virtual bool can_set_baud() const { return false; }
   virtual void set_baud(int /*baud*/) {}
+
+  /// For a port whose writes wait for the reply.
+  virtual void set_reply_timeout(Nanos /*timeout*/) {}
+  [[nodiscard]] virtual bool checks_its_bytes() const { return false; }
 
   /// Running totals. They stay 0 where the port's driver does not count.
   [[nodiscard]] virtual LineErrors line_errors() const { return {}; }

@@ -22,6 +22,7 @@
 
 #include "drivers/base/strings.hpp"
 #include "drivers/transport/port_holder.hpp"
+#include "drivers/transport/usbtmc_port.hpp"
 
 namespace powermeter {
 namespace {
@@ -238,8 +239,12 @@ std::unique_ptr<Port> open_terminal_port(const std::string& path, const PortSett
   // sp_open changes the settings at once, so find out first whether someone else is reading.
   UniqueFd fd(::open(path.c_str(), O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC));
   if (!fd) throw_open_failure(path);
-  if (!stop_echo(fd.get())) throw InputError(path + " is not a serial port");
+  const bool is_instrument = is_usbtmc(path);
+  if (is_instrument && !settings.may_be_usbtmc)
+    throw InputError(path + " is a USB instrument, and no serial port; check --device");
+  if (!is_instrument && !stop_echo(fd.get())) throw InputError(path + " is not a serial port");
   lock(fd.get(), path);
+  if (is_instrument) return make_usbtmc_port(path, std::move(fd));
 
   std::error_code error;
   const std::filesystem::path device = std::filesystem::canonical(path, error);

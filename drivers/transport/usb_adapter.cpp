@@ -10,6 +10,7 @@
 #include <fmt/core.h>
 
 #include "drivers/base/directory.hpp"
+#include "drivers/transport/usbtmc_port.hpp"
 
 namespace powermeter {
 namespace {
@@ -74,6 +75,10 @@ std::vector<UsbAdapter> list_usb_adapters() {
   std::vector<UsbAdapter> adapters;
   for (const fs::path& entry : list_directory(system_root() / "sys/class/tty")) {
     if (auto adapter = describe_terminal(entry)) adapters.push_back(std::move(*adapter));
+  }
+  for (const fs::path& entry : list_directory(system_root() / "sys/class/usbmisc")) {
+    if (auto adapter = is_usbtmc(entry) ? describe_terminal(entry) : std::nullopt)
+      adapters.push_back(std::move(*adapter));
   }
   return adapters;
 }

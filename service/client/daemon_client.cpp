@@ -127,6 +127,11 @@ WindowFacts DaemonClient::facts(const Span& window, std::string_view lines) {
       for (const Answer& span : line.at("absent"))
         facts.absences.spans.push_back(
             {facts.lines.size(), {Time(micros_in(span.at(0))), Time(micros_in(span.at(1)))}});
+      const auto holds_it = [&](const Answer& figures) {
+        return figures.at("name") == line.at("name") && figures.contains("inside");
+      };
+      if (std::none_of(json.at("lines").begin(), json.at("lines").end(), holds_it))
+        facts.summed.push_back(facts.lines.size());
       facts.lines.push_back({line.at("line"), line.at("name"), {}});
     }
     for (std::size_t index = 0; const Answer& warning : json.at("warnings"))

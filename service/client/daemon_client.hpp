@@ -34,6 +34,7 @@ struct WindowFacts {
   Micros period{};
   Span context{};                     ///< The rows that decide the window's energy.
   std::optional<Time> means_until{};  ///< If the context begins before then, where the store has only means.
+  std::vector<std::size_t> summed{};  ///< Of `lines`, those that lie inside no other.
   Absences absences{};
   std::vector<Warning> warnings{};
 };

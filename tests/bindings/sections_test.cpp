@@ -208,6 +208,14 @@ TEST_CASE("sections: under run they need no daemon and are in its results and lo
   check_contains(run(program({"plot", meter.log(), "-o", "-"})).out, "side");
 }
 
+TEST_CASE("sections: a line that lies inside another is not counted twice") {
+  const SimulatedMeter meter("lmg450", steady_load());
+  const Outcome outcome = run(meter.run({"--lines", "0-2", "--inside", "line2=line0", "--"}) +
+                              script({"start=main", "sleep=0.4", "stop", "energy"}));
+  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+  CHECK(std::stod(std::string(split(outcome.out, ' ').at(1))) == near(50, 1e-6));
+}
+
 TEST_CASE("sections: slips are told and many short calls are counted") {
   const SimulatedMeter meter("lmg450", steady_load());
   const RunningDaemon daemon(meter);

@@ -27,9 +27,20 @@ void for_each_device(const std::function<void(const Device&)>& check) {
   }
 }
 
+/// Those whose bytes stand by themselves.
+void for_each_stream(const std::function<void(const Device&)>& check) {
+  for_each_device([&](const Device& device) {
+    if (device.pacing != Pacing::by_asking) check(device);
+  });
+}
+
+bool is_slow(const Device& device) {
+  return device.rate == "1";
+}
+
 /// A busy host would lose frames of the fastest meter, and its truth would be large.
 Arguments gentle_pace(const Device& device) {
-  return device.pacing == Pacing::by_stamps ? Arguments{"--speed", "0.1"} : Arguments{};
+  return device.pacing == Pacing::by_stamps && !device.only_talks ? Arguments{"--speed", "0.1"} : Arguments{};
 }
 
 /// How many rows are the truth's, in its order. It stops at the first that is not.
@@ -47,7 +58,7 @@ std::size_t true_rows(const PipelineRun& run, const Table& truth) {
 }  // namespace
 
 TEST_CASE("conformance: any split of the bytes gives every frame") {
-  for_each_device([](const Device& device) {
+  for_each_stream([](const Device& device) {
     const Recording recording = Recording::of(device, 500);
     for (const std::size_t largest_read : {1U, 7U, 300U, 60000U}) {
       sim::Random random(largest_read);
@@ -61,7 +72,7 @@ TEST_CASE("conformance: any split of the bytes gives every frame") {
 }
 
 TEST_CASE("conformance: damage gives no wrong row and is accounted for") {
-  for_each_device([](const Device& device) {
+  for_each_stream([](const Device& device) {
     constexpr std::size_t faults = 100;
     const Recording recording = Recording::of(device, 2100);
     const std::size_t frames = recording.truth.rows.size();
@@ -76,7 +87,8 @@ TEST_CASE("conformance: damage gives no wrong row and is accounted for") {
     run.feed(wire, [&] { return 1 + random.below(100); });
     const Totals& totals = run.pipeline.totals();
     CHECK(true_rows(run, recording.truth) == run.times.size());
-    CHECK(totals.gaps == faults);
+    // A sketch also prints lines that nobody asked for, and damage to those costs nothing.
+    CHECK((device.name == "text" ? totals.gaps >= faults / 3 && totals.gaps <= faults : totals.gaps == faults));
     CHECK(totals.frames >= frames - (device.pacing == Pacing::by_stamps ? 4 : 2) * faults);
     CHECK(totals.frames + totals.frames_lost >= frames - faults / 2);
     CHECK(totals.frames + totals.frames_lost <= frames + faults / 2);
@@ -84,7 +96,7 @@ TEST_CASE("conformance: damage gives no wrong row and is accounted for") {
 }
 
 TEST_CASE("conformance: bursts of noise give next to no wrong row") {
-  for_each_device([](const Device& device) {
+  for_each_stream([](const Device& device) {
     constexpr std::size_t bursts = sweep(2000);
     const Recording recording = Recording::of(device, 20 * bursts + 60);
     const std::size_t stretch_bytes = 20 * (recording.wire.size() / recording.truth.rows.size());
@@ -126,9 +138,9 @@ TEST_CASE("conformance: a meter that was left streaming is started and found aga
     wait_until("the reconnection", [&] { return !load_events(meter.events(), "reconnect").empty(); });
     meter.wait_for_more_rows(1);
     CHECK(child.stop(SIGTERM).status == 0);
-    CHECK(meter.final_state().starts_with("stopped"));
+    CHECK(meter.final_state().starts_with(device.only_talks ? "printing" : "stopped"));
 
-    CHECK(Match::of(Table::load(meter.log()), meter.truth()).wrong_row_times.empty());
+    CHECK(Match::of(Table::load(meter.log()), meter.truth(), is_slow(device) ? 0.25 : 0.1).wrong_row_times.empty());
     CHECK(load_events(meter.events(), "summary").at(0).number("reconnects") == 1);
     CHECK(run(program({"stream", capture})).out == slurp(meter.log()));
   });
@@ -140,27 +152,104 @@ TEST_SUITE_BEGIN("plain");
 TEST_CASE("conformance: run gives a known energy and logs every quantity") {
   for_each_device([](const Device& device) {
     const SimulatedMeter meter(std::string(device.name), Arguments{"--load", "constant:30"} + gentle_pace(device));
-    const Outcome outcome = run(meter.run({"--lines", "0", "--quantities", format_quantities(device.quantities), "-o",
-                                           meter.log(), "--", "sleep", "1.5"}));
+    const auto quantities = device.quantities.first(options_for(device).empty() ? device.quantities.size() : 1);
+    const Outcome outcome = run(meter.run(
+        {"--lines", "0", "--quantities", format_quantities(quantities), "-o", meter.log(), "--", "sleep", "1.5"}));
     REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
     const JsonObject json = meter.results();
     CHECK(json.list("lines", "name") == Arguments{"line0"});
     CHECK(json.number("joules") == near(30 * json.number("seconds"), 0.002));
-    CHECK(Table::load(meter.log()).rows.at(0).size() == 1 + device.quantities.size());
+    CHECK(Table::load(meter.log()).rows.at(0).size() == 1 + quantities.size());
     CHECK(report_of({meter.log()}).number("sections/0/joules") == near(json.number("joules"), 1e-4));
+  });
+}
+
+TEST_CASE("conformance: a minute of a slow meter gives every update once and its joules") {
+  for_each_device([](const Device& device) {
+    if (device.pacing != Pacing::by_asking && !device.only_talks) return;
+    // Its crystal is off, so that its updates drift past any steady polling.
+    SimulatedMeter meter(std::string(device.name), {"--noise", "50", "--speed", is_slow(device) ? "1.02" : "0.999"});
+    const Outcome outcome = run(meter.stream_to_log({"--lines", "0", "--duration", "60s", "--strict"}));
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+    const Table log = Table::load(meter.log());
+    const Match match = Match::of(log, meter.truth(), is_slow(device) ? 0.25 : 0.02);
+    CHECK(match.wrong_row_times.empty());
+    CHECK(match.frames_skipped() == 0);
+    REQUIRE(log.rows.back()[0] - log.rows.front()[0] > 58.5);
+    const double from = log.rows.front()[0];
+    const double to = log.rows.back()[0];
+    const double truth = sums_between(meter.truth(), 1, from, to).joules;
+    const double ours =
+        report_of({meter.log(), "--from", fmt::format("{:.6f}", from), "--to", fmt::format("{:.6f}", to)})
+            .number("joules");
+    MESSAGE(log.rows.size(), " rows, and joules off by ", 100 * (ours / truth - 1), "%");
+    CHECK(ours == near(truth, 0.001));
+  });
+}
+
+TEST_CASE("conformance: with replies delayed or lost or damaged no row is wrong and every loss is reported") {
+  for_each_device([](const Device& device) {
+    if (device.pacing != Pacing::by_asking && !device.only_talks) return;
+    Arguments faults{"--noise", "50", "--fault", "unplug=1.5s@70s"};
+    for (const char* const fault :
+         {"stall=0.25s/7s", "stall=1.4s/19s", "mute=0.3s/9s", "mute=1.6s/23s", "lose=9/6s", "noise=12/5s", "flip/4s"}) {
+      // Nothing in plain text shows that a digit has turned into another.
+      if (device.name != "text" || fault[0] == 's' || fault[0] == 'm') faults = faults + Arguments{"--fault", fault};
+    }
+    SimulatedMeter meter(std::string(device.name), faults);
+    const Outcome outcome =
+        Child(meter.stream_to_log({"--lines", "0", "--duration", "120s"})).wait(std::chrono::seconds(200));
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+    const Table log = Table::load(meter.log());
+    const Match match = Match::of(log, meter.truth(), is_slow(device) ? 0.6 : 0.09);
+    std::vector<JsonObject> losses = load_events(meter.events(), "gap");
+    // Where a loss and a delay come together, a meter with no clock leaves open which was first, and the gap says so.
+    for (const double time : match.wrong_row_times) {
+      CHECK(std::ranges::any_of(losses, [&](const JsonObject& gap) {
+        return device.pacing == Pacing::by_arrival && gap.has("uncertainty_seconds") && time > gap.number("time") &&
+               time < gap.number("time") + gap.number("seconds") + gap.number("uncertainty_seconds") + 0.01;
+      }));
+    }
+    CHECK(match.frame_of_row.size() > match.frames_skipped());
+
+    for (std::size_t row = 1; row < match.frame_of_row.size() && match.wrong_row_times.empty(); ++row) {
+      const auto begins_there = [&](const JsonObject& gap) {
+        return std::fabs(gap.number("time") - log.rows[row - 1][0]) < 1e-5;
+      };
+      const bool is_loss = match.frame_of_row[row] > match.frame_of_row[row - 1] + 1;
+      CHECK_MESSAGE((!is_loss || std::ranges::any_of(losses, begins_there)), "after ",
+                    log.rows[row - 1][0] - log.rows[0][0], " s");
+    }
+    const JsonObject summary = load_events(meter.events(), "summary").at(0);
+    MESSAGE(log.rows.size(), " rows, ", match.frames_skipped(), " lost, ", summary.number("frames_lost"), " reported");
+    CHECK(summary.number("reconnects") >= 1);
+    CHECK(std::fabs(summary.number("frames_lost") - static_cast<double>(match.frames_skipped())) <=
+          2 + 0.05 * summary.number("frames_lost"));
+  });
+}
+
+TEST_CASE("conformance: a wrong baud rate is one error within seconds") {
+  for_each_device([](const Device& device) {
+    if (device.pacing != Pacing::by_asking && !device.only_talks) return;
+    const SimulatedMeter meter(std::string(device.name));
+    const Outcome outcome = Child(meter.stream({"--baud", "19200"})).wait(std::chrono::seconds(8));
+    CHECK(outcome.status == 1);
+    CHECK(outcome.out.empty());
+    CHECK(std::ranges::count(outcome.err, '\n') == 1);
+    check_contains(outcome.err, "--baud");
   });
 }
 
 TEST_CASE("conformance: doctor and bench read it") {
   for_each_device([](const Device& device) {
-    const SimulatedMeter meter(std::string(device.name),
-                               Arguments{"--load", "constant:30", "--noise", "0.4"} + gentle_pace(device));
-    const Arguments duration{"--lines", "0", "--duration", device.pacing == Pacing::by_arrival ? "1.5s" : "0.6s"};
+    SimulatedMeter meter(std::string(device.name),
+                         Arguments{"--load", "constant:30", "--noise", "0.4"} + gentle_pace(device));
+    const Arguments duration{"--lines", "0", "--duration", is_slow(device) ? "2.5s" : "0.6s"};
     check_contains(run(meter.command("doctor") + duration).out, "line0 reads 30.0 W");
     const Outcome bench = run(meter.command("bench") + duration + Arguments{"--json", "-"});
     REQUIRE_MESSAGE(bench.status == 0, bench.err);
-    const Table truth = Recording::of(device, 2).truth;
-    const double frames_per_second = (gentle_pace(device).empty() ? 1 : 0.1) / (truth.rows[1][0] - truth.rows[0][0]);
+    const std::vector<std::vector<double>>& truth = meter.truth().rows;
+    const double frames_per_second = 1 / (truth.back()[0] - truth[truth.size() - 2][0]);
     CHECK(JsonObject::parse(bench.out).number("results/0/frames_per_second") > 0.7 * frames_per_second);
     check_contains(run(program({"devices"})).out, fmt::format("\n{} ", device.name));
   });

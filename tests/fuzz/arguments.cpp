@@ -8,12 +8,13 @@
 #include "drivers/base/text.hpp"
 #include "drivers/calibration/lines.hpp"
 #include "drivers/meters/devices.hpp"
+#include "drivers/meters/text/fields.hpp"
 #include "tests/fuzz/fuzz.hpp"
 
 namespace powermeter::fuzz {
 
 void try_arguments(std::string_view input) {
-  const unsigned choice = take_choice(input) % 9;
+  const unsigned choice = take_choice(input) % 10;
   ensure(printable(input).find('\n') == std::string::npos);
   if (choice == 0) {
     const Device& device = devices().front();
@@ -41,6 +42,8 @@ void try_arguments(std::string_view input) {
     const Plan plan = Plan::of({{}, {"echo {n}"}, {}, {std::string(input)}, {}});
     for (const PlannedCommand& job : plan.jobs)
       ensure(job.command.back().find_first_of(";&|$`'\"<>\n") == std::string::npos);
+  } else if (choice == 9) {
+    ensure(text::Fields::parse(input).lines.empty() == trim(input).empty());
   } else if (!input.starts_with("csv")) {  // That would open a file of the fuzzer's choosing.
     std::vector<double> watts(4);
     cli::parse_load(input, watts.size(), 1).mean_watts(1, 1.05, watts);

@@ -35,7 +35,7 @@ std::string decode(Driver& driver, std::string_view input, std::size_t read_size
       frames.append(reinterpret_cast<const char*>(counts.data()), counts.size() * sizeof counts[0]);
       frames.append(reinterpret_cast<const char*>(values.data()), values.size() * sizeof values[0]);
     }
-    ensure(pending.size() < 1024);
+    ensure(pending.size() < (driver.format().counts_misfits ? 20000 : 1024));
   }
   ensure(pending.empty());
   return frames + std::to_string(discarded);
@@ -48,6 +48,10 @@ void try_decoders(std::string_view input) {
   const std::size_t lines = 1 + take_choice(input) % static_cast<unsigned>(device.line_count);
   const std::size_t read_size = 1 + take_choice(input) % 32;
   Request request = test::setup_of(device.name, lines).request;
+  if (request.options.contains("fields")) {
+    constexpr std::array fields{"Power=mW", "Bus Voltage=V,Current=mA", "V,-,mA,-", "1,-,a:mW;2,-,b:mW"};
+    request.options["fields"] = fields.at(lines % fields.size());
+  }
   if (device.describes_itself()) {
     request.report = input.substr(0, device.report_size(as_bytes(input)));
     input.remove_prefix(request.report.size());

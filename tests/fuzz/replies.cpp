@@ -1,6 +1,7 @@
 // A meter's side of the start: what a driver makes of any replies, and a simulator of any commands.
 
 #include "drivers/meters/devices.hpp"
+#include "drivers/stream/polled_driver.hpp"
 #include "tests/fuzz/fuzz.hpp"
 #include "tests/support/model_bench.hpp"
 #include "tests/support/wire.hpp"
@@ -25,11 +26,18 @@ void try_replies(std::string_view input) {
   std::string said;
   try {
     Request request = test::setup_of(device.name, 1).request;
+    for (const auto& [option, value] : test::options_for(device)) request.options[option] = value;
     request.report = device.make_driver(request)->inquire(link);
     ensure(!device.describes_itself() || device.report_size(as_bytes(request.report)) == request.report.size());
     const std::unique_ptr<Driver> driver = device.make_driver(request);
     said = driver->identify(link);
     driver->start(link);
+    auto* const polled = dynamic_cast<PolledDriver*>(driver.get());
+    for (int polls = 0; polled != nullptr && polls < 20; ++polls) {
+      Reading reading{.values = std::vector<double>(driver->format().cells())};
+      polled->poll(link, reading);
+      said += reading.trouble;
+    }
   } catch (const Error& error) {
     said = error.what();
   }

@@ -170,7 +170,11 @@ MadeLink MadeLink::of(std::uint64_t seed) {
   const auto one_of = [&](std::initializer_list<double> choices) {
     return choices.begin()[random.below(choices.size())];
   };
-  MadeLink link{.device = &devices()[seed % devices().size()], .seed = seed};
+  std::vector<const Device*> started;
+  for (const Device& device : devices()) {
+    if (device.pacing != Pacing::by_asking && !device.only_talks) started.push_back(&device);
+  }
+  MadeLink link{.device = started[seed % started.size()], .seed = seed};
   link.speed = 1 + one_of({1e-4, 0.002, 0.02}) * random.between(-1, 1);
   link.packet_seconds = one_of({0.001, 0.004});
   const std::size_t kind = random.below(4);

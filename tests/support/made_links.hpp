@@ -24,7 +24,7 @@ struct MadeLink {
   double mute_at = 0;  ///< Bytes vanish from then on, for so long.
   double mute_seconds = 0;
 
-  /// Over all meters: batches every 16 to 200 ms, or delays of mean 3 or 20 ms.
+  /// Over all meters that are told to stream: batches every 16 to 200 ms, or delays of mean 3 or 20 ms.
   static MadeLink of(std::uint64_t seed);
   /// A prompt link but for one stall, as in a virtual machine. Every other one is at the very start.
   static MadeLink stalling(std::uint64_t seed);

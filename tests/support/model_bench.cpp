@@ -53,11 +53,16 @@ std::unique_ptr<sim::Model> model_of(std::string_view device, sim::ModelSetup se
   return type.make(setup);
 }
 
+ModelOptions options_for(const Device& device) {
+  return device.name == "text" ? ModelOptions{{"fields", "Power=mW"}} : ModelOptions{};
+}
+
 std::string report_of_model(const Device& device, const ModelOptions& options) {
-  if (!device.describes_itself()) return {};
+  if (!device.describes_itself() || device.only_talks) return {};
   const std::unique_ptr<sim::Model> model = model_of(device.name, {.options = options});
   AnsweringPort port([&](Bytes bytes) {
     for (const std::uint8_t byte : bytes) model->receive(byte, 0);
+    if (device.pacing == Pacing::by_asking) model->run_until(0.2);
     return all_sent_by(*model);
   });
   HastyLink link(port);
@@ -79,7 +84,8 @@ Recording Recording::of(const Device& device, std::size_t frames, const ModelOpt
   const std::vector<Line> table = device.describes_itself()
                                       ? std::vector<Line>{}
                                       : parse_calibration(sim::calibration_csv(*model, lines), "table", device);
-  recording.setup = setup_from_options({.device = std::string(device.name)}, table, report_of_model(device, options));
+  recording.setup = setup_from_options({.device = std::string(device.name), .device_options = options_for(device)},
+                                       table, report_of_model(device, options));
 
   const double period = device.make_driver(recording.setup.request)->format().nominal_period_seconds;
   model->leave_streaming(0);

@@ -40,6 +40,9 @@ class HastyLink final : public Link {
 
 std::unique_ptr<sim::Model> model_of(std::string_view device, sim::ModelSetup setup = {});
 
+/// Those that its driver needs to read its model.
+ModelOptions options_for(const Device& device);
+
 /// What the device's model says of its sensors, if it does.
 std::string report_of_model(const Device& device, const ModelOptions& options = {});
 

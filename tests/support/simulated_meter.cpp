@@ -9,6 +9,7 @@
 
 #include "drivers/base/text.hpp"
 #include "drivers/meters/devices.hpp"
+#include "tests/support/model_bench.hpp"
 
 namespace powermeter::test {
 namespace {
@@ -45,8 +46,11 @@ Arguments SimulatedMeter::stream(const Arguments& options) const {
 }
 
 Arguments SimulatedMeter::command(const std::string& name) const {
-  const Arguments table{"--calibration", calibration()};
-  return program({name, "--device", device_, port_}) + (find_device(device_).describes_itself() ? Arguments{} : table);
+  const Device& device = find_device(device_);
+  Arguments command = program({name, "--device", device_, port_});
+  for (const auto& [option, value] : options_for(device)) command = command + Arguments{"--" + option, value};
+  return command +
+         (device.describes_itself() && device.max_count > 0 ? Arguments{} : Arguments{"--calibration", calibration()});
 }
 
 Arguments SimulatedMeter::stream_to_log(const Arguments& options) const {

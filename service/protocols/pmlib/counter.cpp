@@ -117,7 +117,7 @@ void Counter::finish_set() {
 void Counter::keep(std::span<const double> sample) {
   // A line that is not read, or has had no value, adds nothing.
   double sum = std::count(has_had_value_.begin(), has_had_value_.end(), true) > 0 ? 0 : std::nan("");
-  for (std::size_t line = 0; line < sample.size(); ++line) sum += has_had_value_[line] ? sample[line] : 0;
+  for (const std::size_t line : summed_) sum += has_had_value_[line] ? sample[line] : 0;
   has_hole_ = has_hole_ || std::isnan(sum);
   if (spool_.samples() * series() >= most_counter_values) failure_ = "it has more than the limit of 250 million values";
   try {

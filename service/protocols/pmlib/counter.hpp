@@ -73,6 +73,7 @@ class Counter {
 
   const ServedMeter& meter_;
   Choice choice_;
+  std::vector<std::size_t> summed_ = summed_columns(choice_.lines);
 
   Decimator decimator_;
   const Decimator::Emit keep_ = [this](std::span<const double> sample) { keep(sample); };

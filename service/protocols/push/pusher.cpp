@@ -161,6 +161,7 @@ void Pusher::begin_reading(Feed& feed, std::vector<Line> lines) {
   feed.series = sink_->name_series(feed.meter.name(), lines);
   feed.sums.emplace(lines.size(), every_,
                     every_ > 0us ? IntervalSums::Edges::on_multiples : IntervalSums::Edges::on_rows);
+  feed.summed = summed_columns(lines);
   feed.slices = nullptr;
   feed.reader.emplace(feed.meter.history(), feed.from, std::move(lines), true);
 }
@@ -200,7 +201,9 @@ void Pusher::note_loss(Feed& feed, const Cursor::Stretch& rows) {
 }
 
 IntervalSums::Emit Pusher::emitter(Feed& feed) {
-  return [this, &feed](const MeterSums& sums) {
+  return [this, &feed](MeterSums sums) {
+    sums.total.microjoules = 0;
+    for (const std::size_t line : feed.summed) sums.total.microjoules += sums.lines[line].microjoules;
     feed.gathered = sums.span.to;
     const Time end = every_ > 0us ? next_multiple(sums.span.from, every_) : Time{};
     sink_->append(feed.series, sums, {end - every_, end}, unsent_);

@@ -42,6 +42,7 @@ class Pusher {
     bool expects_rows = false;  // From `gathered` on, so that a later beginning is a loss.
     bool is_new = false;        // No earlier run has fed this sink.
     std::optional<HistorySlices> reader{};
+    std::vector<std::size_t> summed{};
     std::optional<IntervalSums> sums{};
     Time from{};  // What the reader gives before this has been gathered.
     std::vector<std::string> series{};

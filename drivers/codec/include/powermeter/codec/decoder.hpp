@@ -44,6 +44,8 @@ struct Decoded {
   std::size_t frames = 0;
   std::size_t frame_bytes = 0;  ///< Of all those frames together.
   bool is_amid_damage = false;  ///< The bytes that are left hold some, so their number says nothing of time.
+  std::uint8_t misfits = 0;     ///< Frames among the discarded bytes, where they have no fixed size.
+  bool has_restarted = false;   ///< The meter's clock began anew, so these frames' stamps only keep their order.
 
   /// 0 means that more input is needed.
   [[nodiscard]] std::size_t consumed() const { return ignored + discarded + frame_bytes; }
