@@ -13,6 +13,7 @@
 #include "drivers/base/text.hpp"
 #include "firmware_sim/ardupower2_model.hpp"
 #include "firmware_sim/ardupower_model.hpp"
+#include "firmware_sim/eastron_model.hpp"
 #include "firmware_sim/lmg_model.hpp"
 #include "firmware_sim/pmd_model.hpp"
 #include "firmware_sim/powersensor3_model.hpp"
@@ -44,6 +45,10 @@ constexpr std::array table{
     ModelType{"smartpower3", 115200, 3, false, smartpower3_options, make_smartpower3},
     ModelType{"text", 115200, 2, true, text_options, make_text},
     ModelType{"pzem004", 9600, 32, false, pzem_options, make_pzem},
+    ModelType{"sdm120", 2400, 32, false, eastron_options,
+              [](const ModelSetup& setup) { return make_eastron(setup, 1); }},
+    ModelType{"sdm630", 9600, 96, false, eastron_options,
+              [](const ModelSetup& setup) { return make_eastron(setup, 3); }},
 };
 
 }  // namespace

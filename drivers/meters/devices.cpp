@@ -10,6 +10,7 @@
 #include "drivers/base/text.hpp"
 #include "drivers/meters/ardupower/driver.hpp"
 #include "drivers/meters/ardupower2/driver.hpp"
+#include "drivers/meters/eastron/driver.hpp"
 #include "drivers/meters/lmg/driver.hpp"
 #include "drivers/meters/pmd/driver.hpp"
 #include "drivers/meters/powersensor3/driver.hpp"
@@ -170,6 +171,10 @@ constexpr std::array table{
            .only_talks = true,
            .make_driver = text::make_driver},
     modbus_row("pzem004", "PZEM-004T", 9600, 1, pzem::quantities, pzem::make_driver),
+    modbus_row("sdm120", "SDM120", 2400, 1, all_quantities,
+               [](const Request& request) { return eastron::make_driver(1, request); }),
+    modbus_row("sdm630", "SDM630", 9600, 3, all_quantities,
+               [](const Request& request) { return eastron::make_driver(3, request); }),
 };
 
 }  // namespace
