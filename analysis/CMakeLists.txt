@@ -8,7 +8,7 @@ install(FILES check/default.rules DESTINATION ${CMAKE_INSTALL_DATADIR}/powermete
 
 powermeter_layer(energy SOURCES energy/*.cpp USES powermeter_base nlohmann_json::nlohmann_json Boost::headers)
 powermeter_layer(analysis UNITY
-  SOURCES calibrate/*.cpp check/*.cpp diagnose/*.cpp experiment/*.cpp logs/*.cpp logs/tables/*.cpp render/*.cpp
+  SOURCES calibrate/*.cpp check/*.cpp crosscheck/*.cpp diagnose/*.cpp experiment/*.cpp logs/*.cpp logs/tables/*.cpp render/*.cpp
           render/pictures/*.cpp results/*.cpp
           ${CMAKE_CURRENT_BINARY_DIR}/default_rules.cpp
   USES powermeter_energy powermeter_drivers powermeter_configuration date::date-tz ${CMAKE_DL_LIBS})

@@ -16,6 +16,7 @@
 #include "bench/replay.hpp"
 #include "drivers/base/host_clock.hpp"
 #include "drivers/base/text.hpp"
+#include "tests/support/fake_system.hpp"
 #include "tests/support/running_daemon.hpp"
 #include "tests/support/simulated_meter.hpp"
 #include "tests/support/wire.hpp"
@@ -214,11 +215,22 @@ void print_other_costs() {
 }
 
 void print_polled() {
-  constexpr double seconds = 20;
-  fmt::print("| Ten readings a second, 20 s | CPU, % of a core | Wake-ups/s |\n|---|--:|--:|\n");
-  for (const char* const device : {"wt310", "pzem004"}) {
-    const SimulatedMeter meter(device);
-    const Outcome outcome = run(meter.stream_to_log({"--cycle", "0.1", "--duration", "20s"}));
+  constexpr double seconds = 60;
+  fmt::print("| Ten readings a second to a file, 60 s | CPU, % of a core | Wake-ups/s |\n|---|--:|--:|\n");
+  const FakeSystem system;
+  for (const char* const zone : {"0", "0:0", "0:1", "1", "1:0", "1:1"}) {
+    const std::string folder = fmt::format("sys/class/powercap/intel-rapl:{}/", zone);
+    system.root().write(folder + "name", zone[1] == 0     ? fmt::format("package-{}", zone)
+                                         : zone[2] == '0' ? "core"
+                                                          : "dram");
+    system.root().write(folder + "energy_uj", "1000000\n");
+    system.root().write(folder + "max_energy_range_uj", "262143328850\n");
+  }
+  const Arguments pace{"--cycle", "0.1", "--duration", "60s"};
+  for (const std::string device : {"wt310", "pzem004", "rapl"}) {
+    const Outcome outcome =
+        device == "rapl" ? system.run(Arguments{"stream", "--device", device, "-o", system.root() / "log.csv"} + pace)
+                         : run(SimulatedMeter(device).stream_to_log(pace));
     if (outcome.status != 0) throw std::runtime_error(outcome.err);
     fmt::print("| `{}` | {:.3f} | {:.1f} |\n", device, 100 * outcome.cpu_seconds() / seconds,
                static_cast<double>(outcome.usage.ru_nvcsw) / seconds);

@@ -49,6 +49,8 @@ int parse_and_run(const std::vector<Command>& commands, int argc, char** argv) {
   app.require_subcommand(0, 1);
   for (const Command& command : commands) {
     CLI::App* const subcommand = app.add_subcommand(command.name, command.summary);
+    // Declaring the options of all would take a fifth of a short run's CPU time.
+    if (std::find(argv, argv + argc, command.name) == argv + argc) continue;
     subcommand->footer("Examples:\n" + command.examples);
     for (const Command::Group& group : command.groups) {
       for (const Command::Option& option : group.options) declare(*subcommand, group.title, option);
@@ -74,11 +76,11 @@ int parse_and_run(const std::vector<Command>& commands, int argc, char** argv) {
 }  // namespace
 
 std::vector<Command> all_commands() {
-  return {stream_command(), run_command(),    mark_command(),      report_command(), compare_command(),
-          plot_command(),   view_command(),   check_command(),     learn_command(),  fold_command(),
-          export_command(), watch_command(),  serve_command(),     status_command(), devices_command(),
-          list_command(),   doctor_command(), calibrate_command(), import_command(), config_command(),
-          bench_command(),  sim_command()};
+  return {stream_command(),     run_command(),    mark_command(),   report_command(),    compare_command(),
+          crosscheck_command(), plot_command(),   view_command(),   check_command(),     learn_command(),
+          fold_command(),       export_command(), watch_command(),  serve_command(),     status_command(),
+          devices_command(),    list_command(),   doctor_command(), calibrate_command(), import_command(),
+          config_command(),     bench_command(),  sim_command()};
 }
 
 int run_command_line(const std::vector<Command>& commands, int argc, char** argv) {

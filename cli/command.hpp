@@ -52,6 +52,7 @@ Command run_command();
 Command mark_command();
 Command report_command();
 Command compare_command();
+Command crosscheck_command();
 Command plot_command();
 Command check_command();
 Command learn_command();

@@ -33,7 +33,7 @@ std::string devices_json() {
                     {"lines", device.line_count},
                     {"rate", device.rate},
                     {"quantities", split(format_quantities(device.quantities), ',')},
-                    {"baud", device.port.baud},
+                    {"baud", device.port.is_host ? Json() : Json(device.port.baud)},
                     {"calibration", calibration_of(device)}});
   }
   return json_text(list);

@@ -47,6 +47,7 @@ class Doctor {
       const std::vector<UsbAdapter> adapters = list_usb_adapters();
       if (adapters.empty()) report(explain_no_ports());
       for (const UsbAdapter& adapter : adapters) report(check_port(adapter.device));
+      report(check_host_sensors());
     }
     return problems_ > 0 ? failure : success;
   }

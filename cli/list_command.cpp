@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/diagnose/diagnosis.hpp"
 #include "analysis/energy/figures_json.hpp"
 #include "cli/console.hpp"
 #include "cli/setters.hpp"
@@ -85,6 +86,13 @@ int run_list(const ListArguments& arguments) {
   }
   if (!ports.empty()) write_result("-", ports_table(ports));
   if (ports.empty() || !ports.front().usb) say("there is no USB serial port; `powermeter doctor` may know why");
+  std::vector<std::vector<std::string>> rows{{"DEVICE", "SENSORS OF THIS MACHINE"}};
+  for (const HostSensors& sensors : survey_host_sensors()) {
+    if (!sensors.is_absent)
+      rows.push_back({sensors.device, sensors.problem.empty() ? printable(sensors.lines, 400)
+                                                              : "cannot be read; see `powermeter doctor`"});
+  }
+  if (rows.size() > 1) write_result("-", (ports.empty() ? "" : "\n") + format_columns(rows));
   return success;
 }
 
@@ -102,7 +110,7 @@ Command list_command() {
           config_option(arguments->config),
       }};
   return {"list",
-          "Show the serial ports, without opening any",
+          "Show the serial ports, without opening any, and this machine's own sensors",
           {options},
           "  powermeter list\n"
           "  powermeter list --udev /dev/ttyUSB0 | sudo tee -a /etc/udev/rules.d/69-powermeter-local.rules",

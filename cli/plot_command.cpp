@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <filesystem>
 #include <memory>
 
 #include <powermeter/error.hpp>
@@ -11,7 +10,6 @@
 #include "cli/console.hpp"
 #include "cli/log_options.hpp"
 #include "cli/setters.hpp"
-#include "drivers/base/text.hpp"
 
 namespace powermeter::cli {
 namespace {
@@ -43,15 +41,11 @@ int run_plot(PlotArguments& arguments) {
   if (path.empty() && ::isatty(STDOUT_FILENO) != 0)
     throw InputError("give -o with a file that ends in .svg, .pdf or .png");
   if (path.empty()) path = "-";
-  const std::string ending = to_lower(std::filesystem::path(path).extension().string());
-  for (const std::string_view other : {".jpg", ".jpeg", ".eps", ".ps", ".gif", ".tif", ".tiff", ".webp"}) {
-    if (ending == other) throw InputError("a plot's file must end in .svg, .pdf or .png");
-  }
+  check_picture_path(path);
   arguments.request.wants_traces = true;
   const LogReport report = read_logs_or_results(arguments.request, arguments.files, arguments.checks);
   print_whole_to_stderr(format_warnings(report.results.warnings, true));
-  const std::string svg = draw_report(report, arguments);
-  write_result(path, ending == ".pdf" ? svg_as_pdf(svg) : ending == ".png" ? svg_as_png(svg) : svg);
+  write_result(path, picture_for(path, draw_report(report, arguments)));
   return success;
 }
 

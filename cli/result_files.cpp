@@ -37,7 +37,9 @@ constexpr std::array<ResultKind, 6> result_kinds{{
     {"--output", &ResultFiles::picture, "", "Made by powermeter"},
 }};
 
-constexpr std::array<ResultKind, 6> check_kinds{{
+constexpr std::array<ResultKind, 8> check_kinds{{
+    {"--output", &ResultFiles::picture, "", "Made by powermeter"},
+    {"--json", &ResultFiles::json, "{\n  \"lag_seconds\": ", ""},
     {"--html", &ResultFiles::html, "<!DOCTYPE html>", "<title>Energy of "},
     {"--latex", &ResultFiles::latex, "% Made by powermeter.", ""},
     {"--json", &ResultFiles::json, "{\n  \"commands\": [", "\"more_runs\""},

@@ -24,7 +24,7 @@ Command::Group source_options(MeterArguments& arguments) {
           {"[PORT]", "PORT", "A serial port, tcp://host:port, http://host:port/NAME, sim, a capture, wire bytes, or -",
            set("port")},
           {"-d,--device", "NAME", "The kind of meter: " + device_names(), set("device")},
-          {"-m,--meter", "NAME", "A meter of the configuration, in place of PORT and --device",
+          {"-m,--meter", "NAME", "A meter of the configuration, or rapl, hwmon or nvml, in place of PORT and --device",
            set_text(arguments.meter)},
           {"--lines", "LIST", "Numbers, ranges and names, such as 0-3,7,gpu (default: the table's, or all)",
            set("lines")},
@@ -47,7 +47,8 @@ Command::Group source_options(MeterArguments& arguments, std::vector<std::string
   group.options.front().help = "A serial port, tcp://host:port, http://host:port/NAME, or sim";
   const auto is_meter = [](const Command::Option& option) { return option.names.ends_with("--meter"); };
   *std::find_if(group.options.begin(), group.options.end(), is_meter) = {
-      "-m,--meter", "NAME", "A meter of the configuration; give it again for several", add_text(meters), true};
+      "-m,--meter", "NAME", "A meter of the configuration, or rapl, hwmon or nvml; give it again for several",
+      add_text(meters), true};
   return group;
 }
 
@@ -63,10 +64,11 @@ Command::Option config_option(std::string& path) {
 }
 
 Settings configure(const MeterArguments& arguments, Options& options) {
-  if (!arguments.name_a_meter()) throw InputError("give a PORT, or --meter NAME; `powermeter list` shows both");
+  if (!arguments.name_a_meter())
+    throw InputError("give a PORT, or --meter NAME; `powermeter list` shows both, and this machine's own sensors");
   // A recording does not depend on this machine's meters, so a fault in their configuration must not stop it.
-  const bool needs_file =
-      !arguments.meter.empty() || !arguments.config.empty() || PortName(arguments.flags.at("port").value).is_meter();
+  const bool needs_file = !arguments.meter.empty() || !arguments.config.empty() ||
+                          (arguments.flags.contains("port") && PortName(arguments.flags.at("port").value).is_meter());
   const Selection selection =
       needs_file ? select_meter(Configuration::load(arguments.config), arguments.meter, arguments.flags)
                  : Selection{{}, arguments.flags};

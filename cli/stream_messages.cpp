@@ -38,7 +38,8 @@ std::string EventMessages::describe(const Event& event) {
   }
   if (event.cause == Event::Cause::disconnected || event.cause == Event::Cause::log_removed)
     return event.message.empty() ? "" : "warning: " + event.message;
-  if (event.cause == Event::Cause::missing_bytes && !event.message.empty()) return "warning: " + event.message;
+  if (event.cause == Event::Cause::missing_bytes && !event.message.empty())
+    return told_reasons_.size() < 100 && told_reasons_.insert(event.message).second ? "warning: " + event.message : "";
   if (!told_.insert(event.cause).second) return {};
   if (event.cause == Event::Cause::damage) return "warning: damaged bytes were discarded; the summary will count them";
   if (event.cause == Event::Cause::missing_bytes)
@@ -47,9 +48,9 @@ std::string EventMessages::describe(const Event& event) {
 }
 
 std::string EventMessages::describe_unless_counted(const Event& event) {
-  return is_data_fault(event) || (event.type == Event::Type::gap && event.cause != Event::Cause::disconnected)
-             ? ""
-             : describe(event);
+  const bool has_own_reason = event.cause == Event::Cause::disconnected ||
+                              (event.cause == Event::Cause::missing_bytes && !event.message.empty());
+  return is_data_fault(event) || (event.type == Event::Type::gap && !has_own_reason) ? "" : describe(event);
 }
 
 std::string status_line(double elapsed_seconds, const StreamFigures& figures, std::optional<double> watts) {

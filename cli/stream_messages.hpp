@@ -28,6 +28,7 @@ class EventMessages {
  private:
   std::set<Event::Cause> told_;
   std::set<Event::Type> told_types_;
+  std::set<std::string> told_reasons_;
 };
 
 struct StreamFigures {

@@ -9,7 +9,7 @@ powermeter_layer(base SOURCES base/*.cpp USES fmt::fmt PkgConfig::icu Threads::T
 powermeter_layer(transport SOURCES transport/*.cpp USES powermeter_base PkgConfig::serialport)
 powermeter_layer(stream SOURCES stream/*.cpp timing/*.cpp calibration/*.cpp USES powermeter_transport)
 
-powermeter_layer(meters SOURCES meters/*.cpp meters/*/*.cpp USES powermeter_stream)
+powermeter_layer(meters SOURCES meters/*.cpp meters/*/*.cpp USES powermeter_stream ${CMAKE_DL_LIBS})
 powermeter_layer(recording SOURCES recording/*.cpp
   USES powermeter_stream nlohmann_json::nlohmann_json PkgConfig::zstd PkgConfig::unpackers ZLIB::ZLIB)
 powermeter_layer(drivers SOURCES *.cpp USES powermeter_meters powermeter_recording)

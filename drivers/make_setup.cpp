@@ -15,7 +15,8 @@ namespace {
 
 Request make_request(const Device& device, std::vector<int> lines, int baud,
                      const std::map<std::string, std::string>& given) {
-  check_baud(baud);
+  if (!device.port.is_host) check_baud(baud);
+  if (device.port.is_host && baud != 0) throw InputError(fmt::format("--baud: {} has no port", device.name));
   Request request{std::move(lines), device.port, {}};
   request.port.baud = baud;
   for (const DeviceOption& option : device.options) request.options[std::string(option.name)] = option.default_value;
@@ -137,6 +138,8 @@ Setup setup_from_options(const Options& options, const std::vector<Line>& defaul
     setup.request.lines = parse_line_list(options.lines, lay_over(setup.table, own), device);
   } else if (!setup.table.empty() || !own.empty()) {
     setup.request.lines = numbers_of(setup.table.empty() ? own : setup.table);
+    if (setup.table.empty())
+      std::erase_if(setup.request.lines, [&](int line) { return std::ranges::count(inventory.extras, line) > 0; });
   }
   choose_columns(setup, inventory, setup.request.lines, setup.request.quantities, options);
   setup.limits = {options.count, options.duration};

@@ -25,7 +25,7 @@ void require(bool condition, const char* message) {
 }
 
 void check_ranges(const Options& options) {
-  require(!options.port.empty() || !options.usb_serial.empty(), "no port is given");
+  require(!options.port.empty() || !options.usb_serial.empty() || is_host_device(options.device), "no port is given");
   require(options.count.value_or(1) > 0, "--count must be at least 1");
   require(options.duration.value_or(1s) > 0s, "--duration must be above 0");
   require(options.max_watts.value_or(1) > 0, "--max-watts must be above 0");
@@ -74,16 +74,17 @@ OpenStream open_live(const Options& options, const StreamExtras& extras) {
   if (options.device.empty() && options.usb_serial.empty() && PortName(options.port).is_absent()) {
     throw InputError(fmt::format("there is no file or port {}", options.port));
   }
+  if (is_host_device(options.device) && !(options.port + options.usb_serial).empty())
+    throw InputError(fmt::format("{} reads this machine's own sensors, so leave the port out", options.device));
   KeptPort kept;
   Setup setup = setup_of_live_meter(options, extras, kept);
   setup.is_simulated = extras.is_simulated;
   std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
   const double period = driver->format().nominal_period_seconds;
-  // Short enough that SIGKILL costs under half a second. A slow meter would save little, and its clock needs the
-  // arrivals.
-  const bool is_dense = setup.device->pacing == Pacing::by_bytes ||
+  // Short enough that SIGKILL costs under half a second. The clock of a meter that streams slowly needs its arrivals.
+  const bool can_wait = setup.device->pacing == Pacing::by_bytes || setup.device->pacing == Pacing::by_asking ||
                         (setup.device->pacing == Pacing::by_stamps && !driver->format().has_pauses);
-  const Nanos latency = extras.is_for_file && is_dense ? 400ms : options.latency;
+  const Nanos latency = extras.is_for_file && can_wait ? 400ms : options.latency;
   LiveOptions live{options.port, options.usb_serial,   latency,      options.buffer, options.reconnect,
                    options.wait, extras.make_recorder, extras.clock, std::move(kept)};
   if (!options.capture.empty()) {

@@ -23,6 +23,9 @@ target_compile_options(virtual_clock PRIVATE -O2 -fno-sanitize=all)
 target_link_options(virtual_clock PRIVATE -fno-sanitize=all LINKER:--as-needed)
 target_link_libraries(virtual_clock PRIVATE ${CMAKE_DL_LIBS})
 
+add_library(nvml_stand_in MODULE drivers/nvml_stand_in.cpp)
+set_target_properties(nvml_stand_in PROPERTIES OUTPUT_NAME nvidia-ml SUFFIX .so.1 LIBRARY_OUTPUT_DIRECTORY nvml)
+
 add_executable(scorep_host bindings/scorep_host.cpp)
 target_link_libraries(scorep_host PRIVATE ${CMAKE_DL_LIBS})
 # It declares the plugin's types by itself, as Score-P does.
@@ -54,8 +57,9 @@ target_compile_definitions(tests PRIVATE
   POWERMETER_SERVERS="${PROJECT_SOURCE_DIR}/build/servers"
   POWERMETER_LIBRARIES="$<TARGET_FILE_DIR:powermeter_plugin>" POWERMETER_SCOREP_HOST="$<TARGET_FILE:scorep_host>"
   POWERMETER_SECTIONS_SCRIPT="$<TARGET_FILE:sections_script>"
+  POWERMETER_NVML_FOLDER="$<TARGET_FILE_DIR:nvml_stand_in>"
   POWERMETER_SHIM="$<TARGET_FILE:shim>" POWERMETER_EXAMPLES="${CMAKE_CURRENT_BINARY_DIR}")
-add_dependencies(tests shim example window_example powermeter_plugin scorep_host sections_script)
+add_dependencies(tests shim nvml_stand_in example window_example powermeter_plugin scorep_host sections_script)
 # They wait far more than they compute, so compiling them is most of their cost.
 set_target_properties(tests PROPERTIES UNITY_BUILD ON)
 target_compile_options(tests PRIVATE -O0)

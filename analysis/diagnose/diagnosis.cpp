@@ -7,10 +7,12 @@
 
 #include <fmt/core.h>
 
+#include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/calibration/lines.hpp"
 #include "drivers/configuration/selection.hpp"
 #include "drivers/meters/devices.hpp"
+#include "drivers/meters/host/sensor.hpp"
 #include "drivers/transport/port_holder.hpp"
 #include "drivers/transport/port_name.hpp"
 #include "drivers/transport/terminal_port.hpp"
@@ -68,8 +70,9 @@ void check_section(const Configuration& configuration, const Configuration::Sect
     apply_settings(selection.settings, options);
     const bool is_remote = PortName(options.port).is_daemon();
     if (is_remote) PortName(options.port).check();
-    const std::optional<std::string> port =
-        is_remote ? options.port : check_presence(configuration, section, options, findings);
+    const std::optional<std::string> port = is_remote || is_host_device(options.device)
+                                                ? options.port
+                                                : check_presence(configuration, section, options, findings);
     if (const std::optional<Diagnosis> served = ask_daemon(section.name, port.value_or(""))) {
       findings.push_back({served->level, about(served->text), served->remedy});
       return;
@@ -167,6 +170,38 @@ Diagnoses check_port(const std::string& port) {
     }
   }
   if (findings.empty()) findings.push_back({Level::fine, port + " is free, and you may open it" + likely});
+  return findings;
+}
+
+std::vector<HostSensors> survey_host_sensors() {
+  std::vector<HostSensors> all;
+  for (const Device& device : devices()) {
+    if (!device.port.is_host) continue;
+    HostSensors& sensors = all.emplace_back(HostSensors{std::string(device.name)});
+    try {
+      sensors.lines = join(open_stream({.device = sensors.device}).schema.columns, ", ", &Line::name);
+    } catch (const Error& error) {
+      sensors.problem = error.what();
+      sensors.is_absent = error.code() == host::no_sensor;
+    }
+  }
+  return all;
+}
+
+Diagnoses check_host_sensors() {
+  Diagnoses findings;
+  for (const HostSensors& sensors : survey_host_sensors()) {
+    if (sensors.is_absent) continue;
+    const std::size_t advice = std::min(sensors.problem.find("; "), sensors.problem.size());
+    findings.push_back(
+        sensors.problem.empty()
+            ? Diagnosis{Level::fine, fmt::format("--device {} reads {}", sensors.device, printable(sensors.lines, 400))}
+            : Diagnosis{Level::warning,
+                        fmt::format("--device {}: {}", sensors.device, sensors.problem.substr(0, advice)),
+                        sensors.problem.substr(std::min(advice + 2, sensors.problem.size()))});
+  }
+  if (findings.empty())
+    findings.push_back({Level::fine, "this machine has no power sensors of its own, as is usual for a virtual one"});
   return findings;
 }
 

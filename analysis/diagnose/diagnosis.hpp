@@ -26,6 +26,16 @@ Diagnoses check_configuration(const Configuration& configuration, const DaemonQu
 /// Permission, holder, adapter latency and meddling services, without opening the port.
 Diagnoses check_port(const std::string& port);
 
+/// What `--device rapl` and its like would read on this machine.
+struct HostSensors {
+  std::string device;
+  std::string lines{};    ///< Their names, or
+  std::string problem{};  ///< why there are none, and after a semicolon what to try.
+  bool is_absent = false;
+};
+std::vector<HostSensors> survey_host_sensors();
+Diagnoses check_host_sensors();
+
 /// For when no USB serial port is there at all.
 Diagnoses explain_no_ports();
 

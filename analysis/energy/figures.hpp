@@ -47,6 +47,7 @@ struct LinePlace {
   bool may_overlap = false;           ///< Nothing says whether it holds others, so there is no total,
   bool may_overlap_in_meter = false;  ///< nor one of its meter,
   bool may_overlap_in_node = false;   ///< nor one of its node.
+  bool is_chip_estimate = false;
 };
 
 struct MeterNames {

@@ -54,8 +54,11 @@ void add_figures(Json& json, const Figures& figures, std::span<const MeterNames>
   auto name = names.begin();
   for (std::size_t index = 0; const MeterFigures& meter : figures.meters) {
     const MeterNames& own = meters[index++];
-    if (meters.size() > 1)
-      add_line_figures(json["meters"].emplace_back(Json{{"name", own.meter}}), meter.sum, has_idle);
+    if (meters.size() > 1) {
+      Json& object = json["meters"].emplace_back(Json{{"name", own.meter}});
+      add_line_figures(object, meter.sum, has_idle);
+      object["share"] = json_number(meter.sum.joules / figures.total.joules);
+    }
     for (std::size_t at = 0; const LineFigures& line : meter.lines) {
       Json& object = json["lines"].emplace_back(Json{{"name", *name++}});
       add_line_figures(object, line, has_idle);
@@ -65,6 +68,7 @@ void add_figures(Json& json, const Figures& figures, std::span<const MeterNames>
       if (line.clipped > 0) object["clipped"] = line.clipped;
       object["percentiles"] = json_percentiles(line.percentiles);
       if (!own.places.empty() && !own.places[at].inside.empty()) object["inside"] = own.places[at].inside;
+      if (!own.places.empty() && own.places[at].is_chip_estimate) object["chip_estimate"] = true;
       ++at;
     }
   }

@@ -7,6 +7,7 @@
 
 #include "analysis/logs/logged_runs.hpp"
 #include "analysis/results/method.hpp"
+#include "drivers/meters/devices.hpp"
 #include "drivers/transport/usb_adapter.hpp"
 
 namespace powermeter {
@@ -43,6 +44,7 @@ LiveMeters::LiveMeters(const std::vector<LiveMeterRequest>& requests, std::strin
     require_watts(stream.schema, request.port);
     for (const std::string& warning : stream.schema.warnings) add_if_new(warnings_, {"sensor", warning});
     offer.push_back({request.name, stream.schema.columns, request.name, request.name});
+    offer.back().reach = reach_of(stream.schema.device);
   }
   std::vector<std::vector<std::size_t>> chosen = choose_lines(lines, offer);
   const Overlap overlap = find_overlap(offer, chosen, declared);
@@ -197,6 +199,7 @@ void LiveMeters::begin(const std::string& label, const std::string& prefix) {
         std::clamp<std::chrono::microseconds>(meter.feed->state().last_row - now(), 0ms, 100ms));
   }
   const Time from = now();
+  end_rows();
   open_.emplace(Open{label, prefix, {from, Time::max()}});
   begin_span(0, from);
   log(edge_marker(from, label, Event::Edge::begin));
@@ -219,6 +222,7 @@ void LiveMeters::begin_baseline(std::chrono::microseconds duration) {
 void LiveMeters::end() {
   Open& open = open_.value();
   open.span.to = std::min(open.span.to, now());
+  end_rows();
   end_span(0, open.span.to);
   listener_.value().catch_up();
   std::vector<Event> markers;
@@ -335,6 +339,10 @@ std::string LiveMeters::finish() {
     if (failure.empty()) failure = error.what();
   }
   return failure;
+}
+
+void LiveMeters::end_rows() {
+  for (LiveMeter& meter : meters_) meter.feed->stream().source->end_row();
 }
 
 void LiveMeters::begin_span(std::size_t window, Time from) {

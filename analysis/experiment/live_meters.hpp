@@ -94,6 +94,7 @@ class LiveMeters {
   void add_program_sections(const Open& open, Measurement& run);
   void log(const Event& marker);
 
+  void end_rows();
   void begin_span(std::size_t window, Time from);
   void end_span(std::size_t window, Time to);
   Figures take_window(std::size_t window, double seconds);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/energy/figures.hpp"
+#include "drivers/stream/device.hpp"
 
 namespace powermeter {
 
@@ -15,6 +16,7 @@ struct OfferedLines {
   std::string path{};          ///< It may name the node,
   std::string node{};          ///< and otherwise this is it, if it is known.
   std::string device{};
+  Reach reach = Reach::unknown;
 
   [[nodiscard]] MeterNames names_of(const std::vector<std::size_t>& columns) const;
 };

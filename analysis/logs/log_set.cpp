@@ -15,6 +15,7 @@
 #include "analysis/logs/sum_columns.hpp"
 #include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
+#include "drivers/meters/devices.hpp"
 #include "drivers/recording/event_format.hpp"
 #include "drivers/recording/log_paths.hpp"
 
@@ -234,7 +235,8 @@ void LogSet::open_meters() {
                              : request_.fetched.empty() ? ""
                                                         : request_.fetched[index].node;
     offer.push_back({names.empty() ? log.name : names[index], source->lines(),
-                     log.device.empty() ? log.name : log.table, log.name, node, log.device});
+                     log.device.empty() ? log.name : log.table, log.name, node, log.device,
+                     reach_of(source->is_capture() ? source->captured_device() : events[index].device)});
     for (Line& line : offer.back().lines) {
       if (const auto known = events[index].number_of_line.find(line.name); known != events[index].number_of_line.end())
         line.number = known->second;

@@ -168,6 +168,7 @@ std::vector<Line> LogSource::open_capture(const std::string& path, std::unique_p
   for (const std::string& warning : replay.schema.warnings) listener_.warn({"log_note", warning});
   capture_ = std::move(replay.source);
   max_count_ = replay.schema.max_count;
+  captured_device_ = replay.schema.device;
   return replay.schema.columns;
 }
 

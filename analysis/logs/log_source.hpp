@@ -32,6 +32,8 @@ class LogSource {
   [[nodiscard]] const std::vector<Line>& lines() const { return files_.lines; }
   [[nodiscard]] const std::string& name() const { return files_.name; }
   [[nodiscard]] bool is_capture() const { return capture_ != nullptr; }
+  /// The kind of meter, if it is a capture.
+  [[nodiscard]] const std::string& captured_device() const { return captured_device_; }
   [[nodiscard]] Time first_row() const { return first_row_; }
 
   /// In place of `choose` and `read`: skips to the last row, or to one that is not before `enough`.
@@ -84,6 +86,7 @@ class LogSource {
   std::size_t next_file_ = 0;
   std::optional<LogReader> log_;
   std::unique_ptr<Source> capture_;
+  std::string captured_device_;
   const FetchedLog* fetched_ = nullptr;
   FetchedLog::Reader read_fetched_;
   std::string file_name_;

@@ -67,6 +67,7 @@ class OverlapSearch {
   Overlap run(std::vector<std::vector<std::size_t>>& chosen, const SumFinder& find_sums) {
     follow_names();
     for (const DeclaredOverlap::Inside& inside : declared_.inside) follow(inside);
+    if (!declared_.are_all_apart) put_chips_in_mains();
     for (PlacedLine& line : lines_) settle(line);
     for (std::size_t meter = 0; meter < chosen.size() && find_sums; ++meter) {
       std::vector<std::size_t> counted = chosen[meter];
@@ -86,14 +87,32 @@ class OverlapSearch {
       std::stable_partition(chosen[meter].begin(), chosen[meter].end(),
                             [&](std::size_t column) { return !line_at(meter, column).place.is_inside_own_meter; });
       MeterNames& names = overlap_.meters.emplace_back(offer_[meter].names_of(chosen[meter]));
-      for (const std::size_t column : chosen[meter]) names.places.push_back(line_at(meter, column).place);
+      for (const std::size_t column : chosen[meter]) {
+        names.places.push_back(line_at(meter, column).place);
+        names.places.back().is_chip_estimate = is_chip(meter);
+      }
+      if (is_chip(meter) && !chosen[meter].empty()) {
+        overlap_.warnings.push_back(Warning::note(fmt::format(
+            "{} the machine's own estimates, which a meter may not bear out",
+            chosen.size() > 1 ? "The figures of " + printable(offer_[meter].meter) + " are" : "These figures are")));
+      }
     }
     return std::move(overlap_);
   }
 
  private:
   PlacedLine& line_at(std::size_t meter, std::size_t column) { return lines_[first_of_meter_[meter] + column]; }
-  [[nodiscard]] const std::string& source_of(const PlacedLine& line) const { return offer_[line.meter].source; }
+  [[nodiscard]] bool is_chip(std::size_t meter) const { return offer_[meter].reach >= Reach::processors; }
+
+  /// A machine's processors and its graphics cards do not overlap, so they count as of one source.
+  [[nodiscard]] const std::string& source_of(const PlacedLine& line) const {
+    const auto is_alone = [&](Reach reach) { return std::ranges::count(offer_, reach, &OfferedLines::reach) == 1; };
+    const bool is_beside_processors =
+        offer_[line.meter].reach == Reach::graphics && is_alone(Reach::graphics) && is_alone(Reach::processors);
+    return is_beside_processors ? std::ranges::find(offer_, Reach::processors, &OfferedLines::reach)->source
+                                : offer_[line.meter].source;
+  }
+
   [[nodiscard]] bool is_apart(const PlacedLine& line) const {
     return declared_.apart.contains(to_lower(offer_[line.meter].meter));
   }
@@ -166,6 +185,22 @@ class OverlapSearch {
                            : of_node.find(line.place.node);
       if (own == of_node.end() || std::binary_search(outer.begin(), outer.end(), at)) continue;
       line.outers.insert(line.outers.end(), own->second.begin(), own->second.end());
+    }
+  }
+
+  /// Unless something else has been said of them, or they are known to be on another node.
+  void put_chips_in_mains() {
+    for (PlacedLine& line : lines_) {
+      const auto is_of_other_meter = [&](std::size_t outer) { return lines_[outer].meter != line.meter; };
+      if (!is_chip(line.meter) || is_apart(line) || std::ranges::any_of(line.outers, is_of_other_meter)) continue;
+      for (std::size_t at = 0; at < lines_.size(); ++at) {
+        const PlacedLine& outer = lines_[at];
+        const bool is_mains = offer_[outer.meter].reach == Reach::mains ||
+                              (!is_chip(outer.meter) && scope_of_whole(to_lower(offer_[outer.meter].meter)) == "");
+        const bool is_other_node =
+            !line.place.node.empty() && !outer.place.node.empty() && line.place.node != outer.place.node;
+        if (is_mains && outer.is_chosen && !is_other_node && outer.outers.empty()) line.outers.push_back(at);
+      }
     }
   }
 

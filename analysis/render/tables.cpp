@@ -65,6 +65,13 @@ ResultTable headline_table(const Results& results, const Series& series, const S
                     (std::isnan(total.peak_watts) ? "" : ", " + amount(total.peak_watts, "W") + " peak")});
   table.rows.push_back({"Energy x delay", amount(summary.energy_delay, "J s")});
   if (std::isnan(total.joules)) table.rows.rbegin()[0].back() = table.rows.rbegin()[1].back() = "-";
+  for (std::size_t meter = 0; meter < results.meters.size() && total.joules > 0; ++meter) {
+    const std::vector<LinePlace>& places = results.meters[meter].places;
+    const double share = summary.mean.meters[meter].sum.joules / total.joules;
+    if (places.empty() || std::isnan(share) || std::ranges::count(places, "", &LinePlace::inside) > 0) continue;
+    table.rows.push_back(
+        {"Share of " + shown(results.meters[meter].meter), fmt::format("{:.1f}% of the energy", 100 * share)});
+  }
   if (total.coverage < 1) table.rows.push_back({"Coverage", describe_coverage(total)});
   return table;
 }

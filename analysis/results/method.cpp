@@ -12,6 +12,7 @@
 #include "drivers/base/directory.hpp"
 #include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
+#include "drivers/meters/devices.hpp"
 
 namespace powermeter {
 namespace {
@@ -44,7 +45,10 @@ std::string cpu_model() {
 
 std::string describe_sitting(const Json& method) {
   const auto describe = [](const Json& meter) {
-    return fmt::format("{}{}{}{}{}{}", member_of(meter, "simulated") == true ? "a simulated " : "a meter of the type ",
+    return fmt::format("{}{}{}{}{}{}",
+                       member_of(meter, "simulated") == true          ? "a simulated "
+                       : is_host_device(member_text(meter, "device")) ? "the machine's own estimates by "
+                                                                      : "a meter of the type ",
                        member_text(meter, "device"), clause(" (", meter, "identity", ")"),
                        clause(" with the USB serial number ", meter, "serial"), clause(" at ", meter, "rate_hz", " Hz"),
                        clause(" (calibration ", meter, "calibration_digest", ")"));

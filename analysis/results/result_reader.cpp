@@ -66,7 +66,8 @@ std::vector<MeterNames> names_in_result(const Json& json) {
       ++meter;
     if (has_several && !is_of(meter)) throw InputError(fmt::format("the line '{}' is of no meter", printable(name)));
     meters[meter].lines.push_back(name.substr(has_several ? meters[meter].meter.size() + 1 : 0));
-    meters[meter].places.push_back({.inside = line.value("inside", "")});
+    meters[meter].places.push_back(
+        {.inside = line.value("inside", ""), .is_chip_estimate = line.value("chip_estimate", false)});
   }
   if (meters.back().lines.empty()) throw InputError("a meter has no lines");
   return meters;

@@ -182,7 +182,9 @@ Time Meter::now() const {
 
 Window Meter::measure(std::optional<Time> from) {
   const bool is_live = stream_->flow.stream().is_live;
-  return {stream_, stream_->open_book().begin(from || is_live ? from : Time::min(), [&] { return now(); })};
+  Window window(stream_, stream_->open_book().begin(from || is_live ? from : Time::min(), [&] { return now(); }));
+  stream_->source().end_row();
+  return window;
 }
 
 Window::Window(std::shared_ptr<Meter::Stream> stream, std::size_t id) : stream_(std::move(stream)), id_(id) {}
@@ -199,6 +201,7 @@ void Window::end(std::optional<Time> to) {
   stream_->book->end(id_, to || !is_live ? std::optional(time) : std::nullopt,
                      [&] { return time = stream_->source().now(); });
   end_ = time;
+  stream_->source().end_row();
 }
 
 bool Window::wait(std::chrono::microseconds patience) {

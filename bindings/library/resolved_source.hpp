@@ -11,7 +11,9 @@ namespace powermeter {
 
 /// The port as the user gave it, for messages and events.
 inline std::string port_label(const Options& options) {
-  return options.port.empty() ? "usb:" + options.usb_serial : options.port;
+  return !options.port.empty()        ? options.port
+         : options.usb_serial.empty() ? options.device
+                                      : "usb:" + options.usb_serial;
 }
 
 /// The source that options name, with a way to daemons, and `sim` resolved to a simulator that lasts as long as this.

@@ -5,6 +5,7 @@
 #include "analysis/energy/figures_json.hpp"
 #include "analysis/results/event_warnings.hpp"
 #include "analysis/results/quality_warnings.hpp"
+#include "drivers/meters/devices.hpp"
 #include "drivers/recording/event_format.hpp"
 
 namespace powermeter {
@@ -12,7 +13,8 @@ namespace powermeter {
 WindowBook::WindowBook(const Schema& schema, const std::string& name, bool is_live, const DeclaredOverlap& declared)
     : schema_(schema),
       columns_(choose_lines({}, {{name, schema.columns}})),
-      overlap_(find_overlap({{name, schema.columns}}, columns_, declared)),
+      overlap_(find_overlap({{.meter = name, .lines = schema.columns, .reach = reach_of(schema.device)}}, columns_,
+                            declared)),
       rule_({.lines = columns_.front().size(),
              .summed_lines = overlap_.meters.front().summed_lines(),
              .max_count = schema.max_count,

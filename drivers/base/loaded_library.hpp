@@ -16,6 +16,8 @@ class LoadedLibrary {
   LoadedLibrary(std::string file, std::string package)
       : file_(std::move(file)), package_(std::move(package)), handle_(::dlopen(file_.c_str(), RTLD_NOW)) {}
 
+  [[nodiscard]] bool is_loaded() const { return handle_ != nullptr; }
+
   /// Throws `Error`.
   template <typename Pointer>
   Pointer find(const char* name) const {

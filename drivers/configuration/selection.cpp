@@ -7,6 +7,7 @@
 
 #include "drivers/base/strings.hpp"
 #include "drivers/base/text.hpp"
+#include "drivers/meters/devices.hpp"
 #include "drivers/transport/port_name.hpp"
 #include "drivers/transport/usb_adapter.hpp"
 
@@ -135,8 +136,18 @@ const Section* section_by_port(const Configuration& configuration, const Setting
 
 }  // namespace
 
+bool MeterArguments::name_a_meter() const {
+  return flags.contains("port") || !meter.empty() || is_host_device(value_of(flags, "device"));
+}
+
 Selection select_meter(const Configuration& configuration, const std::string& meter, const Settings& flags) {
   Selection selection{{}, flags};
+  if (is_host_device(meter)) {
+    const Section* const own = configuration.find(meter);
+    if (own == nullptr || !own->settings.contains("device"))
+      selection.settings.emplace("device", Setting{meter, "--meter"});
+    if (own == nullptr) return selection;
+  }
   const std::string port = value_of(flags, "port");
   const Section* const section =
       meter.empty() ? section_by_port(configuration, flags, selection) : section_by_name(configuration, meter);
@@ -161,7 +172,7 @@ std::vector<const Section*> sections_for_port(const Configuration& configuration
   if (!PortName(port).is_meter()) return {};
   const std::string serial = serial_on(port);
   // The ports of one adapter share a serial number, and so do some clones.
-  const bool is_unique = is_only_port_with(serial);
+  const bool is_unique = !serial.empty() && is_only_port_with(serial);
   std::vector<const Section*> by_serial;
   std::vector<const Section*> by_name;
   for (const Section& section : configuration.sections()) {

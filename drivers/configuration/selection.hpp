@@ -30,7 +30,7 @@ struct MeterArguments {
   std::string meter;
   std::string config;
 
-  [[nodiscard]] bool name_a_meter() const { return flags.contains("port") || !meter.empty(); }
+  [[nodiscard]] bool name_a_meter() const;
 };
 
 }  // namespace powermeter

@@ -11,10 +11,13 @@
 #include "drivers/meters/ardupower/driver.hpp"
 #include "drivers/meters/ardupower2/driver.hpp"
 #include "drivers/meters/eastron/driver.hpp"
+#include "drivers/meters/hwmon/sensors.hpp"
 #include "drivers/meters/lmg/driver.hpp"
+#include "drivers/meters/nvml/sensors.hpp"
 #include "drivers/meters/pmd/driver.hpp"
 #include "drivers/meters/powersensor3/driver.hpp"
 #include "drivers/meters/pzem/driver.hpp"
+#include "drivers/meters/rapl/sensors.hpp"
 #include "drivers/meters/smartpower3/driver.hpp"
 #include "drivers/meters/text/driver.hpp"
 #include "drivers/meters/wattsup/driver.hpp"
@@ -36,6 +39,7 @@ constexpr Device lmg_row(std::string_view name, std::string_view pmlib_type) {
           .line_count = Model.channels,
           .quantities = lmg::quantities,
           .max_watts = 1e6,  // With current transformers. Its own inputs take some tens of kilowatts at most.
+          .reach = Reach::mains,
           .pacing = Pacing::by_frames,
           .rate = "20, or less with --cycle",
           .options = lmg::options,
@@ -51,6 +55,7 @@ constexpr Device yokogawa_row(std::string_view name, std::string_view title) {
           .line_count = Elements,
           .quantities = all_quantities,
           .max_watts = 1e7,  // With current transformers.
+          .reach = Reach::mains,
           .pacing = Pacing::by_asking,
           .rate = "10, or what the baud rate allows",
           .options = yokogawa::options,
@@ -70,12 +75,29 @@ constexpr Device modbus_row(std::string_view name, std::string_view title, int b
           .line_count = phases * modbus::most_meters,
           .quantities = quantities,
           .max_watts = 1e6,  // With current transformers.
+          .reach = Reach::mains,
           .pacing = Pacing::by_asking,
           .rate = "1",
           .is_rate_known = false,
           .options = modbus::options,
           .lists_lines_unasked = true,
           .make_driver = make_driver};
+}
+
+template <const host::Kind& Kind>
+constexpr Device host_row(std::string_view name, std::string_view title, Reach reach, std::string_view rate) {
+  return {.name = name,
+          .title = title,
+          .port = {.is_host = true},
+          .line_count = host::most_lines,
+          .quantities = host::quantities,
+          .max_watts = 1e5,
+          .reach = reach,
+          .pacing = Pacing::by_asking,
+          .rate = rate,
+          .options = host::options,
+          .report_size = facts_size,
+          .make_driver = [](const Request& request) { return host::make_driver(Kind, request); }};
 }
 
 constexpr std::array table{
@@ -128,6 +150,7 @@ constexpr std::array table{
            .line_count = 1,
            .quantities = wattsup::quantities,
            .max_watts = 5000,  // More than its socket can carry.
+           .reach = Reach::mains,
            .pacing = Pacing::by_arrival,
            .rate = "1",
            .pmlib_type = "WattsUp",
@@ -175,6 +198,9 @@ constexpr std::array table{
                [](const Request& request) { return eastron::make_driver(1, request); }),
     modbus_row("sdm630", "SDM630", 9600, 3, all_quantities,
                [](const Request& request) { return eastron::make_driver(3, request); }),
+    host_row<rapl::kind>("rapl", "RAPL source", Reach::processors, "10, or as --cycle says"),
+    host_row<hwmon::kind>("hwmon", "hwmon source", Reach::some_parts, "2, or as --cycle says"),
+    host_row<nvml::kind>("nvml", "NVML source", Reach::graphics, "2, or as --cycle says"),
 };
 
 }  // namespace
@@ -189,6 +215,11 @@ const Device& find_device(std::string_view name) {
   }
   if (name.empty()) throw InputError("say which meter this is with --device: " + device_names());
   throw InputError(fmt::format("there is no device '{}'; --device takes {}", printable(name), device_names()));
+}
+
+Reach reach_of(std::string_view name) {
+  const auto* const found = std::ranges::find(table, to_lower(name), &Device::name);
+  return found == table.end() ? Reach::unknown : found->reach;
 }
 
 std::string device_names() {

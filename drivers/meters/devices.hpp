@@ -16,4 +16,11 @@ const Device& find_device(std::string_view name);
 /// Such as "ardupower, lmg450".
 std::string device_names();
 
+/// For any text, also one that names no device.
+Reach reach_of(std::string_view name);
+
+inline bool is_host_device(std::string_view name) {
+  return reach_of(name) >= Reach::processors;
+}
+
 }  // namespace powermeter

@@ -52,7 +52,9 @@ void CsvFormatter::make_cells() {
 }
 
 std::string_view CsvFormatter::format(const Batch& batch) {
-  if (cells_.empty() && schema_.follows_counts && !batch.counts.empty() &&
+  // At a live meter's rate, the table would have left the cache by the next batch.
+  const bool is_worth_a_table = options_.raw || batch.rows() >= 1000;
+  if (cells_.empty() && is_worth_a_table && schema_.follows_counts && !batch.counts.empty() &&
       schema_.columns.back().quantity == Quantity::watts)
     make_cells();
   const std::size_t widest_cell = cells_.empty() ? 1 + longest_decimal : sizeof(Cell);

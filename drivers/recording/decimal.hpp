@@ -61,6 +61,13 @@ inline char* write_three_digits(char* out, std::uint64_t number) {
   return out + 3;
 }
 
+inline char* write_whole(char* out, std::uint32_t whole) {
+  if (whole >= 1000) return std::to_chars(out, out + 20, whole).ptr;
+  const unsigned zeros = (whole < 100 ? 1U : 0U) + (whole < 10 ? 1U : 0U);
+  std::memcpy(out, &three_digits[std::size_t{4} * whole + zeros], 4);
+  return out + 3 - zeros;
+}
+
 char* write_any_three_decimals(char* out, double value);
 
 }  // namespace detail
@@ -74,13 +81,7 @@ inline char* write_three_decimals(char* out, double value) {
   const std::uint32_t whole = thousandths / 1000;
   *out = '-';
   out += std::signbit(value) ? 1 : 0;
-  if (whole < 1000) {
-    const unsigned zeros = (whole < 100 ? 1U : 0U) + (whole < 10 ? 1U : 0U);
-    std::memcpy(out, &detail::three_digits[std::size_t{4} * whole + zeros], 4);
-    out += 3 - zeros;
-  } else {
-    out = std::to_chars(out, out + 20, whole).ptr;
-  }
+  out = detail::write_whole(out, whole);
   *out++ = '.';
   return detail::write_three_digits(out, thousandths - 1000 * whole);
 }

@@ -68,6 +68,7 @@ std::string add_event(std::string_view line, LoggedEvents& events, std::uint64_t
   if (type == "start") {
     check_version(event);
     if (events.start.empty()) events.start = line;
+    if (events.device.empty()) events.device = event.value("device", "");
     const Micros lead = micros_in(event.value("clock_step_seconds", EventJson(0)));
     if (lead != (leads.empty() ? Micros(0) : leads.back().second)) leads.emplace_back(event_in(event, type).time, lead);
     for (const EventJson& warning : event.value("warnings", EventJson::array()))

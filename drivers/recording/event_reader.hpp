@@ -57,6 +57,7 @@ struct LoggedEvents {
   std::uint64_t clipped = 0;
   std::map<std::string, int> number_of_line;
   std::string start;               ///< The first, as it stands.
+  std::string device;              ///< The kind of meter that it names.
   std::set<std::string> warnings;  ///< About the sensors.
 };
 

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "drivers/transport/host_port.hpp"
 #include "drivers/transport/port_holder.hpp"
 #include "drivers/transport/port_name.hpp"
 #include "drivers/transport/tcp.hpp"
@@ -42,6 +43,8 @@ std::unique_ptr<Connection> Connector::open(const Flag& stop) {
     // With nobody reading since, the bytes that followed have no times.
     if (!port.heard.reads.empty() && clock_.now() > port.heard.reads.back().time + std::chrono::seconds(1))
       port.heard = {};
+  } else if (settings_.is_host) {
+    port.port = std::make_unique<HostPort>();
   } else if (PortName(port_).kind() == PortName::Kind::tcp) {
     port.port = connect_tcp(TcpAddress::parse(port_), stop);
   } else {

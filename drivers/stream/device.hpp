@@ -40,6 +40,7 @@ struct Inventory {
   std::vector<Line> lines;                ///< Rising, with the names and calibrations that the meter knows.
   std::string summary{};                  ///< For the user.
   std::map<int, std::string> warnings{};  ///< By line, or below 0 for all. One that is left out of `lines` says why.
+  std::vector<int> extras{};              ///< Those of the lines that are read only on request.
 };
 
 /// What a meter sends in answer to a request.
@@ -103,6 +104,15 @@ enum class Readings {
   both,  ///< Values, and the counts behind them, which show clipping.
 };
 
+/// What a meter of some kind is known to measure.
+enum class Reach {
+  unknown,
+  mains,
+  processors,  ///< This and the rest are the machine's own estimates.
+  graphics,
+  some_parts,
+};
+
 /// A row of the table of meters.
 struct Device {
   std::string_view name;
@@ -114,6 +124,7 @@ struct Device {
   int max_count = 0;  ///< The converter's full scale, where there are counts.
   /// The most that a line can measure. A converter's range limits its counts by itself.
   double max_watts = std::numeric_limits<double>::max();
+  Reach reach = Reach::unknown;
   Pacing pacing = Pacing::by_bytes;
   std::string_view rate;      ///< For people.
   bool is_rate_known = true;  ///< If not, a meter that is well below the nominal rate may be sound.

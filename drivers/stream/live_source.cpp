@@ -37,7 +37,8 @@ LiveSource::LiveSource(const Setup& setup, std::unique_ptr<Driver> driver, LiveO
                  std::move(options_.kept)),
       pipeline_(setup, *driver_, sink_),
       frame_bytes_(driver_->format().frame_bytes),
-      marker_command_(setup.device->marker_command) {}
+      marker_command_(setup.device->marker_command),
+      row_command_(setup.device->port.is_host ? "!" : "") {}
 
 LiveSource::~LiveSource() {
   stop_.raise();
@@ -128,11 +129,12 @@ void LiveSource::set_connection(std::unique_ptr<Connection> connection) {
   std::swap(connection_, connection);
 }
 
-bool LiveSource::mark() {
+bool LiveSource::send(std::string_view command) {
+  if (command.empty()) return false;
   const std::lock_guard lock(connection_mutex_);
-  if (!connection_ || marker_command_.empty()) return false;
+  if (!connection_) return false;
   try {
-    connection_->port().write(as_bytes(marker_command_));
+    connection_->port().write(as_bytes(command));
     return true;
   } catch (const Error&) {
     return false;  // The reader reports the broken link.
@@ -159,8 +161,8 @@ void LiveSource::poll_connection(PolledDriver& driver) {
       reading.discarded_bytes = driver.take_discarded();
       reading.encode(encoded);
       apply({Input::Kind::reading, clock_.now(), as_bytes(encoded)});
-      deliver();
     }
+    if (clock_.now() + from_seconds(1.2 * pipeline_.period_seconds()) >= delivered_ + options_.latency) deliver();
     watch_host(began);
     // Time in which we were stopped ourselves is not the meter's silence.
     const Nanos longest_poll = 1500ms + from_seconds(2 * pipeline_.period_seconds());
@@ -193,13 +195,13 @@ void LiveSource::read_connection() {
     const Nanos cycle_began = clock_.now();
     // The end of a silence must be seen, or there is no telling where bytes went missing.
     const Nanos sleep = is_flowing && !pipeline_.wants_every_arrival() ? sleep_time() : 0ns;
-    const Nanos nap = std::min(
-        sleep, from_seconds(pipeline_.period_seconds() * safe_backlog_bytes / static_cast<double>(frame_bytes_)));
+    const Nanos nap = std::min(sleep, longest_nap());
     const bool has_drained = sleep > 0ns && doze(nap, std::min(sleep, longest_doze) / nap);
 
     // A drain just after a packet has already shown the clock that nothing is missing, which saves a wake-up.
     // The fit still needs a fresh arrival now and then, and a slow meter's every time.
-    const bool skips_wait = has_drained && !pipeline_.wants_every_arrival() && skipped_waits < 2 && sleep < 2 * nap &&
+    const int most_skipped = sleep < 2 * nap ? 2 : sleep == 2 * nap && cycle_began > started_ + 1s ? 3 : 0;
+    const bool skips_wait = has_drained && !pipeline_.wants_every_arrival() && skipped_waits < most_skipped &&
                             to_seconds(nap) > 10 * pipeline_.period_seconds();
     skipped_waits = skips_wait ? skipped_waits + 1 : 0;
     const Nanos longest_wait = timeout();
@@ -230,7 +232,9 @@ void LiveSource::read_connection() {
 /// Wakes only to keep the kernel's buffer from filling. Returns whether bytes came all along.
 bool LiveSource::doze(Nanos nap, std::int64_t naps) {
   do {
-    if (!stop_.sleep(nap) || !drain(Input::Kind::drained)) return false;
+    // Counted from the last arrival, so that it ends just after another.
+    woken_ = std::max(woken_, clock_.now() - nap / 4) + nap;
+    if (!stop_.sleep(woken_ - clock_.now()) || !drain(Input::Kind::drained)) return false;
   } while (--naps > 0 && !pipeline_.is_done());
   return true;
 }
@@ -239,7 +243,8 @@ bool LiveSource::doze(Nanos nap, std::int64_t naps) {
 bool LiveSource::await_arrival(Nanos timeout) {
   const Nanos began = clock_.now();
   const Flag::Woken woken = stop_.wait(connection_->port().fd(), POLLIN, timeout);
-  const bool was_waiting = woken == Flag::Woken::by_descriptor && clock_.now() - began <= timeout;
+  woken_ = clock_.now();
+  const bool was_waiting = woken == Flag::Woken::by_descriptor && woken_ - began <= timeout;
   return drain(was_waiting ? Input::Kind::fresh : Input::Kind::drained);
 }
 
@@ -350,6 +355,12 @@ Nanos LiveSource::sleep_time() const {
   const double before_frame = (std::max(std::floor(latency / period + 0.05), 1.0) - 0.5) * period;
   // By default that is 96 ms, a whole number of the usual packets, and leaves time to wait for one more.
   return from_seconds(std::min(0.96 * latency, before_frame));
+}
+
+/// It fills about half of the kernel's buffer. A long one is a whole number of any adapter's packets.
+Nanos LiveSource::longest_nap() const {
+  const Nanos nap = from_seconds(pipeline_.period_seconds() * safe_backlog_bytes / static_cast<double>(frame_bytes_));
+  return nap > 160ms ? (nap / 32ms + 1) * 32ms : nap;
 }
 
 /// How long to wait for an arrival before telling the pipeline that there was none.

@@ -35,13 +35,15 @@ class LiveSource final : public Source {
   bool start() override;
   bool read(Rows& out) override;
   void stop() override { stop_.raise(); }
-  bool mark() override;
+  bool mark() override { return send(marker_command_); }
+  void end_row() override { send(row_command_); }
   [[nodiscard]] Totals totals() const override;
   [[nodiscard]] std::string identity() const override { return connector_.identity(); }
   [[nodiscard]] Time began() const override { return to_time(attempted_); }
   [[nodiscard]] Time now() const override { return to_time(clock_.now()); }
 
  private:
+  bool send(std::string_view command);
   void run() noexcept;
   void read_until_stopped();
   void read_connection();
@@ -60,6 +62,7 @@ class LiveSource final : public Source {
   void report_line_errors();
   [[nodiscard]] bool should_end() const;
   [[nodiscard]] Nanos sleep_time() const;
+  [[nodiscard]] Nanos longest_nap() const;
   [[nodiscard]] Nanos timeout() const;
 
   std::unique_ptr<Driver> driver_;
@@ -72,6 +75,7 @@ class LiveSource final : public Source {
   Pipeline pipeline_;
   std::size_t frame_bytes_;
   std::string_view marker_command_;
+  std::string_view row_command_;
   RowQueue queue_;
 
   std::mutex connection_mutex_;  // For changing it, and for using it from another thread than the reader's.
@@ -83,6 +87,7 @@ class LiveSource final : public Source {
   Nanos attempted_{};  // The first connection that succeeded.
   Nanos started_{};
   Nanos delivered_{};
+  Nanos woken_{};
   Time last_queued_{};
   std::optional<Event> overflow_;
   LineErrors line_errors_;

@@ -16,6 +16,7 @@ struct Question {
   std::size_t least_reply_bytes = 1;                ///< Nothing wakes us while these are on the wire.
   Nanos patience = std::chrono::milliseconds(300);  ///< How long the meter may think.
   Nanos rest{};                                     ///< The silence that it needs first.
+  Nanos usual_wait{};                               ///< Nor for this long more, if `Answer::began` is of no use.
   bool is_overdue = false;                          ///< A reply to an earlier asking may still come.
 };
 
@@ -61,6 +62,7 @@ class PolledDriver : public Driver, private Decoder {
   void reset() noexcept final {}
 
   double seconds_per_byte_;
+  Nanos quiet_since_{};
   std::size_t discarded_ = 0;
 };
 

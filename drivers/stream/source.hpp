@@ -23,6 +23,8 @@ class Source {
   virtual bool read(Rows& out) = 0;
   virtual void stop() = 0;
   virtual bool mark() { return false; }
+  /// Has counters of joules read at once, so that a row ends where a measurement begins or ends.
+  virtual void end_row() {}
   [[nodiscard]] virtual Totals totals() const = 0;
   /// What a live meter called itself when it started, with any serial number.
   [[nodiscard]] virtual std::string identity() const { return {}; }

@@ -14,9 +14,10 @@ struct PortSettings {
   int data_bits = 8;
   bool rts_cts = false;
   bool may_be_usbtmc = false;
+  bool is_host = false;  ///< The sensors are this machine's own, and there is no port.
 
   /// With a start bit and a stop bit.
-  [[nodiscard]] double seconds_per_byte() const { return (data_bits + 2.0) / baud; }
+  [[nodiscard]] double seconds_per_byte() const { return is_host ? 0 : (data_bits + 2.0) / baud; }
 };
 
 /// What the kernel has seen go wrong on a serial line.

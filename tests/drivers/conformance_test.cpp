@@ -21,6 +21,7 @@ namespace {
 
 void for_each_device(const std::function<void(const Device&)>& check) {
   for (const Device& device : devices()) {
+    if (device.port.is_host) continue;
     SUBCASE(std::string(device.name).c_str()) {
       check(device);
     }
@@ -259,6 +260,7 @@ TEST_CASE("conformance: a port that stays silent is an error") {
   std::vector<std::unique_ptr<Child>> readers;
   std::vector<PseudoTerminal> terminals;
   for (const Device& device : devices()) {
+    if (device.port.is_host) continue;
     const PseudoTerminal& terminal = terminals.emplace_back(PseudoTerminal::create(device.port.baud));
     readers.push_back(
         std::make_unique<Child>(program({"stream", "--device", std::string(device.name), terminal.path})));

@@ -45,6 +45,7 @@ std::string decode(Driver& driver, std::string_view input, std::size_t read_size
 
 void try_decoders(std::string_view input) {
   const Device& device = devices()[take_choice(input) % devices().size()];
+  if (device.port.is_host) return;
   const std::size_t lines = 1 + take_choice(input) % static_cast<unsigned>(device.line_count);
   const std::size_t read_size = 1 + take_choice(input) % 32;
   Request request = test::setup_of(device.name, lines).request;

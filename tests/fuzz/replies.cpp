@@ -10,6 +10,7 @@ namespace powermeter::fuzz {
 
 void try_replies(std::string_view input) {
   const Device& device = devices()[take_choice(input) % devices().size()];
+  if (device.port.is_host) return;
   const std::unique_ptr<sim::Model> model = test::model_of(device.name);
   for (const std::uint8_t byte : as_bytes(input)) model->receive(byte, 0);
   model->run_until(0.01);

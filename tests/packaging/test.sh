@@ -52,7 +52,7 @@ complete_words() {
 }
 [[ $(complete_words cal) == calibrate ]]
 [[ $(complete_words stream --rot) == --rotate ]]
-[[ $(complete_words stream --device w) == wattsup ]]
+[[ $(complete_words stream --device wa) == wattsup ]]
 printf '[node7]\n[rack]\n' >two.conf
 [[ $(POWERMETER_CONFIG=two.conf complete_words stream --meter n) == node7 ]]
 

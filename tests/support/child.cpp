@@ -105,6 +105,11 @@ Outcome Child::wait(std::chrono::seconds limit) {
   return outcome;
 }
 
+bool Child::has_ended() const {
+  siginfo_t info{};
+  return ::waitid(P_PID, static_cast<id_t>(pid_), &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
+}
+
 Outcome Child::stop(int signal_number) {
   signal(signal_number);
   return wait();

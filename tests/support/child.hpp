@@ -46,6 +46,7 @@ class Child {
   [[nodiscard]] int pid() const { return pid_; }
   void signal(int number) const;
 
+  [[nodiscard]] bool has_ended() const;
   /// Throws if it has not ended in time.
   Outcome wait(std::chrono::seconds limit = std::chrono::seconds(90));
   Outcome stop(int signal_number);

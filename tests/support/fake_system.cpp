@@ -56,7 +56,8 @@ void FakeSystem::unplug(const std::string& socket) const {
 }
 
 ChildOptions FakeSystem::in_use() const {
-  return {.environment = {"POWERMETER_SYSTEM_ROOT=" + root_.path(), "HOME=" + (root_ / "home"), "POWERMETER_CONFIG="}};
+  return {.environment = environment + Arguments{"POWERMETER_SYSTEM_ROOT=" + root_.path(), "HOME=" + (root_ / "home"),
+                                                 "POWERMETER_CONFIG="}};
 }
 
 void FakeSystem::link(const std::string& name, const std::string& target) const {

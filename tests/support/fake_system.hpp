@@ -29,6 +29,8 @@ class FakeSystem {
   /// The built program, on this machine.
   [[nodiscard]] Outcome run(const Arguments& arguments) const { return test::run(program(arguments), in_use()); }
 
+  Arguments environment;  ///< Added for each program.
+
   static constexpr const char* config_name = "home/.config/powermeter/powermeter.conf";
 
  private:

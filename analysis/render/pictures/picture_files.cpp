@@ -1,12 +1,14 @@
 #include "analysis/render/pictures/picture_files.hpp"
 
 #include <cmath>
+#include <filesystem>
 #include <memory>
 
 #include <boost/crc.hpp>
 #include <powermeter/error.hpp>
 
 #include "drivers/base/loaded_library.hpp"
+#include "drivers/base/text.hpp"
 
 namespace powermeter {
 namespace {
@@ -75,8 +77,6 @@ std::string png_chunk(const std::string& type_and_data) {
   return png_number(static_cast<std::uint32_t>(type_and_data.size() - 4)) + type_and_data + png_number(crc.checksum());
 }
 
-}  // namespace
-
 std::string svg_as_pdf(const std::string& svg) {
   constexpr int version_1_4 = 0;
   constexpr int creator = 4;
@@ -107,6 +107,22 @@ std::string svg_as_png(const std::string& svg) {
   // Cairo records no size in print.
   return png.insert(end_of_header, png_chunk("pHYs" + png_number(dots_a_metre) + png_number(dots_a_metre) + '\1') +
                                        png_chunk(std::string("tEXtComment") + '\0' + "Made by powermeter"));
+}
+
+std::string ending_of(const std::string& path) {
+  return to_lower(std::filesystem::path(path).extension().string());
+}
+
+}  // namespace
+
+void check_picture_path(const std::string& path) {
+  for (const std::string_view other : {".jpg", ".jpeg", ".eps", ".ps", ".gif", ".tif", ".tiff", ".webp"}) {
+    if (ending_of(path) == other) throw InputError("a plot's file must end in .svg, .pdf or .png");
+  }
+}
+
+std::string picture_for(const std::string& path, const std::string& svg) {
+  return ending_of(path) == ".pdf" ? svg_as_pdf(svg) : ending_of(path) == ".png" ? svg_as_png(svg) : svg;
 }
 
 }  // namespace powermeter

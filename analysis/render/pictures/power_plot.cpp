@@ -63,17 +63,6 @@ std::vector<Panel> panels_of(const Results& results, const Timeline& timeline) {
   return panels;
 }
 
-TimeAxis time_axis(const Span& span, double most_steps) {
-  const double seconds = seconds_between(span.from, span.to);
-  const auto [unit, factor] = seconds > 5 * 86400.0  ? std::pair{"Days", 86400.0}
-                              : seconds > 5 * 3600.0 ? std::pair{"Hours", 3600.0}
-                              : seconds > 600        ? std::pair{"Minutes", 60.0}
-                              : seconds > 0.5        ? std::pair{"Seconds", 1.0}
-                                                     : std::pair{"Milliseconds", 1e-3};
-  return {Axis::between(0, seconds, most_steps, fmt::format("{} after {}", unit, format_time(span.from)), factor),
-          span.from};
-}
-
 /// From pale yellow to dark blue, ever darker, so that grey tells the same.
 std::string heat_colour(std::size_t level) {
   constexpr std::array<std::array<double, 3>, 3> stops{{{250, 240, 170}, {70, 165, 185}, {10, 25, 90}}};
@@ -143,26 +132,11 @@ class PowerPlot {
     y.from = canvas.y = y.to + height;
     draw_y_axis(canvas, y, x_.from);
     draw_gaps_and_markers(canvas, y.to, height);
-    for (std::size_t index = first_style; const Curve& curve : panel.curves) {
-      std::string path;
-      for (const auto& stroke : curve.trace->strokes(curve.line)) {
-        // In steps, since a value stands for the time before it.
-        path += fmt::format("M{:.1f} {:.1f}", x_.at(stroke.front().time), y.at(stroke.front().watts));
-        for (const PlotTrace::Point& point : std::span(stroke).subspan(1))
-          path += fmt::format("V{:.1f}H{:.1f}", y.at(point.watts), x_.at(point.time));
-      }
-      canvas.line(path, colour_of_curve(index++), 0.8, curve.name);
-    }
+    for (std::size_t index = first_style; const Curve& curve : panel.curves)
+      draw_trace(canvas, *curve.trace, curve.line, x_, y, index++, curve.name);
     for (std::size_t index = 0; index < names.size() && names.size() > 1; ++index) {
-      const Curve& curve = panel.curves[index];
-      const double spacing = 9 * canvas.em;
-      double next = x_.from + spacing * static_cast<double>(index + 1) / static_cast<double>(names.size() + 1);
-      for (const PlotTrace::Bucket& bucket : curve.trace->buckets(curve.line)) {
-        for (; next <= x_.at(bucket.span.to); next += spacing) {
-          if (next >= x_.at(bucket.span.from) - 0.1)
-            draw_sign(canvas, first_style + index, next, y.at(bucket.sum.mean_watts()));
-        }
-      }
+      const double phase = static_cast<double>(index + 1) / static_cast<double>(names.size() + 1);
+      draw_signs(canvas, *panel.curves[index].trace, panel.curves[index].line, x_, y, first_style + index, phase);
     }
   }
 
@@ -250,6 +224,40 @@ class PowerPlot {
 };
 
 }  // namespace
+
+TimeAxis time_axis(const Span& span, double most_steps) {
+  const double seconds = seconds_between(span.from, span.to);
+  const auto [unit, factor] = seconds > 5 * 86400.0  ? std::pair{"Days", 86400.0}
+                              : seconds > 5 * 3600.0 ? std::pair{"Hours", 3600.0}
+                              : seconds > 600        ? std::pair{"Minutes", 60.0}
+                              : seconds > 0.5        ? std::pair{"Seconds", 1.0}
+                                                     : std::pair{"Milliseconds", 1e-3};
+  return {Axis::between(0, seconds, most_steps, fmt::format("{} after {}", unit, format_time(span.from)), factor),
+          span.from};
+}
+
+void draw_trace(Canvas& canvas, const PlotTrace& trace, std::size_t line, const TimeAxis& x, const Axis& y,
+                std::size_t style, std::string_view name) {
+  std::string path;
+  for (const auto& stroke : trace.strokes(line)) {
+    // In steps, since a value stands for the time before it.
+    path += fmt::format("M{:.1f} {:.1f}", x.at(stroke.front().time), y.at(stroke.front().watts));
+    for (const PlotTrace::Point& point : std::span(stroke).subspan(1))
+      path += fmt::format("V{:.1f}H{:.1f}", y.at(point.watts), x.at(point.time));
+  }
+  canvas.line(path, colour_of_curve(style), 0.8, name);
+}
+
+void draw_signs(Canvas& canvas, const PlotTrace& trace, std::size_t line, const TimeAxis& x, const Axis& y,
+                std::size_t style, double phase) {
+  const double spacing = 9 * canvas.em;
+  double next = x.from + spacing * phase;
+  for (const PlotTrace::Bucket& bucket : trace.buckets(line)) {
+    for (; next <= x.at(bucket.span.to); next += spacing) {
+      if (next >= x.at(bucket.span.from) - 0.1) draw_sign(canvas, style, next, y.at(bucket.sum.mean_watts()));
+    }
+  }
+}
 
 std::string power_svg(const Sheet& sheet, const Results& results, const Timeline& timeline) {
   const Figures& figures = results.series.front().runs.front().figures;

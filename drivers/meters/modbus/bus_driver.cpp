@@ -202,7 +202,8 @@ Question BusDriver::question_for(const Read& read) const {
   return {.request = std::string(as_text(request(read))),
           .find_reply = find,
           .least_reply_bytes = read.reply_size(),
-          .rest = kind_.rest + on_wire(4)};
+          .rest = kind_.rest + on_wire(4),
+          .usual_wait = 26ms};
 }
 
 }  // namespace powermeter::modbus

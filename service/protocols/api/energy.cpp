@@ -6,6 +6,7 @@
 #include "analysis/results/event_warnings.hpp"
 #include "analysis/results/quality_warnings.hpp"
 #include "drivers/base/text.hpp"
+#include "drivers/meters/devices.hpp"
 #include "service/protocols/api/routes.hpp"
 #include "service/store/window_sums.hpp"
 
@@ -21,7 +22,9 @@ struct OrderedLines {
 };
 
 OrderedLines order_lines(const MeterRequest& request, const std::vector<SchemaPtr>& schemas) {
-  const OfferedLines offer{request.meter.name(), request.chosen_lines(schemas)};
+  const OfferedLines offer{.meter = request.meter.name(),
+                           .lines = request.chosen_lines(schemas),
+                           .reach = schemas.empty() ? Reach::unknown : reach_of(schemas.back()->device)};
   std::vector<std::vector<std::size_t>> order = choose_lines({}, {offer});
   OrderedLines ordered{{}, find_overlap({offer}, order, request.meter.declared_overlap())};
   for (const std::size_t column : order.front()) ordered.lines.push_back(offer.lines[column]);
