@@ -6,7 +6,6 @@
 #include "cli/setters.hpp"
 #include "cli/stop_signals.hpp"
 #include "drivers/meters/devices.hpp"
-#include "drivers/transport/port_name.hpp"
 
 namespace powermeter::cli {
 
@@ -64,14 +63,7 @@ Command::Option config_option(std::string& path) {
 }
 
 Settings configure(const MeterArguments& arguments, Options& options) {
-  if (!arguments.name_a_meter())
-    throw InputError("give a PORT, or --meter NAME; `powermeter list` shows both, and this machine's own sensors");
-  // A recording does not depend on this machine's meters, so a fault in their configuration must not stop it.
-  const bool needs_file = !arguments.meter.empty() || !arguments.config.empty() ||
-                          (arguments.flags.contains("port") && PortName(arguments.flags.at("port").value).is_meter());
-  const Selection selection =
-      needs_file ? select_meter(Configuration::load(arguments.config), arguments.meter, arguments.flags)
-                 : Selection{{}, arguments.flags};
+  const Selection selection = arguments.select();
   for (const std::string& warning : selection.warnings) say("warning: " + warning);
   apply_settings(selection.settings, options);
   return selection.settings;

@@ -149,10 +149,11 @@ OpenStream open_recorded(const Options& options, std::unique_ptr<InputStream> st
 }
 
 void require_watts(const Schema& schema, const std::string& port) {
-  require(schema.columns.front().quantity == Quantity::watts, "--quantities must include W, since joules need watts");
+  if (schema.columns.front().quantity != Quantity::watts)
+    throw InputError("--quantities must include W, since joules need watts", "no_watts");
   if (schema.has_watts()) return;
-  throw InputError(port +
-                   " has no calibration, and joules need one; run `powermeter calibrate`, or give --calibration");
+  throw InputError(port + " has no calibration, and joules need one; run `powermeter calibrate`, or give --calibration",
+                   "no_watts");
 }
 
 Setup check_options(const Options& options) {

@@ -39,8 +39,8 @@ class PrintingModel : public Model {
   [[nodiscard]] std::string state() const override { return is_disturbed_ ? "disturbed" : "printing"; }
 
  protected:
-  PrintingModel(const ModelSetup& setup, std::size_t line_count)
-      : Model(setup, 10 / (setup.baud * setup.speed)), interval_(interval_of(setup)), mean_(setup.load, line_count) {
+  PrintingModel(const ModelSetup& setup, std::size_t printed_lines)
+      : Model(setup, 10 / (setup.baud * setup.speed)), interval_(interval_of(setup)), mean_(setup.load, printed_lines) {
     mean_.begin(0);
   }
 

@@ -90,3 +90,10 @@ add_test(NAME "packaging: the package and its consumers" COMMAND ${CMAKE_CURRENT
 set_tests_properties("packaging: the package and its consumers" PROPERTIES LABELS plain RUN_SERIAL ON)
 add_test(NAME "packaging: the codec alone" COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/packaging/codec.sh ${PROJECT_BINARY_DIR})
 set_tests_properties("packaging: the codec alone" PROPERTIES LABELS plain)
+
+if(POWERMETER_PYTHON_PACKAGE)
+  foreach(part meter docs)
+    add_test(NAME "python: ${part}" COMMAND ${POWERMETER_PYTHON} -B -m pytest -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/python/test_${part}.py)
+    set_tests_properties("python: ${part}" PROPERTIES LABELS plain TIMEOUT 300 ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  endforeach()
+endif()

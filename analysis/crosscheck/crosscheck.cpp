@@ -15,19 +15,19 @@ namespace {
 
 constexpr std::size_t fewest_pairs = 10;
 constexpr double most_pairs = 1e6;
-constexpr std::size_t blocks = 10;
+constexpr std::size_t left_out_parts = 10;
 
 /// A jackknife that leaves out a tenth of the time in turn, since the errors of neighbours are alike.
 Crosscheck::Figure estimate_of(std::span<const PairedWatts> pairs, double (LineFit::*figure)() const) {
   const LineFit whole(pairs);
-  std::array<double, blocks> values{};
-  for (std::size_t block = 0; block < blocks; ++block) {
-    const std::size_t first = pairs.size() * block / blocks;
+  std::array<double, left_out_parts> values{};
+  for (std::size_t block = 0; block < left_out_parts; ++block) {
+    const std::size_t first = pairs.size() * block / left_out_parts;
     values.at(block) =
-        (whole.without(LineFit(pairs.subspan(first, pairs.size() * (block + 1) / blocks - first))).*figure)();
+        (whole.without(LineFit(pairs.subspan(first, pairs.size() * (block + 1) / left_out_parts - first))).*figure)();
   }
   const Estimate spread = Estimate::of(values);
-  const double reach = (blocks - 1) * (spread.interval().high - spread.mean);
+  const double reach = (left_out_parts - 1) * (spread.interval().high - spread.mean);
   const double value = (whole.*figure)();
   if (!std::isfinite(value)) return {};
   return {value, std::isfinite(reach) ? std::optional(Interval{value - reach, value + reach}) : std::nullopt};

@@ -5,7 +5,7 @@
 namespace powermeter {
 namespace {
 
-constexpr double most_steps = 1000;
+constexpr double most_lags = 1000;
 constexpr double most_pairs_in_scan = 4e6;
 constexpr std::size_t most_pairs_at_peak = 20'000;
 constexpr std::size_t most_peaks = 8;
@@ -38,12 +38,13 @@ std::vector<Peak> scan(const JouleCurve& reference, const JouleCurve& other, dou
 
 Peak climb(const Pairing& pairing, double lag, double step, double finest) {
   Peak best{lag, LineFit(pairing.at(lag)).r2()};
-  for (; step > finest; step /= 2) {
+  while (step > finest) {
     const double centre = best.lag;
     for (const double side : {-step, -step / 2, step / 2, step}) {
       const double r2 = LineFit(pairing.at(centre + side)).r2();
       if (r2 > best.r2) best = {centre + side, r2};
     }
+    step /= 2;
   }
   return best;
 }
@@ -52,7 +53,7 @@ Peak climb(const Pairing& pairing, double lag, double step, double finest) {
 
 std::optional<Lag> find_lag(const JouleCurve& reference, const JouleCurve& other, double reach) {
   const double period = std::max(reference.period(), other.period());
-  const double step = std::max(period / 4, reach / most_steps);
+  const double step = std::max(period / 4, reach / most_lags);
   const int steps = std::max(static_cast<int>(reach / step), 1);
   const Pairing pairing(reference, other, 0, most_pairs_at_peak);
   std::vector<Peak> peaks = scan(reference, other, step, steps);

@@ -187,11 +187,22 @@ Window Meter::measure(std::optional<Time> from) {
   return window;
 }
 
+Window Meter::section(const std::string& name) {
+  if (name.empty() || !stream_->flow.logs_sections()) return measure();
+  Time from;
+  Window window(stream_, stream_->open_book().begin({}, [&] { return from = now(); }));
+  stream_->source().end_row();
+  if (stream_->flow.mark(name, Event::Edge::begin, from)) window.section_ = name;
+  return window;
+}
+
 Window::Window(std::shared_ptr<Meter::Stream> stream, std::size_t id) : stream_(std::move(stream)), id_(id) {}
 Window::Window(Window&& other) noexcept = default;
 
 Window::~Window() {
-  if (stream_ && !energy_) stream_->book->drop(id_);
+  if (!stream_ || energy_) return;
+  if (!section_.empty()) end();
+  stream_->book->drop(id_);
 }
 
 void Window::end(std::optional<Time> to) {
@@ -201,6 +212,7 @@ void Window::end(std::optional<Time> to) {
   stream_->book->end(id_, to || !is_live ? std::optional(time) : std::nullopt,
                      [&] { return time = stream_->source().now(); });
   end_ = time;
+  if (!section_.empty()) stream_->flow.mark(section_, Event::Edge::end, time);
   stream_->source().end_row();
 }
 
@@ -211,7 +223,7 @@ bool Window::wait(std::chrono::microseconds patience) {
   const Nanos deadline = boot_time() + std::min<Micros>(patience, 24h);
   while (!energy_) {
     energy_ = book.take(id_, stream.is_live ? std::min<Nanos>(deadline - boot_time(), 200ms) : 0ns);
-    if (energy_ || boot_time() >= deadline) break;
+    if (energy_) break;
     if (!stream.is_live) {
       stream_->pull();
     } else if (const Time silent = stream.source->now() - stream.source->extra_delay() -
@@ -220,6 +232,7 @@ bool Window::wait(std::chrono::microseconds patience) {
       // The clock may hold rows for 2 s, and an outage is noticed after as long.
       book.settle(silent);
     }
+    if (boot_time() >= deadline) break;
   }
   return energy_.has_value();
 }

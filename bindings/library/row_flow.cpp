@@ -1,10 +1,14 @@
 #include "bindings/library/row_flow.hpp"
 
+#include <filesystem>
+
 #include <fmt/core.h>
 
 #include "drivers/configuration/selection.hpp"
 #include "drivers/recording/event_format.hpp"
+#include "drivers/recording/event_reader.hpp"
 #include "drivers/recording/log_paths.hpp"
+#include "drivers/transport/port_name.hpp"
 
 namespace powermeter {
 namespace {
@@ -36,6 +40,15 @@ Options configured(Options options) {
   return options;
 }
 
+/// A program may change its working folder, and we go back to these paths after an outage or for a new part.
+Options anchored(Options options) {
+  if (PortName(options.port).is_path()) options.port = std::filesystem::absolute(options.port);
+  for (std::string* path : {&options.output, &options.events, &options.capture}) {
+    if (!path->empty() && *path != "-") *path = std::filesystem::absolute(*path);
+  }
+  return options;
+}
+
 Options for_source(Options options, EventMailbox& mailbox) {
   if (options.every) options.count.reset();
   options.on_event = [&mailbox, own = options.on_event](const Event& event) {
@@ -45,13 +58,23 @@ Options for_source(Options options, EventMailbox& mailbox) {
   return options;
 }
 
+OpenStream open_until_stopped(const ResolvedSource& source) try {
+  Flag stop;
+  const std::stop_callback on_stop(source.options().stop, [&] { stop.raise(); });
+  StreamExtras extras = source.extras();
+  extras.stop = &stop;
+  return open_stream(source.options(), extras);
+} catch (const Interrupted&) {
+  throw Error("the meter has been stopped");
+}
+
 }  // namespace
 
 RowFlow::RowFlow(const Options& options)
-    : options_(configured(options)),
+    : options_(anchored(configured(options))),
       means_left_(options.every ? options.count : std::nullopt),
       resolved_(for_source(options_, mailbox_), 1, ResolvedSource::SimulatorIn::thread),
-      stream_(open_stream(resolved_.options(), resolved_.extras())),
+      stream_(open_until_stopped(resolved_)),
       lines_(stream_.schema.columns) {
   const Schema& schema = stream_.schema;
   if (options_.sum || options_.every) require_watts(schema, port_label(options_));
@@ -115,6 +138,15 @@ bool RowFlow::pull(Rows& frames, Rows& rows, std::vector<Event>& events) try {
     finish_log(error.what());
   }
   throw;
+}
+
+bool RowFlow::mark(const std::string& name, Event::Edge edge, Time time) {
+  constexpr std::size_t room = most_markers * 2 / 5;
+  const std::size_t before = edge == Event::Edge::begin ? sections_++ : 0;
+  if (before == room)
+    resolved_.options().on_event({.message = "warning: the log gets only the first 200,000 sections"});
+  if (before < room) mailbox_.post({.type = Event::Type::marker, .time = time, .message = name, .edge = edge});
+  return before < room;
 }
 
 void RowFlow::shape(const Batch& frames, bool is_end, Rows& rows) {

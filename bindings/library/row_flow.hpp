@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "analysis/energy/averager.hpp"
 #include "bindings/library/resolved_source.hpp"
 #include "drivers/recording/recorder.hpp"
@@ -27,6 +29,10 @@ class RowFlow {
   /// since the last call. Returns false at the end, which may still give rows. Throws `Error`.
   bool pull(Rows& frames, Rows& rows, std::vector<Event>& events);
 
+  [[nodiscard]] bool logs_sections() const { return recorder_ && stream_.is_live; }
+  /// From any thread. Returns false if a section cannot begin, since the log has no room for more.
+  bool mark(const std::string& name, Event::Edge edge, Time time);
+
   /// Whether `pull` leaves the `rows` empty, since they would be the frames.
   [[nodiscard]] bool gives_frames() const { return !averager_ && !options_.sum; }
 
@@ -44,6 +50,7 @@ class RowFlow {
   std::optional<Averager> averager_;
   std::optional<Recorder> recorder_;
   std::unique_ptr<DiskSync> sync_;
+  std::atomic<std::size_t> sections_ = 0;
   bool has_ended_ = false;
 };
 

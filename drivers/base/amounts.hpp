@@ -13,7 +13,9 @@ namespace powermeter {
 
 inline int decimals_for(double value) {
   const double as_rounded = std::fabs(value) * 1.000005;
-  return value == 0 ? 3 : static_cast<int>(std::clamp(4 - std::floor(std::log10(as_rounded)), 0.0, 4.0));
+  return value == 0 || std::isnan(value)
+             ? 3
+             : static_cast<int>(std::clamp(4 - std::floor(std::log10(as_rounded)), 0.0, 4.0));
 }
 
 inline std::string fixed(double value, int decimals = 3) {

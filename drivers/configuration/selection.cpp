@@ -140,6 +140,14 @@ bool MeterArguments::name_a_meter() const {
   return flags.contains("port") || !meter.empty() || is_host_device(value_of(flags, "device"));
 }
 
+Selection MeterArguments::select() const {
+  if (!name_a_meter())
+    throw InputError("give a PORT, or --meter NAME; `powermeter list` shows both, and this machine's own sensors");
+  // A recording does not depend on this machine's meters, so a fault in their configuration must not stop it.
+  const bool needs_file = !meter.empty() || !config.empty() || PortName(value_of(flags, "port")).is_meter();
+  return needs_file ? select_meter(Configuration::load(config), meter, flags) : Selection{{}, flags};
+}
+
 Selection select_meter(const Configuration& configuration, const std::string& meter, const Settings& flags) {
   Selection selection{{}, flags};
   if (is_host_device(meter)) {

@@ -31,6 +31,9 @@ struct MeterArguments {
   std::string config;
 
   [[nodiscard]] bool name_a_meter() const;
+
+  /// Reads the configuration if it can matter. Throws `InputError`.
+  [[nodiscard]] Selection select() const;
 };
 
 }  // namespace powermeter

@@ -1,6 +1,7 @@
 #include "drivers/recording/csv_log.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -49,6 +50,11 @@ CsvLog::CsvLog(const Schema& schema, CsvOptions csv, LogOptions options)
   csv.covers = csv.covers && (tail_.header.empty() || tail_.header.find(mean_seconds_column) != std::string::npos);
   formatter_ = CsvFormatter(schema, csv);
   check_columns(path);
+}
+
+CsvLog::~CsvLog() {
+  // Closing is not enough if the program has forked.
+  if (file_ && !options_.path.empty()) ::flock(file_->fd(), LOCK_UN);
 }
 
 void CsvLog::check_columns(const std::string& path) const {

@@ -29,6 +29,9 @@ class CsvLog {
  public:
   /// Checks that the log can be written, and changes nothing yet. Throws `InputError`.
   CsvLog(const Schema& schema, CsvOptions csv, LogOptions options);
+  CsvLog(const CsvLog&) = delete;
+  CsvLog& operator=(const CsvLog&) = delete;
+  ~CsvLog();
 
   /// Throws `InputError` if the log that is appended to does not end before `time`.
   void check_follows(Time time) const;

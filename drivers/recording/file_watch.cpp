@@ -52,7 +52,8 @@ Event removed_from_log(Time time, std::string message) {
 void claim_log(int fd, const std::string& path) {
   if (!is_regular_file(fd) || ::flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
   const std::optional<Process> holder = find_holder(path);
-  throw Error(fmt::format("{} is being written by {}", path, holder ? holder->describe() : "another process"));
+  throw Error(fmt::format("{} is being written by {}", path, holder ? holder->describe() : "another process"),
+              "log_busy");
 }
 
 }  // namespace powermeter

@@ -200,8 +200,8 @@ void LiveSource::read_connection() {
 
     // A drain just after a packet has already shown the clock that nothing is missing, which saves a wake-up.
     // The fit still needs a fresh arrival now and then, and a slow meter's every time.
-    const int most_skipped = sleep < 2 * nap ? 2 : sleep == 2 * nap && cycle_began > started_ + 1s ? 3 : 0;
-    const bool skips_wait = has_drained && !pipeline_.wants_every_arrival() && skipped_waits < most_skipped &&
+    const bool can_skip = sleep < 2 * nap || (sleep == 2 * nap && cycle_began > started_ + 1s);
+    const bool skips_wait = has_drained && !pipeline_.wants_every_arrival() && can_skip && skipped_waits < 2 &&
                             to_seconds(nap) > 10 * pipeline_.period_seconds();
     skipped_waits = skips_wait ? skipped_waits + 1 : 0;
     const Nanos longest_wait = timeout();

@@ -31,7 +31,7 @@ void Envelope::add(std::span<const Observation> arrivals) {
   bool has_changed = false;
   for (const Observation& arrival : arrivals) {
     // One that we were not waiting for is late by our own doing. It has to do only while there is nothing better.
-    const bool has_better = !points_.empty() && arrival.seconds - points_.back().seconds < window_seconds / 10;
+    const bool has_better = !points_.empty() && arrival.seconds - points_.back().seconds < window_seconds / 7;
     if (arrival.delivery != Delivery::fresh && has_better && lateness(arrival) > 0) continue;
     has_changed = add({arrival.position, arrival.seconds}) || has_changed;
   }

@@ -21,6 +21,8 @@ constexpr auto connect_timeout = std::chrono::seconds(3);
 class TcpPort final : public Port {
  public:
   TcpPort(std::string name, UniqueFd socket) : Port(std::move(name)), socket_(std::move(socket)) {}
+  // A forked child would keep the connection.
+  ~TcpPort() override { ::shutdown(socket_.get(), SHUT_RDWR); }
 
   [[nodiscard]] int fd() const override { return socket_.get(); }
 

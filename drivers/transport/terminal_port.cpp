@@ -58,7 +58,8 @@ speed_t code_of(int baud) {
 [[noreturn]] void throw_in_use(const std::string& path) {
   const std::optional<Process> holder = find_holder(path);
   throw Error(fmt::format("{} is in use by {}; two readers would each get part of the bytes, so stop that one first",
-                          path, holder ? holder->describe() : "another user's process"));
+                          path, holder ? holder->describe() : "another user's process"),
+              "port_busy");
 }
 
 [[noreturn]] void throw_open_failure(const std::string& path) {
@@ -130,6 +131,8 @@ class PseudoTerminalPort final : public TerminalPort {
       : TerminalPort(path, settings), fd_(std::move(fd)) {
     make_raw(fd_.get(), path, settings);
   }
+  // A forked child would keep the lock.
+  ~PseudoTerminalPort() override { ::flock(fd_.get(), LOCK_UN); }
 
   [[nodiscard]] int fd() const override { return fd_.get(); }
 
@@ -172,6 +175,7 @@ class SerialPort final : public TerminalPort {
     // That leaves the bytes that are in the chip already.
     if (is_cts_low()) set_flow_control(false);
     ::ioctl(fd_, TIOCNXCL);
+    ::flock(fd_, LOCK_UN);
   }
 
   [[nodiscard]] int fd() const override { return fd_; }

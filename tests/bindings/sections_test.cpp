@@ -23,11 +23,6 @@ ChildOptions measured_by(const std::string& url, const Arguments& environment = 
   return {.environment = environment + Arguments{"POWERMETER_DAEMON=" + url}};
 }
 
-JsonObject json_of(const Outcome& outcome) {
-  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
-  return JsonObject::parse(outcome.out);
-}
-
 Arguments steady_load() {
   return {"--load", "constant:25", "--noise", "0"};
 }
@@ -211,7 +206,7 @@ TEST_CASE("sections: under run they need no daemon and are in its results and lo
 TEST_CASE("sections: a line that lies inside another is not counted twice") {
   const SimulatedMeter meter("lmg450", steady_load());
   const Outcome outcome = run(meter.run({"--lines", "0-2", "--inside", "line2=line0", "--"}) +
-                              script({"start=main", "sleep=0.4", "stop", "energy"}));
+                              script({"state", "start=main", "sleep=0.4", "stop", "state", "energy"}));
   REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
   CHECK(std::stod(std::string(split(outcome.out, ' ').at(1))) == near(50, 1e-6));
 }

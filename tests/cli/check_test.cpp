@@ -226,7 +226,7 @@ TEST_CASE("check: missing values are never low power") {
   CHECK(briefly(check_of(dir, "[r]\nbelow = 100\nfor = 2min", {log})).empty());
 }
 
-TEST_CASE("check: a real job is clean and faults that are planted in it are found") {
+TEST_CASE("check: a real job is clean and faults that are planted in it are found" * doctest::test_suite("plain")) {
   const std::string path = POWERMETER_SOURCE_DIR "/../shared/real/emmy/job-1403244.csv";
   if (!std::filesystem::exists(path)) {
     MESSAGE("SKIPPED: there is no ", path);

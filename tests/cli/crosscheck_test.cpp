@@ -42,7 +42,7 @@ JsonObject crosscheck_of(const Arguments& arguments) {
 
 }  // namespace
 
-TEST_CASE("crosscheck: a planted lag and slope and offset come back") {
+TEST_CASE("crosscheck: a planted lag and slope and offset come back" * doctest::test_suite("plain")) {
   const TempDir dir;
   int held = 0;
   constexpr int rounds = sweep(120);

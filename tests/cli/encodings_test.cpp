@@ -25,7 +25,7 @@ std::vector<std::string> saved_forms(const TempDir& dir, const std::string& utf8
 
 }  // namespace
 
-TEST_CASE("encodings: a tiny log or table keeps its names") {
+TEST_CASE("encodings: a tiny log or table keeps its names" * doctest::test_suite("plain")) {
   const TempDir dir;
   const std::string wire = dir.write("wire", ardupower_frames(2, 1));
   for (const std::string name : {"Lüfter", "µ", "€", "Côté"}) {
@@ -51,7 +51,7 @@ TEST_CASE("encodings: rules with English comments and job lists keep their names
     check_contains(run(program({"check", log, "--json", "-", "--jobs", dir.write("jobs", form)})).out, "Wärme");
 }
 
-TEST_CASE("encodings: a log of many pieces may be compressed and piped") {
+TEST_CASE("encodings: a log of many pieces may be compressed and piped" * doctest::test_suite("plain")) {
   const TempDir dir;
   for (const std::string& log : saved_forms(dir, "time,Lüfter_W\n" + log_rows(0, 10000, 1, "2"))) {
     const Outcome outcome = run({"sh", "-c", "gzip <$1 | $0 report - --json -", program({})[0], dir.write("log", log)});

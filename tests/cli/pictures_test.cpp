@@ -24,7 +24,7 @@ std::string write_log_of_markup(const TempDir& dir) {
 }
 
 /// Three rounds of eight jobs at once, on two nodes each. The very last leaves a node idle.
-std::string write_rack(const TempDir& dir) {
+std::string write_pictured_rack(const TempDir& dir) {
   constexpr int start = 366 * 86400;
   std::string jobs = "JobID|JobName|User|Start|End|NodeList\n";
   std::string log = "time";
@@ -115,7 +115,7 @@ TEST_CASE("pictures: a report is legible on a phone and whole on paper in real t
   check_contains(browser.texts("td"), "|13.242 kW|");
   check_contains(browser.texts("td"), "|400.00 µW|");
 
-  show({"check", write_rack(dir), "--jobs", dir / "jobs.txt", "--zone", "Asia/Tokyo"});
+  show({"check", write_pictured_rack(dir), "--jobs", dir / "jobs.txt", "--zone", "Asia/Tokyo"});
   check_contains(browser.text(".verdict"), "job 23 (user23)");
   CHECK(browser.texts("table tbody tr:first-child .words")
             .starts_with("23|climate|user23|node[15-16]|1971-01-02 10:21:00+09:00|1971-01-02 10:56:00+09:00"));

@@ -96,7 +96,7 @@ TEST_CASE("results: a write that fails leaves the earlier file whole") {
   CHECK(list_directory(dir.path()).size() == 1);
 }
 
-TEST_CASE("results: SIGKILL at twenty moments and --resume give every run once") {
+TEST_CASE("results: SIGKILL at twenty moments and --resume give every run once" * doctest::test_suite("plain")) {
   const SimulatedMeter meter("lmg450");
   const TempDir temporary;
   const ChildOptions options{.environment = {"TMPDIR=" + temporary.path()}};

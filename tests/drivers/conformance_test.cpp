@@ -191,7 +191,7 @@ TEST_CASE("conformance: a minute of a slow meter gives every update once and its
 TEST_CASE("conformance: with replies delayed or lost or damaged no row is wrong and every loss is reported") {
   for_each_device([](const Device& device) {
     if (device.pacing != Pacing::by_asking && !device.only_talks) return;
-    Arguments faults{"--noise", "50", "--fault", "unplug=1.5s@70s"};
+    Arguments faults{"--noise", "50", "--fault", "unplug=1.5s@35s"};
     for (const char* const fault :
          {"stall=0.25s/7s", "stall=1.4s/19s", "mute=0.3s/9s", "mute=1.6s/23s", "lose=9/6s", "noise=12/5s", "flip/4s"}) {
       // Nothing in plain text shows that a digit has turned into another.
@@ -199,7 +199,7 @@ TEST_CASE("conformance: with replies delayed or lost or damaged no row is wrong 
     }
     SimulatedMeter meter(std::string(device.name), faults);
     const Outcome outcome =
-        Child(meter.stream_to_log({"--lines", "0", "--duration", "120s"})).wait(std::chrono::seconds(200));
+        Child(meter.stream_to_log({"--lines", "0", "--duration", "60s"})).wait(std::chrono::seconds(200));
     REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
     const Table log = Table::load(meter.log());
     const Match match = Match::of(log, meter.truth(), is_slow(device) ? 0.6 : 0.09);

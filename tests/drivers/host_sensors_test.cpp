@@ -78,11 +78,6 @@ ChildOptions with_stand_in(const Arguments& environment = {}) {
   return {.environment = environment + Arguments{"LD_LIBRARY_PATH=" POWERMETER_NVML_FOLDER}};
 }
 
-JsonObject json_of(const Outcome& outcome) {
-  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
-  return JsonObject::parse(outcome.out);
-}
-
 void add_hwmon(const FakeSystem& system, int number, const std::map<std::string, std::string>& files) {
   for (const auto& [name, text] : files)
     system.root().write(fmt::format("sys/class/hwmon/hwmon{}/{}", number, name), text + "\n");

@@ -73,7 +73,8 @@ TEST_CASE("smartpower3: no total adds the outputs to the input") {
   CHECK(report_of({meter.log()}).number("mean_watts") == near(95));
 }
 
-TEST_CASE("smartpower3: its clock times the rows at every interval and across a restart") {
+TEST_CASE("smartpower3: its clock times the rows at every interval and across a restart" *
+          doctest::test_suite("plain")) {
   for (const char* const interval : {"5ms", "100ms", "1s"}) {
     INFO(std::string(interval));
     SimulatedMeter meter("smartpower3",

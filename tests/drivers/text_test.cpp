@@ -122,6 +122,7 @@ TEST_CASE("text: what is ambiguous is refused and no unit is guessed") {
   check_contains(refusal_of_text("mW", thrice(labelled)), "choose by the whole label");
   check_contains(refusal_of_text("-,mW", thrice(tabbed)), "no line has 2 numbers");
   check_contains(refusal_of_text("P=W", thrice("P: 1,5\n")), "decimal point");
+  check_contains(refusal_of_text("", thrice("P: 612,50 mW\n")), "may have a comma for a decimal point");
   check_contains(refusal_of_text("-,mW", thrice("1 5.0\n2 7.0\n")), "its rows begin with 1, 2 in turn");
 }
 
@@ -145,7 +146,7 @@ TEST_CASE("text: each shape of the model is read from a port") {
   }
 }
 
-TEST_CASE("text: any pace is measured and gives no false gap") {
+TEST_CASE("text: any pace is measured and gives no false gap" * doctest::test_suite("plain")) {
   for (const double seconds : {0.003, 0.02, 1.0, 10.0}) {
     const std::string interval = fmt::format("{}s", seconds);
     INFO(interval);

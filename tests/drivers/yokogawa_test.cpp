@@ -79,8 +79,9 @@ TEST_CASE("yokogawa: no data and overrange are empty cells") {
   const Outcome outcome = run(meter.stream({"--count", "20"}));
   const Table log = Table::parse(outcome.out);
   const auto empty = std::ranges::count_if(log.rows, [](const std::vector<double>& row) { return std::isnan(row[1]); });
-  CHECK(empty == 10);
-  check_contains(outcome.err, "10 readings clipped");
+  // An update that straddles a step may be beyond the range too.
+  CHECK((empty >= 10 && empty <= 12));
+  check_contains(outcome.err, fmt::format("{} readings clipped", empty));
 }
 
 TEST_CASE("yokogawa: the panel is given back however the program ends") {

@@ -156,6 +156,7 @@ TEST_CASE("store: SIGKILL while it compresses and thins loses and doubles nothin
     std::filesystem::copy(original.dir.path(), dir.path());
     const Nanos began = boot_time();
     const pid_t worker = ::fork();
+    REQUIRE(worker >= 0);
     if (worker == 0) {
       const auto history = open_copy(dir);
       tidy({history.get()}, {}, 1e4, true);

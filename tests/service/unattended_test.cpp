@@ -122,7 +122,7 @@ TEST_CASE("serve: two hundred outlines at once take little memory and cost no ro
 
 TEST_SUITE_BEGIN("live");
 
-TEST_CASE("serve: with no store a flood of markers pushes out no section and no gap") {
+TEST_CASE("serve: with no store a flood of markers pushes out no section and no gap" * doctest::test_suite("plain")) {
   SimulatedMeter meter("lmg450", {"--load", "constant:20", "--noise", "0"});
   const RunningDaemon daemon(meter);
   const double from = daemon.wait_for_rows(1.2) - 1.1;

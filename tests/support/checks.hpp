@@ -9,6 +9,7 @@
 #include <doctest/doctest.h>
 #include <powermeter/error.hpp>
 
+#include "tests/support/child.hpp"
 #include "tests/support/files.hpp"
 
 namespace powermeter::test {
@@ -16,6 +17,12 @@ namespace powermeter::test {
 /// Shows the whole text if it fails.
 inline void check_contains(std::string_view text, std::string_view part) {
   CHECK_MESSAGE(contains(text, part), "'", part, "' is not in: ", text);
+}
+
+/// What a program printed, which must have succeeded.
+inline JsonObject json_of(const Outcome& outcome) {
+  REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+  return JsonObject::parse(outcome.out);
 }
 
 /// Equals what is within `share` of `value`, however small that is.

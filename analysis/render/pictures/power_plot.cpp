@@ -253,8 +253,9 @@ void draw_signs(Canvas& canvas, const PlotTrace& trace, std::size_t line, const 
   const double spacing = 9 * canvas.em;
   double next = x.from + spacing * phase;
   for (const PlotTrace::Bucket& bucket : trace.buckets(line)) {
-    for (; next <= x.at(bucket.span.to); next += spacing) {
+    while (next <= x.at(bucket.span.to)) {
       if (next >= x.at(bucket.span.from) - 0.1) draw_sign(canvas, style, next, y.at(bucket.sum.mean_watts()));
+      next += spacing;
     }
   }
 }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -60,6 +61,8 @@ struct Options {
   bool append = false;
   std::optional<std::chrono::microseconds> rotate_after{};
   std::optional<std::uint64_t> rotate_bytes{};
+
+  std::stop_token stop{};  ///< Cuts a wait of the constructor short, which then throws `Error`.
 };
 
 /// Of a line, or of their total. A figure that is not known is NaN.
@@ -121,6 +124,9 @@ class Meter {
   /// number may be open. The first starts the meter, and waits for its rows. Throws `InputError` or `Error`.
   [[nodiscard]] Window measure(std::optional<Time> from = {});
 
+  /// As `measure()`. A live meter's `output` also gets the window, as a section of this name if it has one.
+  [[nodiscard]] Window section(const std::string& name);
+
  private:
   friend class Window;
   struct Stream;
@@ -150,6 +156,7 @@ class Window {
 
   std::shared_ptr<Meter::Stream> stream_;
   std::size_t id_;
+  std::string section_;
   std::optional<Time> end_;
   std::optional<Energy> energy_;
 };

@@ -2,8 +2,11 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
+
+#include "drivers/base/file.hpp"
 
 namespace powermeter::host {
 
@@ -23,7 +26,17 @@ using Sensors = std::vector<Sensor>;
 inline constexpr const char* no_sensor = "no_sensor";
 inline constexpr const char* no_permission = "no_permission";
 
-/// The number in a file of /sys. Throws `Error`.
-double read_number(const std::filesystem::path& file);
+/// A file of /sys that holds a number. It stays open, since finding it costs more than reading it.
+class NumberFile {
+ public:
+  explicit NumberFile(std::filesystem::path path) : path_(std::move(path)) {}
+
+  /// Throws `Error`.
+  [[nodiscard]] double read() const;
+
+ private:
+  std::filesystem::path path_;
+  std::shared_ptr<UniqueFd> fd_ = std::make_shared<UniqueFd>();
+};
 
 }  // namespace powermeter::host

@@ -33,13 +33,13 @@ std::optional<Found> channel_in(const fs::path& folder, const std::string& chip,
   };
   for (const auto& [kind, what] : {std::pair{"energy", "input"}, {"power", "input"}, {"power", "average"}}) {
     if (!has(file(kind, what))) continue;
-    return Found{{{}, [path = file(kind, what)] { return host::read_number(path) / 1e6; }, kind[0] == 'e'},
+    return Found{{{}, [micro = host::NumberFile(file(kind, what))] { return micro.read() / 1e6; }, kind[0] == 'e'},
                  chip,
                  first_line_of(file(kind, chip == "power_meter" ? "oem_info" : "label"))};
   }
   if (chip != "ina3221" || number > 3 || !has(file("curr", "input"))) return std::nullopt;
-  const auto read = [volts = file("in", "input"), amperes = file("curr", "input")] {
-    return host::read_number(volts) * host::read_number(amperes) / 1e6;
+  const auto read = [volts = host::NumberFile(file("in", "input")), amperes = host::NumberFile(file("curr", "input"))] {
+    return volts.read() * amperes.read() / 1e6;
   };
   return Found{{{}, read, false}, chip, first_line_of(file("in", "label"))};
 }

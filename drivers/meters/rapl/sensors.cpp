@@ -52,9 +52,9 @@ host::Sensors find_zones(const std::string& prefix) {
     for (const fs::path& folder : folders) {
       const std::string name = name_of_zone(package, folder == zone ? "" : first_line_of(folder / "name"));
       if (std::ranges::count(sensors, name, &host::Sensor::name) > 0) continue;
-      host::Sensor sensor{name, [file = folder / "energy_uj"] { return host::read_number(file) / 1e6; }};
+      host::Sensor sensor{name, [file = host::NumberFile(folder / "energy_uj")] { return file.read() / 1e6; }};
       sensor.read();
-      sensor.wraps_at = host::read_number(folder / "max_energy_range_uj") / 1e6;
+      sensor.wraps_at = host::NumberFile(folder / "max_energy_range_uj").read() / 1e6;
       sensors.push_back(std::move(sensor));
     }
   }
@@ -67,7 +67,7 @@ void add_perf_event(const fs::path& unit, const std::string& event, int cpu, con
   if (!config.starts_with("event=") || std::ranges::count(sensors, name, &host::Sensor::name) > 0) return;
   perf_event_attr attributes{};
   attributes.size = sizeof attributes;
-  attributes.type = static_cast<std::uint32_t>(host::read_number(unit / "type"));
+  attributes.type = static_cast<std::uint32_t>(host::NumberFile(unit / "type").read());
   attributes.config = std::strtoull(config.c_str() + config.find('=') + 1, nullptr, 0);
   const auto fd = std::make_shared<UniqueFd>(
       static_cast<int>(::syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC)));

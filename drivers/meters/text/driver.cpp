@@ -146,7 +146,7 @@ class SketchDriver final : public Driver {
   }
 
   /// Over stretches that are long beside an adapter's packets.
-  [[nodiscard]] double pace_of(const std::vector<Nanos>& times) const {
+  static double pace_of(const std::vector<Nanos>& times) {
     std::vector<double> paces;
     for (std::size_t from = 0, to = 1; to < times.size(); ++to) {
       if (times[to] - times[from] < 50ms) continue;

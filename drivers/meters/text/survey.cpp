@@ -170,17 +170,22 @@ std::string suggest_fields(std::string_view text) {
   if (lines.size() > most_shown) lines.erase(lines.begin(), lines.end() - most_shown);
   std::string option;
   std::size_t numbers = 0;
+  bool may_have_decimal_comma = false;
   for (const std::string_view printed : lines) {
     const PrintedLine line(printed);
     if (const std::string own = option_for(line); !own.empty()) option = own;
     numbers = std::max(numbers, line.numbers().size());
+    for (const Number& number : line.numbers())
+      may_have_decimal_comma |= number.precedes_comma && !number.label.empty();
   }
   const auto show = [](std::string_view line) {
     std::string spaced(line);
     std::ranges::replace(spaced, '\t', ' ');
     return "'" + printable(spaced, 100) + "'";
   };
-  const std::string shown = "it prints " + join(lines, ", ", show);
+  std::string shown = "it prints " + join(lines, ", ", show);
+  // By position, "P: 612,50 mW" would be 50 mW.
+  if (may_have_decimal_comma) return shown + ", which may have a comma for a decimal point";
   if (!option.empty()) return fmt::format("{}, so try --fields '{}'", shown, printable(option, 200));
   if (numbers == 0) return shown;
   std::string pattern;

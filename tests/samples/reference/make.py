@@ -22,7 +22,7 @@ def write_counts(name, rows):
 
 def ardupower_frame(counts):
     frame = bytearray()
-    for a, b in zip(counts[::2], counts[1::2]):
+    for a, b in zip(counts[::2], counts[1::2], strict=False):
         frame += bytes([a & 127, b & 127, rng.randrange(2) << 6 | a >> 7 << 3 | b >> 7])  # Bit 6 is unused.
     if len(counts) % 2:
         frame += bytes([counts[-1] & 127, counts[-1] >> 7])
@@ -67,12 +67,16 @@ write_batched_capture(
     "lmg-batches.capture",
     {"device": "lmg450", "baud": 57600, "options": {"cycle": "0.05"}, "lines": [0, 1, 2, 3]},
     [b"#500016" + struct.pack("<4f", *(rng.uniform(50, 60) for _ in range(4))) + b"\n" for _ in range(200)],
-    period=0.05, batch=0.100001)
+    period=0.05,
+    batch=0.100001,
+)
 write_batched_capture(
     "ardupower-batches.capture",
     {"device": "ardupower", "baud": 115200, "options": {}, "lines": list(range(16))},
     [ardupower_frame([300 + count // 64 for count in row]) for row in random_counts(2500, 16)],
-    period=240 / 117647, batch=0.102)
+    period=240 / 117647,
+    batch=0.102,
+)
 
 # 1,500 frames of a PMD-USB. It prints the figures that the test expects.
 clock, wire, steps, watts = 60000, b"", [], []
@@ -86,5 +90,5 @@ for frame in range(1500):
 (here / "pmd.bin").write_bytes(wire)
 steps[0] = sum(steps[1:]) / len(steps[1:])  # The first frame stands for one period.
 seconds = sum(steps) / 2934500
-means = [sum(row[line] * step for row, step in zip(watts, steps)) / sum(steps) for line in range(4)]
+means = [sum(row[line] * step for row, step in zip(watts, steps, strict=False)) / sum(steps) for line in range(4)]
 print(f"pmd.bin: {sum(means) * seconds:.4f} J in {seconds:.5f} s;", *(f"{mean:.3f} W" for mean in means))
