@@ -1,6 +1,7 @@
 #include "drivers/stream/facts.hpp"
 
 #include <fmt/core.h>
+#include <powermeter/error.hpp>
 
 #include "drivers/base/text.hpp"
 
@@ -33,6 +34,15 @@ std::size_t facts_size(Bytes bytes) {
 double cycle_in(std::string_view report, double otherwise) {
   const double seconds = parse_number(parse_facts(report)["cycle"]).value_or(0);
   return seconds >= 1e-5 && seconds <= 3600 ? seconds : otherwise;
+}
+
+std::optional<Nanos> parse_cycle(const std::string& text, Nanos shortest, Nanos longest) {
+  if (text == "auto") return std::nullopt;
+  const auto cycle = parse_duration(text);
+  if (!cycle || *cycle < shortest || *cycle > longest)
+    throw InputError(fmt::format("--cycle: '{}' is not a time from {:g} to {:g} s, or auto", printable(text),
+                                 to_seconds(shortest), to_seconds(longest)));
+  return *cycle;
 }
 
 }  // namespace powermeter

@@ -222,10 +222,11 @@ TEST_CASE("conformance: with replies delayed or lost or damaged no row is wrong 
                     log.rows[row - 1][0] - log.rows[0][0], " s");
     }
     const JsonObject summary = load_events(meter.events(), "summary").at(0);
-    MESSAGE(log.rows.size(), " rows, ", match.frames_skipped(), " lost, ", summary.number("frames_lost"), " reported");
+    // Rows within a gap's uncertainty match no frame, but are not lost.
+    const auto lost = static_cast<double>(match.frames_skipped() - match.wrong_row_times.size());
+    MESSAGE(log.rows.size(), " rows, ", lost, " lost, ", summary.number("frames_lost"), " reported");
     CHECK(summary.number("reconnects") >= 1);
-    CHECK(std::fabs(summary.number("frames_lost") - static_cast<double>(match.frames_skipped())) <=
-          2 + 0.05 * summary.number("frames_lost"));
+    CHECK(std::fabs(summary.number("frames_lost") - lost) <= 2 + 0.05 * lost);
   });
 }
 

@@ -112,6 +112,15 @@ TEST_CASE("modbus: an Eastron built on libmodbus is read and is no PZEM") {
   check_contains(meter.read("pzem004").err, "is no PZEM-004T: it would read 1725.4 V");
 }
 
+TEST_CASE("modbus: an idle Eastron's word order is found from its frequency") {
+  // These volts are 2.0 the other way round.
+  std::vector<std::uint16_t> inputs(80);
+  inputs[0] = 0x4000;
+  inputs[1] = 0x4366;
+  inputs[0x47] = 0x4248;
+  CHECK(only_row(LibraryMeter(inputs).read("sdm120", "W,V")) == std::vector{0.0, 230.25});
+}
+
 TEST_SUITE_BEGIN("live");
 
 TEST_CASE("modbus: several addresses are the lines of one meter") {

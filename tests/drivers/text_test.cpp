@@ -77,7 +77,7 @@ TEST_CASE("text: fields make lines") {
   CHECK(read_text("V,A,cpu:mW,-", "v a p t\n12 2 500 7\n").watts == std::vector{24, 0.5});
   CHECK(read_text("V,cpu:A,gpu:A", "v a b\n12 2 3\n").watts == std::vector<double>{24, 36});
   CHECK(read_text("V,A,W", "v a w\n12 2 23\n").watts == std::vector<double>{23});
-  CHECK(read_text("1,a:W;2,b:W", "2 7\n1 3\n3 9\n2 4\n1 5\n2 6\n").watts.size() == 4);
+  CHECK(read_text("1,a:W;2,b:W", "1 3\n3 9\n2 4\n1 5\n2 6\n").watts == std::vector<double>{3, 4, 5, 6});
   for (const char* const fields : {"V", "mV,-", "-", "MW", "W,P=W", "=W", "W;W", "W,,W"})
     check_contains(refusal_of([&] { read_text(fields, ""); }), "--fields: ");
 }
@@ -109,6 +109,24 @@ TEST_CASE("text: a reading that does not fit is one counted gap") {
     CHECK(read.watts == std::vector<double>{10, 15});
     CHECK(read.lost == 1);
   }
+}
+
+TEST_CASE("text: after a damaged line the readings are not joined crosswise") {
+  for (const char* const bad : {"A: 9.00\n", "X 7.00\nA: 9.00\n", "V: nan\nA: 9.00\n", "V:\x01\nA: 9.00\n"}) {
+    INFO(std::string(bad));
+    const TextRead read =
+        read_text("A=A,V=V", fmt::format("V: 5.00\nA: 2.00\n{}V: 6.00\nA: 3.00\nV: 7.00\nA: 4.00\n", bad));
+    CHECK(read.watts == std::vector<double>{10, 18, 28});
+    CHECK(read.lost == 1);
+  }
+}
+
+TEST_CASE("text: several sensors under one label are not taken for one") {
+  for (const char* const reading :
+       {"Sensor 1 Power: 612.0 mW\nSensor 2 Power: 80.0 mW\n", "Channel 1\nPower: 612 mW\nChannel 2\nPower: 80 mW\n"})
+    check_contains(refusal_of_text("Power=mW", thrice(reading)), "begin with 1, 2 in turn");
+  check_contains(refusal_of_text("P=mW", thrice("P: 612 mW P: 80 mW\n")), "comes twice in a line");
+  CHECK(read_text("P=W", "t=1 P=5\nt=2 P=6\nt=3 P=5\nt=4 P=6\nt=5 P=5\n").watts == std::vector<double>{5, 6, 5, 6, 5});
 }
 
 TEST_CASE("text: what is ambiguous is refused and no unit is guessed") {

@@ -49,7 +49,14 @@ class RailDriver final : public modbus::BusDriver {
       return is_within(Quantity::volts, 0.01, 1000) && is_within(Quantity::amperes, 1e-6, 1e5) &&
              is_within(Quantity::watts, 1e-6, 1e8);
     };
-    is_low_word_first_[address] = !is_credible(false);
+    const auto has_hertz_low_word_first = [&] {
+      const std::string reply =
+          try_read(link, {address, static_cast<std::uint16_t>(register_of(Quantity::hertz, 0)), 2});
+      return !reply.empty() && std::fabs(float_in(as_bytes(reply), 0, true) - 55) <= 10 &&
+             !(std::fabs(float_in(as_bytes(reply), 0, false) - 55) <= 10);
+    };
+    // With no load, the volts alone may be credible either way.
+    is_low_word_first_[address] = !is_credible(false) || (is_credible(true) && has_hertz_low_word_first());
     if (!is_credible(is_low_word_first_[address])) return "its registers hold no volts, amperes and watts";
     if (phases_ == 1) {
       const double second_phase =

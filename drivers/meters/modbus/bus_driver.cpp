@@ -7,6 +7,7 @@
 
 #include "drivers/base/text.hpp"
 #include "drivers/calibration/lines.hpp"
+#include "drivers/stream/facts.hpp"
 
 namespace powermeter::modbus {
 namespace {
@@ -59,13 +60,10 @@ BusDriver::BusDriver(const Kind& kind, const Request& request)
     meters_.push_back({place, question_for(block_of(place))});
     round_ += kind.rest + on_wire(8 + block_of(place).reply_size()) + 30ms;
   }
-  const std::string& text = request.options.at("cycle");
   const Nanos cycle =
-      text == "auto"
-          ? std::max<Nanos>(update_interval, std::chrono::ceil<std::chrono::duration<int, std::deci>>(round_ * 5 / 4))
-          : parse_duration(text).value_or(0us);
-  if (cycle < 50ms || cycle > 10min)
-    throw InputError(fmt::format("--cycle: '{}' is not a time from 0.05 to 600 s, or auto", printable(text)));
+      parse_cycle(request.options.at("cycle"), 50ms, 10min)
+          .value_or(std::max<Nanos>(update_interval,
+                                    std::chrono::ceil<std::chrono::duration<int, std::deci>>(round_ * 5 / 4)));
   follows_updates_ = cycle == update_interval && round_ <= 600ms;
   format_.nominal_period_seconds = to_seconds(cycle);
 }

@@ -16,13 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Nanos parse_cycle(const std::string& text) {
-  const Nanos cycle = text == "auto" ? 0us : parse_duration(text).value_or(-1us);
-  if (cycle < 0s || cycle > 10min)
-    throw InputError(fmt::format("--cycle: '{}' is not a time of up to 600 s, or auto", printable(text)));
-  return cycle;
-}
-
 /// As bytes at a wrong baud rate do.
 bool looks_garbled(std::string_view text) {
   const auto is_odd = [](char letter) {
@@ -36,7 +29,7 @@ class SketchDriver final : public Driver {
   explicit SketchDriver(const Request& request)
       : baud_(request.port.baud),
         fields_(Fields::parse(request.options.at("fields"))),
-        given_cycle_(parse_cycle(request.options.at("cycle"))),
+        given_cycle_(parse_cycle(request.options.at("cycle"), 0s, 10min).value_or(0s)),
         cycle_seconds_(cycle_in(request.report, given_cycle_ > 0s ? to_seconds(given_cycle_) : 1)),
         decoder_(fields_) {
     for (const Quantity quantity : request.quantities) {
@@ -95,9 +88,8 @@ class SketchDriver final : public Driver {
  private:
   /// Until the readings show their pace. Returns the seconds between them.
   double listen(Link& link) const {
-    // What has piled up in an adapter has no time, and a line that is under way has no start.
-    link.discard_until_quiet(0ns, 100ms);
-    if (!link.peek(1, 20ms).empty()) link.read_line(200ms);
+    // What has piled up in an adapter has no time, and a reading that is under way has no start.
+    if (!link.discard_until_quiet(20ms, 300ms)) link.read_line(200ms);
     // A board that resets when its port is opened takes 2 s.
     const Nanos deadline = link.now() + 2500ms + 2 * std::max<Nanos>(given_cycle_, 2s);
     std::vector<Nanos> times;

@@ -1,6 +1,7 @@
 #include "drivers/meters/text/line_decoder.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "drivers/base/file.hpp"
@@ -61,12 +62,16 @@ LineDecoder::Fit LineDecoder::take_line(std::string_view printed) {
   std::bitset<64> found;
   for (std::size_t field = 0; field < fields_.fields.size(); ++field) found[field] = number_for(field, line) != nullptr;
   const bool is_misfit = found.none() && looks_like_reading(line);
-  // A line with no number ends a reading, and a field that comes again begins the next.
-  const bool is_between = (line.numbers().empty() && !is_misfit) || (found & state_.taken).any();
+  // A line with no number ends a reading. Its usual first field, or one that comes again, begins the next.
+  const bool opens = state_.seen_frame && found[state_.opener];
+  const bool is_between = (line.numbers().empty() && !is_misfit) || opens || (found & state_.taken).any();
   if (is_between && drop_reading()) dropped_ = 1;
   if (found.none()) return is_misfit ? Fit::misfit : Fit::other;
 
-  bool fits = true;
+  // Or the rest of a damaged reading would be joined to the start of the next, and so on for good.
+  bool fits = !state_.seen_frame || opens || state_.taken.any();
+  if (!state_.seen_frame && state_.taken.none())
+    state_.opener = static_cast<std::size_t>(std::countr_zero(found.to_ullong()));
   for (std::size_t field = 0; field < fields_.fields.size(); ++field) {
     const Number* const number = found[field] ? number_for(field, line) : nullptr;
     // The very first line may have lost its start, and with it digits.

@@ -24,7 +24,8 @@ class LineDecoder final : public Decoder {
     std::array<double, 64> values{};
     std::array<std::size_t, 64> fixed_decimals{};  ///< 0 while they are not known to be fixed.
     std::bitset<64> taken;                         ///< The fields of the reading so far.
-    bool is_spoilt = false;                        ///< That reading has been counted as a misfit.
+    std::size_t opener = 0;  ///< A field of its first line, which after a frame is that of every reading.
+    bool is_spoilt = false;  ///< The reading has been counted as a misfit.
     bool seen_line = false;
     bool seen_frame = false;
     bool is_in_long_line = false;

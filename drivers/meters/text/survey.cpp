@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -24,28 +24,16 @@ class Candidates {
   Candidates(const Fields& fields, std::size_t row) : fields_(fields), row_(row) {}
 
   void add(const PrintedLine& line) {
-    std::vector<Number> numbers;
-    for (const Fields::Field& field : fields_.fields) {
-      if (field.row != row_) continue;
-      if (field.label.empty() && has_shape_of(line, fields_.rows[row_]))
-        numbers.push_back(line.numbers()[field.position]);
-      for (const Number& number : line.numbers()) {
-        if (!field.label.empty() && ends_with_words(number.label, field.label)) count({number}, field.label);
-      }
-    }
-    if (numbers.empty()) return;
-    count(numbers, {});
-    const bool is_first_skipped = std::ranges::none_of(
-        fields_.fields, [&](const Fields::Field& field) { return field.row == row_ && field.position == 0; });
-    if (is_first_skipped && line.numbers().front().decimals == 0) leads_.push_back(line.numbers().front().value);
+    const auto field = std::ranges::find(fields_.fields, row_, &Fields::Field::row);
+    if (field == fields_.fields.end() || line.numbers().empty()) return;
+    field->label.empty() ? add_by_position(line, field->position) : add_by_label(line, field->label);
   }
 
-  /// A banner comes once, and a reading again. Rows that begin with a changing number may be of sensors in turn.
+  /// A banner comes once, and a reading again. Readings that follow a changing number may be of sensors in turn.
   [[nodiscard]] bool is_settled() const {
     const bool may_take_turns =
         leads_.size() < 40 && std::ranges::adjacent_find(leads_) == leads_.end() && !leads_.empty() && turn() == 0;
-    return exact() != nullptr ||
-           (std::ranges::any_of(kinds_, [](const Kind& kind) { return kind.count > 1; }) && !may_take_turns);
+    return !may_take_turns && std::ranges::any_of(kinds_, [](const Kind& kind) { return kind.count > 1; });
   }
 
   /// Adds the labels of this row's fields, or returns what is wrong.
@@ -69,11 +57,13 @@ class Candidates {
                            printable(join(kind.labels, " ")), printable(join(rival.labels, " ")));
       }
     }
+    if (kind.is_twice_in_line)
+      return fmt::format("the label '{}' comes twice in a line, so go by position", printable(field->label));
     if (turn() > 1) {
       return fmt::format(
           "its rows begin with {} in turn, as those of several sensors do, so put each number in --fields, as in "
           "'1,-,a:mW;2,-,b:mW'",
-          join(std::span(leads_).first(turn()), ", "));
+          join(std::set(leads_.begin() + 1, leads_.end()), ", "));
     }
     labels.insert(labels.end(), kind.labels.begin(), kind.labels.end());
     for (auto own = field; const Number& number : kind.numbers) {
@@ -93,17 +83,44 @@ class Candidates {
     std::vector<Number> numbers;
     bool is_exact = false;
     int count = 0;
+    bool is_twice_in_line = false;
   };
 
-  void count(const std::vector<Number>& numbers, std::string_view label) {
+  static bool may_name_sensor(const Number& number) { return number.decimals == 0 && number.unit.empty(); }
+
+  void add_by_position(const PrintedLine& line, std::size_t first_position) {
+    if (!has_shape_of(line, fields_.rows[row_])) return;
+    std::vector<Number> numbers;
+    for (const Fields::Field& field : fields_.fields) {
+      if (field.row == row_) numbers.push_back(line.numbers()[field.position]);
+    }
+    count(numbers, {});
+    if (first_position > 0 && may_name_sensor(line.numbers().front())) leads_.push_back(line.numbers().front().value);
+  }
+
+  /// A sensor's number may begin the line of its reading, or one before it.
+  void add_by_label(const PrintedLine& line, std::string_view label) {
+    const Number& first = line.numbers().front();
+    const auto is_wanted = [&](const Fields::Field& field) { return ends_with_words(first.label, field.label); };
+    if (may_name_sensor(first) && std::ranges::none_of(fields_.fields, is_wanted)) lead_ = first.value;
+    for (const Number& number : line.numbers()) {
+      if (!ends_with_words(number.label, label)) continue;
+      const auto is_alike = [&](const Number& other) { return has_same_words(other.label, number.label); };
+      Kind& kind = count({number}, label);
+      kind.is_twice_in_line = std::ranges::count_if(line.numbers(), is_alike) > 1;
+      if (lead_ && (exact() == nullptr || exact() == &kind)) leads_.push_back(*lead_);
+    }
+  }
+
+  Kind& count(const std::vector<Number>& numbers, std::string_view label) {
     std::vector<std::string> labels(numbers.size());
     std::ranges::transform(numbers, labels.begin(), [](const Number& number) { return words_of(number.label); });
     const auto known = std::ranges::find(kinds_, labels, &Kind::labels);
     Kind& kind = known != kinds_.end()
                      ? *known
                      : kinds_.emplace_back(Kind{labels, {}, !label.empty() && has_same_words(label, labels.front())});
-    kind.numbers = numbers;
-    ++kind.count;
+    if (kind.count++ == 0 || !kind.is_exact) kind.numbers = numbers;
+    return kind;
   }
 
   [[nodiscard]] const Kind* exact() const {
@@ -111,10 +128,11 @@ class Candidates {
     return found == kinds_.end() ? nullptr : &*found;
   }
 
-  /// After how many rows the first numbers repeat, or 0.
+  /// After how many readings their numbers repeat, or 0. The very first may have a banner's.
   [[nodiscard]] std::size_t turn() const {
-    for (std::size_t rows = 1; rows + 2 <= leads_.size(); ++rows) {
-      if (std::equal(leads_.begin() + static_cast<std::ptrdiff_t>(rows), leads_.end(), leads_.begin())) return rows;
+    for (std::size_t rows = 1; rows + 3 <= leads_.size(); ++rows) {
+      if (std::equal(leads_.begin() + 1 + static_cast<std::ptrdiff_t>(rows), leads_.end(), leads_.begin() + 1))
+        return rows;
     }
     return 0;
   }
@@ -122,6 +140,7 @@ class Candidates {
   const Fields& fields_;
   std::size_t row_;
   std::vector<Kind> kinds_;
+  std::optional<double> lead_;
   std::vector<double> leads_;
 };
 
