@@ -126,17 +126,17 @@ class OverlapSearch {
       of_name[{lines_[at].meter, lines_[at].name}] = at;
     }
     for (PlacedLine& line : lines_) {
-      const auto whole = of_name.find({line.meter, line.name.substr(0, line.name.rfind('.'))});
+      const std::string_view whole = outer_name(line.name, [&](std::string_view name) {
+        return of_name.contains({line.meter, std::string(name)});
+      });
       const auto node = of_node.find(line.place.node);
       if (node != of_node.end() && line.name.starts_with(node->first + "_")) {
         line.place.node.clear();
       } else if (node != of_node.end() && line.name != node->first) {
         line.outers.push_back(node->second);
-      } else if (whole != of_name.end() && is_named_after(line.name, whole->first.second, '.') &&
-                 line.place.node != line.name) {
-        line.outers.push_back(whole->second);
+      } else if (!whole.empty() && line.place.node != line.name) {
+        line.outers.push_back(of_name.at({line.meter, std::string(whole)}));
       }
-      if (declared_.are_all_apart && line.place.node.empty()) line.outers.clear();
     }
   }
 

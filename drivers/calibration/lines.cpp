@@ -64,8 +64,7 @@ std::vector<Line> lay_over(const std::vector<Line>& table, std::vector<Line> own
     const Line* const outer = outer_of(before[at], before);
     if (outer == nullptr) continue;
     const std::string& whole = own[static_cast<std::size_t>(outer - before.data())].name;
-    const std::string part = own[at].name.substr(own[at].name.rfind('.') + 1);
-    own[at].name = fmt::format("{}.{}{}", whole, is_named_after("." + part, "", '.') ? "" : "_", part);
+    own[at].name = name_inside(whole, own[at].name.substr(own[at].name.rfind('.') + 1));
   }
   return own;
 }

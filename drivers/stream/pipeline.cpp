@@ -120,7 +120,7 @@ void Pipeline::add_reading(Bytes encoded) {
   const std::span<Time> times = rows_.release(1);
   times.front() = time;
   if (apply_limits(times, period_seconds()) > 0 && !reading_.trouble.empty() && reading_.trouble != trouble_before)
-    ledger_.empty_cells({before, time}, printable(reading_.trouble, 300));
+    ledger_.empty_cells({before, time}, printable(reading_.trouble, 1000));
 }
 
 /// No later arrival will show that the meter has been silent, or that we were.

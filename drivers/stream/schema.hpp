@@ -49,12 +49,27 @@ inline bool is_named_after(std::string_view part, std::string_view whole, char m
          (part[whole.size() + 1] < '0' || part[whole.size() + 1] > '9');
 }
 
+/// The nearest of the names that a dot cuts from this one, and for which `is_line` holds. Empty if there is none.
+template <typename IsLine>
+std::string_view outer_name(std::string_view name, IsLine is_line) {
+  for (std::string_view outer = name; outer.find('.') != std::string_view::npos;) {
+    outer = outer.substr(0, outer.rfind('.'));
+    if (is_named_after(name, outer, '.') && is_line(outer)) return outer;
+  }
+  return {};
+}
+
+/// A name that says that `part` lies inside `whole`.
+inline std::string name_inside(const std::string& whole, const std::string& part) {
+  return whole + (is_named_after("." + part, "", '.') ? "." : "._") + part;
+}
+
 /// The line that holds this one by its name, or null.
 inline const Line* outer_of(const Line& line, std::span<const Line> lines) {
-  const std::string_view outer = std::string_view(line.name).substr(0, line.name.rfind('.'));
-  if (!is_named_after(line.name, outer, '.')) return nullptr;
-  const auto found = std::ranges::find(lines, outer, &Line::name);
-  return found == lines.end() ? nullptr : &*found;
+  const auto find = [&](std::string_view name) { return std::ranges::find(lines, name, &Line::name); };
+  const std::string_view outer =
+      outer_name(line.name, [&](std::string_view name) { return find(name) != lines.end(); });
+  return outer.empty() ? nullptr : &*find(outer);
 }
 
 /// The places of the watts that make up the total.

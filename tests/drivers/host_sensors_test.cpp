@@ -38,7 +38,20 @@ class TwoSockets : public FakeSystem {
     return child.wait();
   }
 
-  void reset_second_package() { zones_[3].joules = 0; }
+  void count() {
+    const double seconds = to_seconds(boot_time() - counted_);
+    counted_ += from_seconds(seconds);
+    for (Zone& zone : zones_) {
+      zone.joules = std::fmod(zone.joules + load * zone.watts * seconds, zone.range);
+      // In place and at one length, so that no reader finds it half written.
+      std::fstream(root() / (zone.path() + "/energy_uj")) << fmt::format("{:015.0f}\n", 1e6 * zone.joules);
+    }
+  }
+
+  void reset_second_package() {
+    zones_[3].joules = 0;
+    count();
+  }
 
   double load = 1;
 
@@ -52,16 +65,6 @@ class TwoSockets : public FakeSystem {
 
     [[nodiscard]] std::string path() const { return "sys/class/powercap/" + folder; }
   };
-
-  void count() {
-    const double seconds = to_seconds(boot_time() - counted_);
-    counted_ += from_seconds(seconds);
-    for (Zone& zone : zones_) {
-      zone.joules = std::fmod(zone.joules + load * zone.watts * seconds, zone.range);
-      // In place and at one length, so that no reader finds it half written.
-      std::fstream(root() / (zone.path() + "/energy_uj")) << fmt::format("{:015.0f}\n", 1e6 * zone.joules);
-    }
-  }
 
   // A zone's number is not its socket's.
   std::vector<Zone> zones_{{"intel-rapl:a", "package-0", 100, 50},
@@ -137,6 +140,32 @@ TEST_CASE("rapl: a reset or a wrap that may be hidden gives no number") {
   CHECK(report_of({log, "--lines", "dram-0"}).number("coverage") == 1);
 }
 
+TEST_CASE("rapl: after a long pause a counter that went back or could have wrapped gives no number") {
+  TwoSockets system;
+  const std::string log = system.root() / "log.csv";
+  int step = 0;
+  const Outcome outcome = system.run_counting({"stream", "--device", "rapl", "--duration", "94s", "-o", log},
+                                              [&](double seconds, Child& child) {
+                                                if (seconds < 1 || step++ > 0) return;
+                                                child.signal(SIGSTOP);
+                                                sleep_seconds(90);
+                                                system.count();
+                                                system.reset_second_package();
+                                                child.signal(SIGCONT);
+                                              });
+  check_contains(outcome.err, "package-1 has no value: its counter was reset");
+  CHECK(report_of({log, "--lines", "package-1"}).number("peak_watts") < 130);
+  CHECK(report_of({log, "--lines", "dram-0"}).number("coverage") < 0.1);
+}
+
+TEST_CASE("rapl: a counter that would wrap within the cycle is read sooner") {
+  TwoSockets system;
+  const JsonObject json =
+      json_of(system.run_counting({"run", "--device", "rapl", "--cycle", "1s", "--json", "-", "--", "sleep", "3"}));
+  CHECK(json.number("lines/0/mean_watts") == near(100, 0.005));
+  CHECK(json.number("coverage") == 1);
+}
+
 TEST_CASE("rapl: it lies inside a mains meter unless the configuration says otherwise") {
   const SimulatedMeter wall("lmg95", {"--load", "constant:400", "--noise", "0"});
   TwoSockets system;
@@ -151,6 +180,8 @@ TEST_CASE("rapl: it lies inside a mains meter unless the configuration says othe
   check_contains(outcome.err, "Share of rapl");
   CHECK(report_of({system.root() / "run.socket.csv", system.root() / "run.rapl.csv"}).number("sections/0/mean_watts") ==
         near(400));
+  CHECK(report_of({system.root() / "run.socket.csv", system.root() / "run.rapl.csv", "--apart"})
+            .number("sections/0/mean_watts") == near(650, 0.005));
 
   system.root().write(FakeSystem::config_name, section + "[rapl]\napart = true\n");
   CHECK(json_of(system.run_counting(both + Arguments{"--", "sleep", "1.5"})).number("mean_watts") == near(650, 0.005));
@@ -231,6 +262,9 @@ TEST_CASE("hwmon: its lines are named so that none counts twice") {
   }
   CHECK(names_and_watts(grace) ==
         Arguments{"module0", "module0.grace", "module0.grace.cpu", "module0.grace.sysio", "400"});
+  const Outcome summed =
+      grace.run({"stream", "--device", "hwmon", "--lines", "module0,module0.grace.cpu", "--sum", "--count", "1"});
+  CHECK(Table::parse(summed.out).rows.at(0).back() == 400);
 
   const FakeSystem jetson;
   add_hwmon(jetson, 0,
@@ -238,12 +272,31 @@ TEST_CASE("hwmon: its lines are named so that none counts twice") {
              {"in1_label", "VDD_IN"},
              {"in1_input", "5000"},
              {"curr1_input", "1200"},
-             {"in2_label", "VDD_SOC"},
+             {"in2_label", "3V3"},
              {"in2_input", "5000"},
              {"curr2_input", "300"},
              {"in4_input", "6"},
              {"curr4_input", "1500"}});
-  CHECK(names_and_watts(jetson) == Arguments{"VDD_IN", "VDD_IN.VDD_SOC", "6"});
+  CHECK(names_and_watts(jetson) == Arguments{"VDD_IN", "VDD_IN._3V3", "6"});
+  add_hwmon(jetson, 0, {{"in1_label", "VIN_SYS_5V0"}, {"in2_label", "VDDQ_VDD2_1V8AO"}});
+  CHECK(names_and_watts(jetson).back() == "6");
+}
+
+TEST_CASE("hwmon: a sensor that fails from the start or is read late is told of") {
+  const FakeSystem system;
+  add_hwmon(system, 0, {{"name", "amdgpu"}, {"power1_average", "80000000"}});
+  add_hwmon(system, 1, {{"name", "amdgpu"}, {"power1_average", ""}});
+  const Outcome outcome = system.run({"run", "--device", "hwmon", "--strict", "--", "sleep", "1"});
+  CHECK(outcome.status == 3);
+  check_contains(outcome.err, "amdgpu-1 has no value");
+
+  Child paused(program({"stream", "--device", "hwmon", "--lines", "0", "--duration", "4s", "--strict"}),
+               system.in_use());
+  sleep_seconds(1);
+  paused.signal(SIGSTOP);
+  sleep_seconds(2);
+  paused.signal(SIGCONT);
+  CHECK(paused.wait().status == 3);
 }
 
 TEST_CASE("nvml: a counter is used where there is one and a lost GPU is told") {

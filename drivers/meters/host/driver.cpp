@@ -16,7 +16,7 @@ namespace {
 using namespace std::chrono_literals;
 
 // No chip takes this much, so such a step is a counter's reset and not its wrap.
-constexpr double most_watts_at_wrap = 3000;
+constexpr double most_watts = 3000;
 
 std::string key_of(std::string_view kind, std::size_t line) {
   return fmt::format("{} {:03}", kind, line);
@@ -30,7 +30,7 @@ struct Channel {
   double watts = 0;
 
   /// A counter gives its mean since the last sound reading. Throws `Error`.
-  double read(const Link& link) {
+  double read(const Link& link, Nanos cycle) {
     const double value = sensor.read();
     if (!sensor.counts_joules) return value;
     const double seconds = to_seconds(link.now() - read_at);
@@ -39,24 +39,30 @@ struct Channel {
     if (!before) return std::nan("");
     const bool went_back = value < *before;
     const double mean = (value - *before + (went_back ? sensor.wraps_at : 0)) / seconds;
-    if (went_back && (sensor.wraps_at == 0 || mean < 0 || mean > most_watts_at_wrap))
-      throw Error("its counter was reset");
-    if (sensor.wraps_at > 0 && 1.5 * watts * seconds >= sensor.wraps_at)
-      throw Error("its counter may have wrapped unseen between two readings; try a shorter --cycle");
+    if (mean < 0 || (sensor.wraps_at > 0 && mean > most_watts)) throw Error("its counter was reset");
+    if (sensor.wraps_at == 0) return mean;
+    // After a long pause the load may have been anything, and a suspend may have reset the counter.
+    const bool is_late = seconds > to_seconds(cycle) + 1;
+    if (is_late && went_back) throw Error("its counter was reset or has wrapped during a pause");
+    if ((is_late ? most_watts : 1.5 * watts) * seconds >= sensor.wraps_at)
+      throw Error("its counter may have wrapped unseen between two readings");
     return watts = mean;
+  }
+
+  /// Until half of a wrap.
+  [[nodiscard]] Nanos longest_wait(Nanos cycle) const {
+    return watts > 0 ? from_seconds(std::min(to_seconds(cycle), sensor.wraps_at / watts / 2)) : cycle;
   }
 };
 
 class SensorDriver final : public PolledDriver {
  public:
   SensorDriver(const Kind& kind, const Request& request)
-      : PolledDriver(request.port), kind_(kind), facts_(parse_facts(request.report)), lines_(request.lines) {
-    const std::string& text = request.options.at("cycle");
-    cycle_ = text == "auto" ? kind.usual_cycle : parse_duration(text).value_or(0us);
-    if (cycle_ < kind.shortest_cycle || cycle_ > 60s)
-      throw InputError(fmt::format("--cycle: '{}' is not a time from {:g} to 60 s, or auto", printable(text),
-                                   to_seconds(kind.shortest_cycle)));
-  }
+      : PolledDriver(request.port),
+        kind_(kind),
+        facts_(parse_facts(request.report)),
+        lines_(request.lines),
+        cycle_(parse_cycle(request.options.at("cycle"), kind.shortest_cycle, 60s).value_or(kind.usual_cycle)) {}
 
   [[nodiscard]] WireFormat format() const override {
     return {lines_, 1, to_seconds(cycle_), {quantities.begin(), quantities.end()}};
@@ -116,7 +122,9 @@ class SensorDriver final : public PolledDriver {
     // at the start of a run, they grow back slowly.
     const Nanos shortest = std::ranges::min(intervals_);
     if (given_until_ == newest_.time) {
-      const Nanos due = given_until_ + std::min(cycle_, shortest * 3 / 2);
+      Nanos wait = shortest * 3 / 2;
+      for (const Channel& channel : channels_) wait = std::min(wait, channel.longest_wait(cycle_));
+      const Nanos due = given_until_ + std::max(wait, kind_.shortest_cycle / 2);
       if (!link.peek(1, due - link.now()).empty()) {
         link.pause(given_until_ + kind_.shortest_cycle - link.now());
         link.discard_until_quiet(0ns, 0ns);
@@ -131,7 +139,9 @@ class SensorDriver final : public PolledDriver {
     reading = newest_;
     reading.time = given_until_ += interval;
     for (std::size_t cell = 0; cell < channels_.size() && interval < left; ++cell) {
-      if (!channels_[cell].sensor.counts_joules) reading.values[cell] = std::nan("");
+      if (channels_[cell].sensor.counts_joules) continue;
+      reading.values[cell] = std::nan("");
+      if (reading.trouble.empty()) reading.trouble = "a reading came late, so sensors with no counter have no value";
     }
     return true;
   }
@@ -150,11 +160,11 @@ class SensorDriver final : public PolledDriver {
     newest_.trouble.clear();
     for (Channel& channel : channels_) {
       try {
-        newest_.values.push_back(channel.read(link));
+        newest_.values.push_back(channel.read(link, cycle_));
       } catch (const Error& error) {
         newest_.values.push_back(std::nan(""));
-        if (newest_.trouble.empty())
-          newest_.trouble = fmt::format("{} has no value: {}", channel.sensor.name, error.what());
+        newest_.trouble += fmt::format("{}{} has no value: {}", newest_.trouble.empty() ? "" : "; ",
+                                       channel.sensor.name, error.what());
       }
     }
     newest_.time = link.now();
@@ -163,7 +173,7 @@ class SensorDriver final : public PolledDriver {
   Kind kind_;
   Facts facts_;
   std::vector<int> lines_;
-  Nanos cycle_{};
+  Nanos cycle_;
   std::vector<Channel> channels_;
   Reading newest_;
   Nanos given_until_{};

@@ -115,14 +115,11 @@ host::Sensors find_sensors() {
       if (refusal.empty()) refusal = error.what();
     }
   }
-  if (sensors.empty() && !refusal.empty()) {
-    std::error_code error;
-    throw Error(
-        fmt::format("{}; until the next boot, allow it with: sudo chmod a+r "
-                    "/sys/class/powercap/intel-rapl:*/energy_uj, or for good with: sudo setcap cap_perfmon+ep {}",
-                    refusal, fs::read_symlink("/proc/self/exe", error).string()),
-        host::no_permission);
-  }
+  if (sensors.empty() && !refusal.empty())
+    throw Error(refusal +
+                    "; until the next boot, allow it with: sudo chmod a+r /sys/class/powercap/intel-rapl:*/energy_uj, "
+                    "and for good with the udev rule in docs/host-sensors.md",
+                host::no_permission);
   if (sensors.empty())
     throw Error(
         "this machine has no RAPL counters; virtual machines and most containers have none. On bare metal, try: sudo "
