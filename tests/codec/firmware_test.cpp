@@ -1,5 +1,7 @@
 #include <csignal>
 
+#include "drivers/calibration/lines.hpp"
+#include "drivers/meters/devices.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/logs.hpp"
 #include "tests/support/simulated_meter.hpp"
@@ -14,7 +16,13 @@ TEST_CASE("firmware: its joules in QEMU are the simulator's with bytes lost in r
     SimulatedMeter meter(device, {"--tcp", "127.0.0.1:0", "--load", "constant:0", "--fault", "lose=5/1s"});
     const std::string source = POWERMETER_SOURCE_DIR "/drivers/codec/firmware";
     const std::string build = meter.dir() / "build";
-    const Arguments table{"-DCALIBRATION=" + (device == "ardupower" ? meter.calibration() : "")};
+    Arguments table;
+    if (device == "ardupower") {
+      // In the form that `calibrate` writes, which is not the simulator's.
+      const Device& board = find_device(device);
+      table = {"-DCALIBRATION=" +
+               meter.dir().write("table.csv", format_calibration(load_calibration(meter.calibration(), board), board))};
+    }
     for (const Arguments& step :
          {Arguments{"cmake", "-S", source, "-B", build, "--toolchain", source + "/cortex-m0.cmake"} + table,
           Arguments{"cmake", "--build", build, "--target", device + ".elf"}}) {
