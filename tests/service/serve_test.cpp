@@ -109,7 +109,7 @@ TEST_CASE("serve: a full disk costs only stored rows and says so" * doctest::tes
   SimulatedMeter meter("ardupower");
   const std::string disk = meter.dir() / "disk";
   RunningDaemon daemon(Arguments{"unshare", "-rm", "sh", "-c",
-                                 R"(mkdir "$0" && mount -t tmpfs -o size=1m none "$0" && exec "$@")", disk} +
+                                 R"(mkdir "$0" && mount -t tmpfs -o size=8m none "$0" && exec "$@")", disk} +
                        meter.command("serve") + Arguments{"--name", "m", "--store", disk});
   daemon.wait_for_rows(0);
   const std::string filler = fmt::format("/proc/{}/root{}/filler", daemon.process().pid(), disk);
