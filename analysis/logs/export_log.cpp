@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <powermeter/error.hpp>
 
-#include "analysis/energy/sections.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/recording/csv_formatter.hpp"
 #include "drivers/recording/event_format.hpp"
@@ -136,15 +135,13 @@ std::string stated_cells(const MeterSums& sums, std::string_view after_watts) {
   return text + '\n';
 }
 
-std::string events_within(const LogSet& logs, const Span& span) {
+std::string events_within(LogSet& logs, const Span& span) {
   std::string events;
-  Sections sections;
   for (const Event& marker : logs.markers) {
-    sections.follow(marker);
     if (marker.edge == Event::Edge::none && marker.time >= span.from && marker.time <= span.to)
       events += format_event(marker);
   }
-  for (const Sections::Section& section : sections.all()) {
+  for (const Sections::Section& section : logs.sections()) {
     for (const Span& part : clip(section.spans, logs.limits)) {
       Event edge{.type = Event::Type::marker, .time = part.from, .message = section.name, .edge = Event::Edge::begin};
       events += format_event(edge);

@@ -18,7 +18,7 @@ struct WrittenLog {
 WrittenLog export_log(const ReportRequest& request, const TextSink& write);
 
 /// Of logs that have been read.
-std::string events_within(const LogSet& logs, const Span& span);
+std::string events_within(LogSet& logs, const Span& span);
 
 /// What follows the time in a row that states its time: each line's watts, and then its two shares.
 std::string stated_cells(const MeterSums& sums, std::string_view after_watts);

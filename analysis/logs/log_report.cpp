@@ -38,11 +38,7 @@ class LogPass {
 
   void choose_windows() {
     windows_.push_back({{logs_.limits}});
-    Sections sections;
-    for (const Event& marker : logs_.markers) sections.follow(marker);
-    sections.missing_ends({});
-    for (Warning& warning : sections.warnings()) logs_.warn(std::move(warning));
-    for (const Sections::Section& section : sections.all()) {
+    for (const Sections::Section& section : logs_.sections()) {
       std::vector<Span> spans = clip(section.spans, logs_.limits);
       if (spans.empty()) continue;
       report_.timeline.sections.push_back({section.name, {}});

@@ -366,4 +366,12 @@ void LogSet::choose_limits() {
   }
 }
 
+std::vector<Sections::Section> LogSet::sections() {
+  Sections paired;
+  for (const Event& marker : markers) paired.follow(marker);
+  paired.missing_ends({});
+  for (Warning& warning : paired.warnings()) warn(std::move(warning));
+  return paired.all();
+}
+
 }  // namespace powermeter

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/energy/sections.hpp"
 #include "analysis/energy/warning.hpp"
 #include "analysis/logs/log_source.hpp"
 #include "analysis/logs/overlap.hpp"
@@ -57,6 +58,9 @@ class LogSet {
 
   /// Where the earliest meter's first slice begins.
   [[nodiscard]] Time begin() const { return begin_; }
+
+  /// Pairs the markers, and warns of those that are left over.
+  std::vector<Sections::Section> sections();
 
   void warn(Warning warning) { add_if_new(warnings, std::move(warning)); }
 

@@ -4,9 +4,9 @@
 #include <powermeter/error.hpp>
 
 #include "analysis/energy/figures_json.hpp"
-#include "analysis/energy/sections.hpp"
 #include "analysis/logs/thinned_steps.hpp"
 #include "drivers/base/amounts.hpp"
+#include "drivers/base/json_depth.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/recording/description.hpp"
 
@@ -19,10 +19,7 @@ constexpr std::size_t largest_trace_bytes = std::size_t{1} << 30U;
 constexpr int process_id = 4'200'000;
 
 Json read_trace(const std::string& path) try {
-  const auto refuse_deep = [](int depth, auto /*event*/, const auto& /*value*/) {
-    return depth < 200 ? true : throw InputError("it is nested too deeply");
-  };
-  Json trace = Json::parse(read_file(path, largest_trace_bytes), refuse_deep);
+  Json trace = Json::parse(shallow_json(read_file(path, largest_trace_bytes), 200));
   if (trace.is_array()) trace = {{"traceEvents", std::move(trace)}};
   if (!trace.at("traceEvents").is_array()) throw InputError("its traceEvents are no list");
   return trace;
@@ -141,16 +138,19 @@ class TraceExport {
     const auto set = [&](Time time, double watts) {
       add('C', name, time, fmt::format(R"("args":{{"W":{:.9g}}})", watts));
     };
-    std::optional<Time> end;
+    Time end = data_.from;
+    const auto leave_empty = [&](Time until) {
+      if (end >= until) return;
+      set(end, 0);
+      add_span("gap", counter.name + " has no value", {end, until});
+    };
     for (const ThinnedSteps::Step& step : counter.steps.finish()) {
-      if (end && *end < step.span.from) {
-        set(*end, 0);
-        add_span("gap", counter.name + " has no value", {*end, step.span.from});
-      }
+      leave_empty(step.span.from);
       set(step.span.from, step.watts);
       end = step.span.to;
     }
-    if (end) set(*end, 0);
+    leave_empty(data_.to);
+    set(data_.to, 0);
     if (counter.steps.stretch() > Micros(0) && !std::exchange(is_thinned_, true))
       logs_.warn(Warning::note(
           fmt::format("the trace is thinned to a peak and two means in about each {}; --from and --to give more detail",
@@ -158,13 +158,11 @@ class TraceExport {
   }
 
   void add_events() {
-    Sections sections;
     for (const Event& marker : logs_.markers) {
-      sections.follow(marker);
       if (marker.edge == Event::Edge::none && marker.time >= data_.from && marker.time <= data_.to)
         add('i', json_string(marker.message), marker.time, R"("cat":"powermeter.marker","s":"p")");
     }
-    for (const Sections::Section& section : sections.all()) {
+    for (const Sections::Section& section : logs_.sections()) {
       for (const Span& span : clip(section.spans, data_)) add_span("section", section.name, span);
     }
     for (const Loss& loss : logs_.losses) {

@@ -9,6 +9,7 @@
 #include "analysis/results/method.hpp"
 #include "analysis/results/quality_warnings.hpp"
 #include "drivers/base/file.hpp"
+#include "drivers/base/json_depth.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/base/text_decoder.hpp"
 
@@ -150,11 +151,7 @@ bool is_result_file(const std::string& path) {
 }
 
 Results parse_results(std::string_view bytes, const std::string& source) try {
-  const auto limit_depth = [](int depth, auto /*event*/, const auto& /*value*/) {
-    if (depth > 16) throw InputError("it is nested too deeply");
-    return true;
-  };
-  const Json json = Json::parse(bytes, limit_depth);
+  const Json json = Json::parse(shallow_json(bytes, 16));
   if (const double version = figure_in(json, "format_version", 1); version > result_format_version)
     throw InputError(fmt::format("it has the newer format {:g}; upgrade powermeter to read it", version),
                      "newer_format");

@@ -24,8 +24,7 @@ struct Meter::Stream {
       const std::lock_guard lock(pulling);
       const bool is_live = flow.stream().is_live;
       if (is_live && !flow.start()) throw Error("the meter has been stopped");
-      book.emplace(flow.stream().schema, flow.options().meter.empty() ? "meter" : flow.options().meter, is_live,
-                   DeclaredOverlap{.are_all_apart = flow.options().apart});
+      book.emplace(flow.stream().schema, flow.options(), is_live, last_unbooked);
       // A window that began before the first row would lack its start.
       if (!is_live || !pull_alone()) return;
       const std::lock_guard rows_lock(mutex);
@@ -39,7 +38,10 @@ struct Meter::Stream {
     try {
       while (pull_alone()) {
       }
-    } catch (...) {
+    } catch (const std::exception& error) {
+      // A program that wants only a log would never hear of it.
+      if (flow.options().on_event)
+        flow.options().on_event({.message = std::string("warning: the meter has stopped: ") + error.what()});
       const std::lock_guard lock(mutex);
       failure = std::current_exception();
     }
@@ -58,6 +60,8 @@ struct Meter::Stream {
     if (book) {
       for (const Event& event : events) book->add(event);
       goes_on ? book->add(frames.view(flow.stream().schema.width())) : book->settle(Time::max());
+    } else if (goes_on && frames.size() > 0) {
+      last_unbooked = frames.times.back();
     }
     if (Rows& rows = flow.gives_frames() ? frames : shaped; rows.size() > 0) keep(rows);
     return goes_on;
@@ -112,6 +116,7 @@ struct Meter::Stream {
   Rows frames;
   Rows shaped;
   std::vector<Event> events;
+  Time last_unbooked = Time::min();
   std::once_flag has_book;
   std::optional<WindowBook> book;
 

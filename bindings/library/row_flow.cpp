@@ -27,6 +27,8 @@ Options configured(Options options) {
                                    {"calibration", options.calibration},
                                    {"quantities", options.quantities},
                                    {"usb_serial", options.usb_serial},
+                                   {"inside", options.inside},
+                                   {"apart", options.apart ? "true" : ""},
                                    {"baud", options.baud ? std::to_string(*options.baud) : ""},
                                    {"max_watts", options.max_watts ? fmt::format("{}", *options.max_watts) : ""}})
     give(key, value);
@@ -51,8 +53,10 @@ Options anchored(Options options) {
 
 Options for_source(Options options, EventMailbox& mailbox) {
   if (options.every) options.count.reset();
-  options.on_event = [&mailbox, own = options.on_event](const Event& event) {
-    if (event.type != Event::Type::notice) mailbox.post(event);
+  options.on_event = [&mailbox, own = options.on_event,
+                      is_recorded = PortName(options.port).is_recorded()](const Event& event) {
+    // What is said of a recording is a reason to doubt its joules.
+    if (event.type != Event::Type::notice || is_recorded) mailbox.post(event);
     if (own) own(event);
   };
   return options;

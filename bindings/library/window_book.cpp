@@ -9,12 +9,26 @@
 #include "drivers/recording/event_format.hpp"
 
 namespace powermeter {
+namespace {
 
-WindowBook::WindowBook(const Schema& schema, const std::string& name, bool is_live, const DeclaredOverlap& declared)
-    : schema_(schema),
-      columns_(choose_lines({}, {{name, schema.columns}})),
-      overlap_(find_overlap({{.meter = name, .lines = schema.columns, .reach = reach_of(schema.device)}}, columns_,
-                            declared)),
+std::string meter_name(const Options& options) {
+  return options.meter.empty() ? "meter" : options.meter;
+}
+
+DeclaredOverlap declared_in(const Options& options) {
+  DeclaredOverlap declared{.are_all_apart = options.apart};
+  if (!options.inside.empty()) declared.inside.push_back({"*", options.inside});
+  return declared;
+}
+
+}  // namespace
+
+WindowBook::WindowBook(const Schema& schema, const Options& options, bool is_live, Time passed)
+    : passed_(passed),
+      schema_(schema),
+      columns_(choose_lines({}, {{meter_name(options), schema.columns}})),
+      overlap_(find_overlap({{.meter = meter_name(options), .lines = schema.columns, .reach = reach_of(schema.device)}},
+                            columns_, declared_in(options))),
       rule_({.lines = columns_.front().size(),
              .summed_lines = overlap_.meters.front().summed_lines(),
              .max_count = schema.max_count,
@@ -52,12 +66,25 @@ void WindowBook::apply_edges(Time passed) {
   const std::vector<Id> dropped = std::exchange(dropped_, {});
   lock.unlock();
   for (const Edge& edge : edges) {
-    Span& span = windows_.try_emplace(edge.id, Span{edge.time, Time::max()}).first->second;
-    if (edge.is_end) span.to = std::max(edge.time, span.from);
+    Span& span = windows_.try_emplace(edge.id, Entry{{edge.time, Time::max()}}).first->second.span;
+    if (edge.is_end) unfinished_.emplace(span.to = std::max(edge.time, span.from), edge.id);
     edge.is_end ? account_.end_span(edge.id, span.to) : account_.begin_span(edge.id, span.from);
   }
   for (const Id id : dropped) {
     if (windows_.erase(id) > 0) account_.take(id, 0);
+  }
+}
+
+/// At once, since the account has room for the values of only so many windows.
+void WindowBook::finish_settled() {
+  for (; !unfinished_.empty() && unfinished_.begin()->first <= settled_; unfinished_.erase(unfinished_.begin())) {
+    const auto window = windows_.find(unfinished_.begin()->second);
+    if (window == windows_.end()) continue;
+    Span& span = window->second.span;
+    // Those of a whole recording.
+    if (span.from == Time::min()) span.from = std::min(rows_.value_or(Span{}).from, span.to);
+    if (span.to == Time::max()) span.to = std::max(rows_.value_or(Span{}).to, span.from);
+    window->second.figures = account_.take(window->first, seconds_between(span.from, span.to));
   }
 }
 
@@ -67,6 +94,7 @@ void WindowBook::add_slices(const Slices& slices) {
   account_.add(slices);
   rows_ = {rows_.value_or(slices.span()).from, slices.span().to};
   settled_ = std::max(settled_, slices.span().to);
+  finish_settled();
   if (windows_.empty()) {
     std::erase_if(losses_, [&](const Loss& loss) { return loss.to < settled_; });
     std::erase_if(faults_, [&](const Event& fault) { return fault.time + fault.duration < settled_; });
@@ -84,6 +112,8 @@ void WindowBook::add(const Batch& batch) {
 
 void WindowBook::add(const Event& event) {
   const std::lock_guard lock(mutex_);
+  if (event.type == Event::Type::notice && !event.message.starts_with("warning: "))
+    add_if_new(overlap_.warnings, {"log_note", event.message});
   if (is_loss(event)) losses_.push_back(Loss::of(event));
   if (is_data_fault(event)) faults_.push_back(event);
 }
@@ -99,13 +129,10 @@ void WindowBook::settle(Time time, const std::string& failure) {
 std::optional<Energy> WindowBook::take(Id id, Nanos patience) {
   std::unique_lock lock(mutex_);
   apply_edges(Time::min());
-  Span span = windows_.at(id);
-  if (!changed_.wait_for(lock, patience, [&] { return settled_ >= span.to; })) return std::nullopt;
-  // Those of a whole recording.
-  if (span.from == Time::min()) span.from = std::min(rows_.value_or(Span{}).from, span.to);
-  if (span.to == Time::max()) span.to = std::max(rows_.value_or(Span{}).to, span.from);
-  windows_.erase(id);
-  return describe(span, account_.take(id, seconds_between(span.from, span.to)));
+  if (!changed_.wait_for(lock, patience, [&] { return settled_ >= windows_.at(id).span.to; })) return std::nullopt;
+  finish_settled();
+  Entry window = std::move(windows_.extract(id).mapped());
+  return describe(window.span, std::move(window.figures).value());
 }
 
 Energy WindowBook::describe(const Span& span, MeterFigures figures) const {
@@ -113,7 +140,9 @@ Energy WindowBook::describe(const Span& span, MeterFigures figures) const {
   for (const Loss& loss : losses_) run.frames_lost += loss.frames_within(span.from, span.to);
   const Results results{overlap_.meters, {{.name = {}, .runs = {run}}}, {}, false, {}};
   std::vector<Warning> warnings = overlap_.warnings;
-  if (!failure_.empty() && run.figures.total.coverage < 1) warnings.push_back({"failed", failure_, true});
+  // A window of a whole recording ends with its last row.
+  if (!failure_.empty() && (run.figures.total.coverage < 1 || span.to >= rows_.value_or(span).to))
+    warnings.push_back({"failed", failure_, true});
   for (Warning& warning : event_warnings(faults_, span)) warnings.push_back(std::move(warning));
   for (Warning& warning : quality_warnings(results, "the window", true)) warnings.push_back(std::move(warning));
 

@@ -17,8 +17,8 @@ class WindowBook {
  public:
   using Id = EnergyAccount::WindowId;
 
-  /// Throws `InputError` for a stream with no watts.
-  WindowBook(const Schema& schema, const std::string& name, bool is_live, const DeclaredOverlap& declared);
+  /// The rows up to `passed` are gone. Throws `InputError` for a stream with no watts.
+  WindowBook(const Schema& schema, const Options& options, bool is_live, Time passed);
 
   /// Without `from`, it begins at `now`, which is asked so that no row can pass it meanwhile. Throws `InputError` for a
   /// time that rows have passed.
@@ -43,7 +43,13 @@ class WindowBook {
     bool is_end = false;
   };
 
+  struct Entry {
+    Span span;
+    std::optional<MeterFigures> figures{};
+  };
+
   void note(const Edge& edge);
+  void finish_settled();
   void apply_edges(Time passed);
   void add_slices(const Slices& slices);
   [[nodiscard]] Energy describe(const Span& span, MeterFigures figures) const;
@@ -52,7 +58,7 @@ class WindowBook {
   std::vector<Edge> edges_;
   std::vector<Id> dropped_;
   Id last_id_ = 0;
-  Time passed_ = Time::min();
+  Time passed_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -62,7 +68,8 @@ class WindowBook {
   Overlap overlap_;
   EnergyRule rule_;
   EnergyAccount account_;
-  std::map<Id, Span> windows_;
+  std::map<Id, Entry> windows_;
+  std::multimap<Time, Id> unfinished_;  // By their ends.
   std::vector<Loss> losses_;
   std::vector<Event> faults_;
   std::optional<Span> rows_;

@@ -188,11 +188,11 @@ class PythonMeter {
 
   void close() {
     if (!state_->meter) return;
-    state_->last_totals = state_->meter->totals();
     std::shared_ptr<Meter> closing = std::move(state_->meter);
     Reading reading = std::exchange(state_->reading, {});
-    const nb::gil_scoped_release release;
     closing->stop();
+    state_->last_totals = closing->totals();
+    const nb::gil_scoped_release release;
     reading = {};
     closing.reset();
   }

@@ -60,7 +60,6 @@ Options options_of(const std::string& source, std::map<std::string, std::string>
   const Selection selection = arguments.select();
   for (const std::string& warning : selection.warnings) on_event({.message = "warning: " + warning});
   apply_settings(selection.settings, options);
-  options.apart = selection.settings.contains("apart") && is_yes(selection.settings.at("apart").value);
   return options;
 }
 

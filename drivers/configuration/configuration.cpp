@@ -41,11 +41,9 @@ std::string resolve_path(const std::string& value, const std::string& from_file)
 }
 
 void apply_setting(const std::string& key, const std::string& value, Options& options) {
-  const std::map<std::string_view, std::string*> texts{{"port", &options.port},
-                                                       {"usb_serial", &options.usb_serial},
-                                                       {"lines", &options.lines},
-                                                       {"quantities", &options.quantities},
-                                                       {"calibration", &options.calibration}};
+  const std::map<std::string_view, std::string*> texts{
+      {"port", &options.port},     {"usb_serial", &options.usb_serial}, {"lines", &options.lines},
+      {"inside", &options.inside}, {"quantities", &options.quantities}, {"calibration", &options.calibration}};
   if (const auto text = texts.find(key); text != texts.end()) {
     *text->second = value;
   } else if (key == "device") {
@@ -64,8 +62,8 @@ void apply_setting(const std::string& key, const std::string& value, Options& op
     if (!latency) throw InputError("expected a time, such as 100ms");
     options.latency = *latency;
   } else if (key == "apart") {
-    static_cast<void>(is_yes(value));
-  } else if (key != "inside") {
+    options.apart = is_yes(value);
+  } else {
     options.device_options[key] = value;
   }
 }

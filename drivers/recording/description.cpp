@@ -89,7 +89,7 @@ std::vector<Line> read_lines(const Json& rows) {
 /// Gives `read` the parsed text, and words any fault in it.
 template <typename Read>
 auto read_description(std::string_view json, const std::string& subject, Read read) try {
-  return read(Json::parse(json, refuse_deep_json));
+  return read(Json::parse(shallow_json(json)));
 } catch (const std::exception& error) {
   throw InputError(fmt::format("{} is damaged: {}", subject, error.what()));
 }

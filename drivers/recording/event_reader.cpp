@@ -62,7 +62,7 @@ void check_version(const EventJson& start) {
 
 /// Returns its type. Those that a later version may add are passed over.
 std::string add_event(std::string_view line, LoggedEvents& events, std::uint64_t& clipped_so_far) {
-  const EventJson event = EventJson::parse(line, refuse_deep_json);
+  const EventJson event = EventJson::parse(shallow_json(line));
   std::string type = event.at("type").get<std::string>();
   auto& leads = events.clock.leads;
   if (type == "start") {
@@ -104,7 +104,7 @@ std::string describe_bad_event(std::string_view line, const std::exception& erro
 }  // namespace
 
 LoggedEvent parse_event(std::string_view line) try {
-  const EventJson json = EventJson::parse(line, refuse_deep_json);
+  const EventJson json = EventJson::parse(shallow_json(line));
   const std::string type = json.at("type").get<std::string>();
   if (type == "start") check_version(json);
   return {type, event_in(json, type), count_in(json, "clipped"),

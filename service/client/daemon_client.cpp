@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+#include "drivers/base/json_depth.hpp"
 #include "drivers/base/text.hpp"
 #include "drivers/recording/event_format.hpp"
 
@@ -25,8 +26,7 @@ Micros micros_in(const Answer& seconds) {
 /// Gives `read` the parsed text, and words any surprise in it.
 template <typename Read>
 auto read_answer(const std::string& text, const std::string& url, Read read) try {
-  return read(
-      Answer::parse(text, [](int depth, Answer::parse_event_t /*event*/, Answer& /*value*/) { return depth < 8; }));
+  return read(Answer::parse(shallow_json(text)));
 } catch (const Answer::exception&) {
   throw Error(fmt::format("{} does not answer as `powermeter serve` does; is that its HTTP port?", url));
 }

@@ -55,14 +55,10 @@ LogViewer::LogViewer(const ReportRequest& request) {
   title_ = logs.title();
   means_until_ = logs.means_until();
 
-  Sections sections;
   for (const Event& marker : logs.markers) {
     if (marker.edge == Event::Edge::none) markers_.push_back(marker);
-    sections.follow(marker);
   }
-  sections_ = sections.all();
-  sections.missing_ends({});
-  for (Warning& warning : sections.warnings()) logs.warn(std::move(warning));
+  sections_ = logs.sections();
   warnings_ = std::move(logs.warnings);
 }
 

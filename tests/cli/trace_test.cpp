@@ -76,6 +76,17 @@ TEST_CASE("trace: it has each line's joules and the sections and markers and gap
   check_contains(run(program({"export", "--format", "trace", log, "--beside", log})).err, "is no trace");
 }
 
+TEST_CASE("trace: a line that dies and a section that is left over are told of") {
+  const TempDir dir;
+  const std::string log = dir.write("log.csv", "time,a_W,b_W\n" + log_rows(0, 20, 0.5, [](double time) {
+                                                 return std::string(time > 10 ? "1," : "1,5");
+                                               }));
+  dir.write("log.csv.events.jsonl", marker_event(2, "stray", "end"));
+  CHECK(times_in_trace(trace_of({log}), "b has no value") == std::vector<double>{10, 20});
+  for (const char* const format : {"trace", "csv"})
+    check_contains(run(program({"export", "--format", format, log})).err, "'stray' was ended but never begun");
+}
+
 TEST_CASE("trace: thinning keeps the joules and the peaks and the holes") {
   sim::Random random(1);
   ThinnedSteps steps(300);

@@ -222,3 +222,45 @@ def test_read_takes_another_tools_table():
     log = powermeter.read("-gpu.csv", zone="+01:00", date_order="dmy", watts=["power"])
     assert str(log.index[0]) == "2026-03-01 11:00:00+00:00"
     assert np.array_equal(log["power_W"], [1.5, np.nan, 2.5], equal_nan=True)
+
+
+def test_what_is_declared_of_overlap_holds_as_on_the_command_line():
+    pathlib.Path("names.csv").write_text("line,name\n0,psu\n1,psu.cpu\n2,fan\n")
+
+    def lines_and_total(**declared):
+        with powermeter.Meter("sim", device="lmg450", calibration="names.csv", **declared) as meter:
+            with meter.measure() as result:
+                time.sleep(0.6)
+            return {line["name"]: line["joules"] for line in result.lines}, result.joules
+
+    lines, total = lines_and_total(apart=True)
+    assert total == pytest.approx(lines["psu"] + lines["fan"])
+    lines, total = lines_and_total(inside="psu")
+    assert total == pytest.approx(lines["psu"])
+
+
+def test_a_recording_that_is_cut_or_partly_read_does_not_pass_for_whole():
+    with powermeter.Meter("sim", device="ardupower", duration=0.5, capture="capture") as meter:
+        list(meter)
+    with powermeter.Meter("capture") as meter:
+        next(iter(meter))
+        with pytest.raises(powermeter.InputError, match="have passed"), meter.measure():
+            pass
+    os.truncate("capture", os.path.getsize("capture") // 2)
+    with powermeter.Meter("capture") as meter, meter.measure() as result:
+        pass
+    with pytest.warns(powermeter.MeterWarning, match="cut short"):
+        assert result.joules > 0
+
+
+def test_a_failure_and_dropped_rows_are_told_to_those_who_do_not_look(simulate):
+    simulator = simulate("lmg95")
+    meter = powermeter.Meter("meter", device="lmg95", reconnect=False, buffer=0.2)
+    next(iter(meter))
+    time.sleep(1)
+    with pytest.warns(powermeter.MeterWarning, match="rows are lost"):
+        next(iter(meter))
+    simulator.terminate()
+    time.sleep(1)
+    with pytest.warns(powermeter.MeterWarning, match="the meter has stopped"):
+        meter.close()

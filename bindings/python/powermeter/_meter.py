@@ -54,6 +54,7 @@ class Meter:
             warn(f"the earlier Meter on {source} is closed, to make way for this one")
             earlier.close()
             self._core = _core.Meter(source, given)
+        self._gaps_told = 0
         self._kept: list[Measurement] = []
         self._others: weakref.WeakSet[Measurement] = weakref.WeakSet()
         self._finish = weakref.finalize(self, _close, self._core, self._kept, self._others)
@@ -92,14 +93,15 @@ class Meter:
 
     def batches(self) -> Iterator[Batch]:
         """The rows as they come, until the source ends. It is for one thread at a time, and warns of gaps."""
-        gaps = self.totals["gaps"]
-        while (rows := self._core.read()) is not None:
+        while True:
+            rows = self._core.read()
             totals = self.totals
-            if totals["gaps"] > gaps:
-                warn(
-                    f"rows or cells are missing; {totals['frames_lost'] + totals['rows_dropped']} rows are lost so far"
-                )
-            gaps = totals["gaps"]
+            gaps_before, self._gaps_told = self._gaps_told, totals["gaps"]
+            if totals["gaps"] > gaps_before:
+                lost = totals["frames_lost"] + totals["rows_dropped"]
+                warn(f"rows or cells are missing; {lost} rows are lost so far")
+            if rows is None:
+                return
             yield Batch(self.columns, rows[0] / 1e6, rows[1], rows[2])
 
     __iter__ = batches

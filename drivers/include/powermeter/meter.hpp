@@ -53,7 +53,8 @@ struct Options {
 
   std::optional<std::chrono::microseconds> every{};  ///< Rows are means over this, and `count` counts those.
   bool sum = false;                                  ///< Adds a last line, "sum", with the sum of the watts.
-  bool apart = false;  ///< No line lies inside another, whatever their names suggest, so a window has a total.
+  bool apart = false;    ///< A line such as "wall" does not hold the others, so a window's total is the sum.
+  std::string inside{};  ///< The line that holds all the others, and is a window's total.
 
   std::string output{};  ///< Also log the rows here as they are read, as `stream -o` does.
   std::string events{};  ///< Default: beside the output.
