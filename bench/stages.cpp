@@ -109,20 +109,6 @@ void calibrate(benchmark::State& state, const std::string& wire, const Setup& se
   });
 }
 
-void format_rows(benchmark::State& state, const std::string& wire, const Setup& setup) {
-  const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
-  Pipeline pipeline(setup, *driver, {}, 1.0 / 480);
-  feed(pipeline, as_bytes(wire).first(1000 * frame_bytes + 1));
-  Rows rows;
-  pipeline.take(rows);
-  CsvFormatter formatter(schema_of(setup, 0), {});
-  measure(state, [&] {
-    for (std::size_t done = 0; done < frames; done += rows.size()) {
-      benchmark::DoNotOptimize(formatter.format(rows.view(setup.lines.size())).data());
-    }
-  });
-}
-
 void whole_path(benchmark::State& state, const std::string& wire, const Setup& setup, bool with_text) {
   const std::unique_ptr<Driver> driver = setup.device->make_driver(setup.request);
   Pipeline pipeline(setup, *driver, {}, setup.device->pacing == Pacing::by_stamps ? 0 : 1.0 / 480);
@@ -185,7 +171,6 @@ int main(int argc, char** argv) {
   add("Ardupower decoder, damaged", decode, test::damaged(board_wire), board);
   add("Calibration", calibrate, board_wire, board);
   add("Ardupower bytes to timed watts", whole_path, board_wire, board, false);
-  add("Ardupower CSV", format_rows, board_wire, board);
   add("Ardupower bytes to CSV", whole_path, board_wire, board, true);
   add("Ardupower bytes to CSV, damaged", whole_path, test::damaged(board_wire), board, true);
   for (const Device& device : devices()) {
