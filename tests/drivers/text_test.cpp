@@ -1,6 +1,9 @@
+#include <unistd.h>
+
 #include <fmt/core.h>
 
 #include "drivers/make_setup.hpp"
+#include "drivers/transport/pseudo_terminal.hpp"
 #include "firmware_sim/random.hpp"
 #include "tests/support/checks.hpp"
 #include "tests/support/pipeline_run.hpp"
@@ -64,6 +67,10 @@ TEST_CASE("text: every shape gives its watts") {
       {"V=V,A=A", "V 12.0 A 0.051\n"},
       {"Leistung=\u00B5W", "Temp: 25 C Leistung: 612000 \u00B5W\n"},
       {"Power=mW", "Max Power: 900 mW\nPower: 612 mW\n"},
+      {"Power=W", "Power: 0.612 Watts\n"},
+      {"bus_volts=V,bus_amps=A", "bus_volts=12 bus_amps=0.051\n"},
+      {"Bus Volts=V,Bus Amps=A", "Bus Volts: 12\nBus Amps: 0.051\n"},
+      {"Volts=V,Amps=A", "Volts 12 Amps 0.051\n"},
       {"power=mW", "power_mW=612;n=7\n"}};
   for (const auto& one : cases) {
     INFO(one.first, " on ", one.second);
@@ -123,8 +130,12 @@ TEST_CASE("text: after a damaged line the readings are not joined crosswise") {
 
 TEST_CASE("text: several sensors under one label are not taken for one") {
   for (const char* const reading :
-       {"Sensor 1 Power: 612.0 mW\nSensor 2 Power: 80.0 mW\n", "Channel 1\nPower: 612 mW\nChannel 2\nPower: 80 mW\n"})
-    check_contains(refusal_of_text("Power=mW", thrice(reading)), "begin with 1, 2 in turn");
+       {"Sensor 1 Power: 612.0 mW\nSensor 2 Power: 80.0 mW\n", "Channel 1\nPower: 612 mW\nChannel 2\nPower: 80 mW\n",
+        "900 Sensor 1 Power: 612 mW\n905 Sensor 2 Power: 80 mW\n"})
+    check_contains(refusal_of_text("Power=mW", thrice(reading)), "come after 1, 2 in turn");
+  check_contains(refusal_of_text("Power=mW", thrice("CPU\nPower: 612 mW\nDisk\nPower: 80 mW\n\n")),
+                 "after CPU, Disk in turn");
+  check_contains(refusal_of_text("-,-,mW", thrice("900,1,612\n905,2,80\n")), "after 1, 2 in turn");
   check_contains(refusal_of_text("P=mW", thrice("P: 612 mW P: 80 mW\n")), "comes twice in a line");
   CHECK(read_text("P=W", "t=1 P=5\nt=2 P=6\nt=3 P=5\nt=4 P=6\nt=5 P=5\n").watts == std::vector<double>{5, 6, 5, 6, 5});
 }
@@ -133,6 +144,12 @@ TEST_CASE("text: what is ambiguous is refused and no unit is guessed") {
   check_contains(refusal_of_text("", thrice(labelled)), "try --fields 'Power=mW'");
   check_contains(refusal_of_text("", thrice(sensor_row)), "try --fields '-,-,-,-,-,mW'");
   check_contains(refusal_of_text("", thrice(tabbed)), "'12.000 5.100 51.000 612.000', with no unit of power");
+  check_contains(refusal_of_text("", thrice("CPU Power: 5 W\nDisk Power: 80 mW\n")), "'CPU Power=W,Disk Power=mW'");
+  check_contains(refusal_of_text("", thrice("Bus Voltage: 5 V\nShunt Voltage: 1 mV\nCurrent: 9 mA\n")),
+                 "'Bus Voltage=V,Current=mA'");
+  check_contains(refusal_of_text("", thrice("600,5.02,122.0,612.0\n")), "give --fields -,-,-,mW");
+  check_contains(refusal_of_text("Power=mW", thrice("Power: 612 Watt\n")), "it prints 612 Watt where");
+  check_contains(refusal_of_text("Power=W", thrice("Power: 612 Milliwatts\n")), "it prints 612 Milliwatts where");
   check_contains(refusal_of_text("Watts=mW", thrice(labelled)), "the label 'Watts' never appears");
   check_contains(refusal_of_text("Power=W", thrice(labelled)), "it prints 612 mW where --fields says W");
   check_contains(refusal_of_text("Power=W", thrice(bracketed)), "it prints 612 mW where --fields says W");
@@ -141,7 +158,7 @@ TEST_CASE("text: what is ambiguous is refused and no unit is guessed") {
   check_contains(refusal_of_text("-,mW", thrice(tabbed)), "no line has 2 numbers");
   check_contains(refusal_of_text("P=W", thrice("P: 1,5\n")), "decimal point");
   check_contains(refusal_of_text("", thrice("P: 612,50 mW\n")), "may have a comma for a decimal point");
-  check_contains(refusal_of_text("-,mW", thrice("1 5.0\n2 7.0\n")), "its rows begin with 1, 2 in turn");
+  check_contains(refusal_of_text("-,mW", thrice("1 5.0\n2 7.0\n")), "its readings come after 1, 2 in turn");
 }
 
 TEST_SUITE_BEGIN("live");
@@ -177,6 +194,21 @@ TEST_CASE("text: any pace is measured and gives no false gap" * doctest::test_su
     CHECK(match.wrong_row_times.size() == 0);
     CHECK(match.frames_skipped() == 0);
     CHECK(load_events(meter.events(), "start").at(0).number("period_seconds") == near(seconds, 0.15));
+  }
+}
+
+TEST_CASE("text: a slow sketch may begin its rows with a counter or its clock") {
+  for (const int step : {1, 1000}) {
+    CAPTURE(step);
+    const PseudoTerminal terminal = PseudoTerminal::create(115200);
+    Child child(program({"stream", "--device", "text", terminal.path, "--fields", "-,W", "--count", "20", "--strict"}));
+    for (int row = 0; row < 60 && !child.has_ended(); ++row, sleep_seconds(1)) {
+      const std::string printed = fmt::format("{},10\r\n", row * step);
+      REQUIRE(::write(terminal.master.get(), printed.data(), printed.size()) == std::ssize(printed));
+    }
+    const Outcome outcome = child.wait();
+    REQUIRE_MESSAGE(outcome.status == 0, outcome.err);
+    CHECK(Table::parse(outcome.out).rows.size() == 20);
   }
 }
 

@@ -7,6 +7,8 @@
 
 #include "drivers/base/text.hpp"
 #include "drivers/meters/text/line_decoder.hpp"
+#include "drivers/meters/text/suggestion.hpp"
+#include "drivers/meters/text/turns.hpp"
 #include "drivers/stream/facts.hpp"
 #include "drivers/stream/quantities.hpp"
 #include "drivers/timing/envelope.hpp"
@@ -70,14 +72,17 @@ class SketchDriver final : public Driver {
   void stop(Link& /*link*/) override {}
 
   void check_sample(Bytes start, const std::string& name) const override {
-    if (!Survey::of(as_text(start), fields_, true).problem.empty())
+    if (!is_readable(as_text(start)))
       throw InputError(fmt::format("cannot read {}: {}", name, explain_mismatch(start)));
   }
 
   [[nodiscard]] std::string explain_mismatch(Bytes sample) const override {
     if (looks_garbled(as_text(sample)))
       return fmt::format("its bytes are no text; check --device, or try --baud {}", baud_ == 9600 ? 115200 : 9600);
-    const std::string problem = Survey::of(as_text(sample), fields_, true).problem;
+    const Survey survey = Survey::of(as_text(sample), fields_, true);
+    if (Turns turns = Turns::of(as_text(sample), fields_, survey); !turns.problem.empty())
+      return std::move(turns.problem);
+    const std::string& problem = survey.problem;
     return fmt::format("{}; {}",
                        problem.empty()
                            ? "too few readings came to show its pace. If they are rarer than every 2 s, give --cycle"
@@ -86,16 +91,22 @@ class SketchDriver final : public Driver {
   }
 
  private:
-  /// Until the readings show their pace. Returns the seconds between them.
+  [[nodiscard]] bool is_readable(std::string_view text) const {
+    const Survey survey = Survey::of(text, fields_, true);
+    return survey.problem.empty() && Turns::of(text, fields_, survey).problem.empty();
+  }
+
+  /// Until the readings show their pace, and whether they are of one sensor. Returns the seconds between them.
   double listen(Link& link) const {
     // What has piled up in an adapter has no time, and a reading that is under way has no start.
     if (!link.discard_until_quiet(20ms, 300ms)) link.read_line(200ms);
     // A board that resets when its port is opened takes 2 s.
     const Nanos deadline = link.now() + 2500ms + 2 * std::max<Nanos>(given_cycle_, 2s);
     std::vector<Nanos> times;
+    bool knows_turns = false;
     const auto has_enough = [&] {
       if (fields_.fields.empty()) return std::ranges::count(link.unread(), '\n') > 12;
-      return times.size() > 1 && times.back() - times.front() > (times.size() > 3 ? 300ms : 1500ms);
+      return knows_turns && times.size() > 1 && times.back() - times.front() > (times.size() > 3 ? 300ms : 1500ms);
     };
     for (std::size_t known = 0, looked_at = 0; !has_enough() && known <= Survey::most_bytes;
          known = link.unread().size()) {
@@ -108,9 +119,10 @@ class SketchDriver final : public Driver {
       times = times_of_readings(link, InputEnd::more);
       const Survey survey = Survey::of(as_text(bytes), fields_, false);
       if (survey.is_settled && !survey.problem.empty()) break;
+      knows_turns = Turns::of(as_text(bytes), fields_, survey).is_settled;
     }
     times = times_of_readings(link, InputEnd::stopped);
-    if (times.size() < 2 || !Survey::of(as_text(link.unread()), fields_, true).problem.empty()) fail(link);
+    if (times.size() < 2 || !is_readable(as_text(link.unread()))) fail(link);
     return pace_of(times);
   }
 

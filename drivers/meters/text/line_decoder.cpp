@@ -60,7 +60,8 @@ LineDecoder::Fit LineDecoder::take_line(std::string_view printed) {
   const PrintedLine line(printed);
   if (!line.is_text()) return Fit::misfit;
   std::bitset<64> found;
-  for (std::size_t field = 0; field < fields_.fields.size(); ++field) found[field] = number_for(field, line) != nullptr;
+  for (std::size_t field = 0; field < fields_.fields.size(); ++field)
+    found[field] = number_for(fields_, state_.labels, field, line) != nullptr;
   const bool is_misfit = found.none() && looks_like_reading(line);
   // A line with no number ends a reading. Its usual first field, or one that comes again, begins the next.
   const bool opens = state_.seen_frame && found[state_.opener];
@@ -73,24 +74,13 @@ LineDecoder::Fit LineDecoder::take_line(std::string_view printed) {
   if (!state_.seen_frame && state_.taken.none())
     state_.opener = static_cast<std::size_t>(std::countr_zero(found.to_ullong()));
   for (std::size_t field = 0; field < fields_.fields.size(); ++field) {
-    const Number* const number = found[field] ? number_for(field, line) : nullptr;
+    const Number* const number = found[field] ? number_for(fields_, state_.labels, field, line) : nullptr;
     // The very first line may have lost its start, and with it digits.
     const bool may_be_cut = !state_.seen_line && number == line.numbers().data() && state_.labels[field].empty();
     if (number != nullptr) fits = !may_be_cut && take_number(field, *number) && fits;
   }
   state_.taken |= found;
   return fits ? Fit::part : Fit::misfit;
-}
-
-const Number* LineDecoder::number_for(std::size_t field, const PrintedLine& line) const {
-  const Fields::Field& wanted = fields_.fields[field];
-  const auto has_label = [&](const Number& number) { return has_same_words(number.label, state_.labels[field]); };
-  if (fields_.goes_by_label()) {
-    const auto found = std::ranges::find_if(line.numbers(), has_label);
-    return found == line.numbers().end() ? nullptr : &*found;
-  }
-  const bool is_there = has_shape_of(line, fields_.rows[wanted.row]) && has_label(line.numbers()[wanted.position]);
-  return is_there ? &line.numbers()[wanted.position] : nullptr;
 }
 
 /// As opposed to a banner, a heading or news of the sketch.

@@ -33,7 +33,6 @@ class LineDecoder final : public Decoder {
 
   bool has_labels(std::string_view text, InputEnd end, Decoded& result);
   Fit take_line(std::string_view printed);
-  [[nodiscard]] const Number* number_for(std::size_t field, const PrintedLine& line) const;
   [[nodiscard]] bool looks_like_reading(const PrintedLine& line) const;
   bool take_number(std::size_t field, const Number& number);
   bool drop_reading();

@@ -89,12 +89,27 @@ void take_unit(std::string_view& rest, Number& number) {
 }  // namespace
 
 std::optional<Unit> parse_unit(std::string_view text) {
-  constexpr std::array<std::pair<std::string_view, double>, 7> prefixes{
-      {{"", 1}, {"m", 1e-3}, {"u", 1e-6}, {"\u00B5", 1e-6}, {"\u03BC", 1e-6}, {"k", 1e3}, {"K", 1e3}}};
-  const std::size_t quantity = text.empty() ? std::string_view::npos : std::string_view("wva").find(lower(text.back()));
-  if (quantity == std::string_view::npos) return std::nullopt;
+  if (text.empty()) return std::nullopt;
+  constexpr std::array<std::pair<std::string_view, double>, 10> prefixes{{{"", 1},
+                                                                          {"m", 1e-3},
+                                                                          {"u", 1e-6},
+                                                                          {"\u00B5", 1e-6},
+                                                                          {"\u03BC", 1e-6},
+                                                                          {"k", 1e3},
+                                                                          {"K", 1e3},
+                                                                          {"milli", 1e-3},
+                                                                          {"micro", 1e-6},
+                                                                          {"kilo", 1e3}}};
+  constexpr std::array<std::string_view, 10> names{"w",     "watt", "watts", "v",      "volt",
+                                                   "volts", "a",    "amps",  "ampere", "amperes"};
   for (const auto& [prefix, factor] : prefixes) {
-    if (text.substr(0, text.size() - 1) == prefix) return Unit{static_cast<Quantity>(quantity), factor};
+    // "M" is not "m".
+    if (!text.starts_with(prefix) && (prefix.size() < 4 || !is_same_word(text.substr(0, prefix.size()), prefix)))
+      continue;
+    for (const std::string_view name : names) {
+      if (is_same_word(text.substr(prefix.size()), name))
+        return Unit{static_cast<Quantity>(std::string_view("wva").find(name.front())), factor};
+    }
   }
   return std::nullopt;
 }

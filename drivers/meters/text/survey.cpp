@@ -12,10 +12,18 @@
 namespace powermeter::text {
 namespace {
 
-std::vector<std::string_view> whole_lines(std::string_view text, bool is_all) {
-  std::vector<std::string_view> lines = split(text.substr(0, Survey::most_bytes), '\n');
-  if (!is_all || text.size() > Survey::most_bytes) lines.pop_back();
-  return lines;
+/// Whether a line has the count of numbers, and the keys, of a row that goes by position.
+bool has_shape_of(const PrintedLine& line, const Fields::Row& row) {
+  return line.numbers().size() == row.numbers &&
+         std::ranges::all_of(row.keys, [&](const auto& key) { return line.numbers()[key.first].value == key.second; });
+}
+
+/// Labels are compared without their units, so bus_V and bus_A differ only in those.
+bool is_of_other_field(const Number& number, const Fields::Field& field, const Fields& fields) {
+  const Quantity quantity = parse_unit(number.unit).value_or(field.unit).quantity;
+  return quantity != field.unit.quantity && std::ranges::any_of(fields.fields, [&](const Fields::Field& other) {
+           return other.unit.quantity == quantity && other.label == field.label;
+         });
 }
 
 /// The lines that may be one row of the fields, by the labels in front of its numbers.
@@ -26,14 +34,12 @@ class Candidates {
   void add(const PrintedLine& line) {
     const auto field = std::ranges::find(fields_.fields, row_, &Fields::Field::row);
     if (field == fields_.fields.end() || line.numbers().empty()) return;
-    field->label.empty() ? add_by_position(line, field->position) : add_by_label(line, field->label);
+    field->label.empty() ? add_by_position(line) : add_by_label(line, *field);
   }
 
-  /// A banner comes once, and a reading again. Readings that follow a changing number may be of sensors in turn.
+  /// A banner comes once, and a reading again.
   [[nodiscard]] bool is_settled() const {
-    const bool may_take_turns =
-        leads_.size() < 40 && std::ranges::adjacent_find(leads_) == leads_.end() && !leads_.empty() && turn() == 0;
-    return !may_take_turns && std::ranges::any_of(kinds_, [](const Kind& kind) { return kind.count > 1; });
+    return exact() != nullptr || std::ranges::any_of(kinds_, [](const Kind& kind) { return kind.count > 1; });
   }
 
   /// Adds the labels of this row's fields, or returns what is wrong.
@@ -58,13 +64,8 @@ class Candidates {
       }
     }
     if (kind.is_twice_in_line)
-      return fmt::format("the label '{}' comes twice in a line, so go by position", printable(field->label));
-    if (turn() > 1) {
-      return fmt::format(
-          "its rows begin with {} in turn, as those of several sensors do, so put each number in --fields, as in "
-          "'1,-,a:mW;2,-,b:mW'",
-          join(std::set(leads_.begin() + 1, leads_.end()), ", "));
-    }
+      return fmt::format("the label '{}' comes twice in a line, so go by position, and end lines with LF",
+                         printable(field->label));
     labels.insert(labels.end(), kind.labels.begin(), kind.labels.end());
     for (auto own = field; const Number& number : kind.numbers) {
       if (!number.unit.empty() && parse_unit(number.unit) != own->unit)
@@ -86,29 +87,20 @@ class Candidates {
     bool is_twice_in_line = false;
   };
 
-  static bool may_name_sensor(const Number& number) { return number.decimals == 0 && number.unit.empty(); }
-
-  void add_by_position(const PrintedLine& line, std::size_t first_position) {
+  void add_by_position(const PrintedLine& line) {
     if (!has_shape_of(line, fields_.rows[row_])) return;
     std::vector<Number> numbers;
     for (const Fields::Field& field : fields_.fields) {
       if (field.row == row_) numbers.push_back(line.numbers()[field.position]);
     }
     count(numbers, {});
-    if (first_position > 0 && may_name_sensor(line.numbers().front())) leads_.push_back(line.numbers().front().value);
   }
 
-  /// A sensor's number may begin the line of its reading, or one before it.
-  void add_by_label(const PrintedLine& line, std::string_view label) {
-    const Number& first = line.numbers().front();
-    const auto is_wanted = [&](const Fields::Field& field) { return ends_with_words(first.label, field.label); };
-    if (may_name_sensor(first) && std::ranges::none_of(fields_.fields, is_wanted)) lead_ = first.value;
+  void add_by_label(const PrintedLine& line, const Fields::Field& field) {
+    std::set<std::string> labels;
     for (const Number& number : line.numbers()) {
-      if (!ends_with_words(number.label, label)) continue;
-      const auto is_alike = [&](const Number& other) { return has_same_words(other.label, number.label); };
-      Kind& kind = count({number}, label);
-      kind.is_twice_in_line = std::ranges::count_if(line.numbers(), is_alike) > 1;
-      if (lead_ && (exact() == nullptr || exact() == &kind)) leads_.push_back(*lead_);
+      if (ends_with_words(number.label, field.label) && !is_of_other_field(number, field, fields_))
+        count({number}, field.label).is_twice_in_line = !labels.insert(words_of(number.label)).second;
     }
   }
 
@@ -119,7 +111,8 @@ class Candidates {
     Kind& kind = known != kinds_.end()
                      ? *known
                      : kinds_.emplace_back(Kind{labels, {}, !label.empty() && has_same_words(label, labels.front())});
-    if (kind.count++ == 0 || !kind.is_exact) kind.numbers = numbers;
+    kind.numbers = numbers;
+    ++kind.count;
     return kind;
   }
 
@@ -128,37 +121,31 @@ class Candidates {
     return found == kinds_.end() ? nullptr : &*found;
   }
 
-  /// After how many readings their numbers repeat, or 0. The very first may have a banner's.
-  [[nodiscard]] std::size_t turn() const {
-    for (std::size_t rows = 1; rows + 3 <= leads_.size(); ++rows) {
-      if (std::equal(leads_.begin() + 1 + static_cast<std::ptrdiff_t>(rows), leads_.end(), leads_.begin() + 1))
-        return rows;
-    }
-    return 0;
-  }
-
   const Fields& fields_;
   std::size_t row_;
   std::vector<Kind> kinds_;
-  std::optional<double> lead_;
-  std::vector<double> leads_;
 };
-
-std::string option_for(const PrintedLine& line) {
-  const auto is_power = [](const Number& number) {
-    return parse_unit(number.unit).value_or(Unit{Quantity::volts, 1}).quantity == Quantity::watts;
-  };
-  const auto power = std::ranges::find_if(line.numbers(), is_power);
-  if (power == line.numbers().end()) return {};
-  if (const std::string label = words_of(power->label); !label.empty()) return fmt::format("{}={}", label, power->unit);
-  return join(line.numbers(), ",", [&](const Number& number) { return is_power(number) ? number.unit : "-"; });
-}
 
 }  // namespace
 
-bool has_shape_of(const PrintedLine& line, const Fields::Row& row) {
-  return line.numbers().size() == row.numbers &&
-         std::ranges::all_of(row.keys, [&](const auto& key) { return line.numbers()[key.first].value == key.second; });
+std::vector<std::string_view> whole_lines(std::string_view text, bool is_all) {
+  std::vector<std::string_view> lines = split(text.substr(0, Survey::most_bytes), '\n');
+  if (!is_all || text.size() > Survey::most_bytes) lines.pop_back();
+  return lines;
+}
+
+const Number* number_for(const Fields& fields, std::span<const std::string> labels, std::size_t field,
+                         const PrintedLine& line) {
+  const Fields::Field& wanted = fields.fields[field];
+  const auto has_label = [&](const Number& number) { return has_same_words(number.label, labels[field]); };
+  if (fields.goes_by_label()) {
+    const auto found = std::ranges::find_if(line.numbers(), [&](const Number& number) {
+      return has_label(number) && !is_of_other_field(number, wanted, fields);
+    });
+    return found == line.numbers().end() ? nullptr : &*found;
+  }
+  const bool is_there = has_shape_of(line, fields.rows[wanted.row]) && has_label(line.numbers()[wanted.position]);
+  return is_there ? &line.numbers()[wanted.position] : nullptr;
 }
 
 Survey Survey::of(std::string_view text, const Fields& fields, bool is_all) {
@@ -179,39 +166,6 @@ Survey Survey::of(std::string_view text, const Fields& fields, bool is_all) {
   }
   if (!survey.problem.empty()) survey.labels.clear();
   return survey;
-}
-
-std::string suggest_fields(std::string_view text) {
-  constexpr std::size_t most_shown = 6;
-  std::vector<std::string_view> lines = whole_lines(text, true);
-  std::erase(lines, "");
-  if (lines.size() > 2 && !text.ends_with('\n')) lines.pop_back();
-  if (lines.size() > most_shown) lines.erase(lines.begin(), lines.end() - most_shown);
-  std::string option;
-  std::size_t numbers = 0;
-  bool may_have_decimal_comma = false;
-  for (const std::string_view printed : lines) {
-    const PrintedLine line(printed);
-    if (const std::string own = option_for(line); !own.empty()) option = own;
-    numbers = std::max(numbers, line.numbers().size());
-    for (const Number& number : line.numbers())
-      may_have_decimal_comma |= number.precedes_comma && !number.label.empty();
-  }
-  const auto show = [](std::string_view line) {
-    std::string spaced(line);
-    std::ranges::replace(spaced, '\t', ' ');
-    return "'" + printable(spaced, 100) + "'";
-  };
-  std::string shown = "it prints " + join(lines, ", ", show);
-  // By position, "P: 612,50 mW" would be 50 mW.
-  if (may_have_decimal_comma) return shown + ", which may have a comma for a decimal point";
-  if (!option.empty()) return fmt::format("{}, so try --fields '{}'", shown, printable(option, 200));
-  if (numbers == 0) return shown;
-  std::string pattern;
-  for (std::size_t skipped = 1; skipped < numbers; ++skipped) pattern += "-,";
-  return fmt::format(
-      "{}, with no unit of power. Look that up in the sketch: if the last number is in milliwatts, give --fields {}mW",
-      shown, pattern);
 }
 
 }  // namespace powermeter::text

@@ -19,10 +19,11 @@ struct Survey {
   std::string problem{};
 };
 
-/// Whether a line has the count of numbers, and the keys, of a row that goes by position.
-bool has_shape_of(const PrintedLine& line, const Fields::Row& row);
+/// Of the first `Survey::most_bytes`.
+std::vector<std::string_view> whole_lines(std::string_view text, bool is_all);
 
-/// Shows a few lines, and the option that would read them, as far as they state their units.
-std::string suggest_fields(std::string_view text);
+/// The number that a field has in this line, or null.
+const Number* number_for(const Fields& fields, std::span<const std::string> labels, std::size_t field,
+                         const PrintedLine& line);
 
 }  // namespace powermeter::text
