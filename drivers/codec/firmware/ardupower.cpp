@@ -10,6 +10,7 @@ void run_firmware() {
   namespace ardupower = powermeter::ardupower;
   static constexpr std::array table{CALIBRATION_TABLE};
   constexpr std::uint32_t baud = 115200;
+  constexpr std::uint16_t clipped_count = 1023;
   constexpr std::size_t frame_bytes = ardupower::frame_size(table.size());
 
   ardupower::FrameDecoder decoder(table.size());
@@ -20,9 +21,12 @@ void run_firmware() {
     settle(decoder, room, 200'000);
     for (const std::uint8_t byte : ardupower::start_command(LINE_MASK)) board::send_to_meter(byte);
   };
-  const auto total = [&] {
+  const auto total = [&]() -> std::optional<std::int64_t> {
     std::int64_t microwatts = 0;
-    for (std::size_t line = 0; line < table.size(); ++line) microwatts += table[line].microwatts(counts[line]);
+    for (std::size_t line = 0; line < table.size(); ++line) {
+      if (counts[line] == clipped_count) return std::nullopt;
+      microwatts += table[line].microwatts(counts[line]);
+    }
     return microwatts;
   };
   board::open_meter(baud, ring);

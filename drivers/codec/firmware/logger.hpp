@@ -67,10 +67,9 @@ template <typename Start, typename Microwatts>
     }
     if (board::micros() < print_at) continue;
     print_at = board::micros() + 1'000'000;
-    const std::int64_t millis = (counter.measured_micros() + counter.estimated_micros() - printed.measured_micros() -
-                                 printed.estimated_micros()) /
-                                1000;
-    if (millis > 0) print_millionths((counter.microjoules() - printed.microjoules()) * 1000 / millis, "");
+    const std::int64_t micros =
+        counter.measured_micros() + counter.estimated_micros() - printed.measured_micros() - printed.estimated_micros();
+    if (micros > 0) print_millionths((counter.microjoules() - printed.microjoules()) * 1'000'000 / micros, "");
     board::print(",");
     print_millionths(counter.microjoules(), ",");
     print_millionths(counter.measured_micros(), ",");
