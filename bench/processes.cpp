@@ -227,10 +227,15 @@ void print_polled() {
     system.root().write(folder + "max_energy_range_uj", "262143328850\n");
   }
   const Arguments pace{"--cycle", "0.1", "--duration", "60s"};
+  const auto log_rapl = [&] {
+    Child child(program({"stream", "--device", "rapl", "-o", system.root() / "log.csv"}) + pace, system.in_use());
+    // Counters that never move would have empty cells.
+    sleep_seconds(0.5);
+    system.root().write("sys/class/powercap/intel-rapl:0/energy_uj", "2000000\n");
+    return child.wait(std::chrono::seconds(90));
+  };
   for (const std::string device : {"wt310", "pzem004", "rapl"}) {
-    const Outcome outcome =
-        device == "rapl" ? system.run(Arguments{"stream", "--device", device, "-o", system.root() / "log.csv"} + pace)
-                         : run(SimulatedMeter(device).stream_to_log(pace));
+    const Outcome outcome = device == "rapl" ? log_rapl() : run(SimulatedMeter(device).stream_to_log(pace));
     if (outcome.status != 0) throw std::runtime_error(outcome.err);
     fmt::print("| `{}` | {:.3f} | {:.1f} |\n", device, 100 * outcome.cpu_seconds() / seconds,
                static_cast<double>(outcome.usage.ru_nvcsw) / seconds);

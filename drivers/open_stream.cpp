@@ -72,7 +72,8 @@ Setup setup_of_live_meter(Options options, const StreamExtras& extras, KeptPort&
 OpenStream open_live(const Options& options, const StreamExtras& extras) {
   require(!options.rate, "--rate is for a file of bare bytes; a live meter's rate is measured");
   if (options.device.empty() && options.usb_serial.empty() && PortName(options.port).is_absent()) {
-    throw InputError(fmt::format("there is no file or port {}", options.port));
+    throw InputError(fmt::format("there is no file or port {}{}", options.port,
+                                 is_host_device(options.port) ? "; try --device " + options.port : ""));
   }
   if (is_host_device(options.device) && !(options.port + options.usb_serial).empty())
     throw InputError(fmt::format("{} reads this machine's own sensors, so leave the port out", options.device));

@@ -108,7 +108,7 @@ Crosscheck Crosscheck::of(const ReportRequest& reference, const ReportRequest& o
                     with_unit(deviation, "W"));
     const std::string unrelated = fmt::format(
         "the two do not follow each other at any lag of up to {:.3g} s. The load may have varied too little beside the "
-        "noise, or too quickly for one of them",
+        "noise, or too quickly for one of them. If their clocks may differ by more, raise --max-lag",
         reach);
     check.warnings.push_back({is_steady ? "too_little_variation" : "no_relation",
                               "lag, slope and offset cannot be told, since " + (is_steady ? steady : unrelated), true});

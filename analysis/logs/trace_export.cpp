@@ -19,7 +19,12 @@ constexpr std::size_t largest_trace_bytes = std::size_t{1} << 30U;
 constexpr int process_id = 4'200'000;
 
 Json read_trace(const std::string& path) try {
-  Json trace = Json::parse(shallow_json(read_file(path, largest_trace_bytes), 200));
+  if (path.ends_with(".gz")) throw InputError("it is compressed; unpack it with gunzip");
+  std::string text = read_file(path, largest_trace_bytes);
+  text.erase(text.find_last_not_of(", \t\r\n") + 1);
+  // The format lets a bare list lack its end, for programs that are killed.
+  if (text.starts_with('[') && text.ends_with('}')) text += ']';
+  Json trace = Json::parse(shallow_json(text, 200));
   if (trace.is_array()) trace = {{"traceEvents", std::move(trace)}};
   if (!trace.at("traceEvents").is_array()) throw InputError("its traceEvents are no list");
   return trace;

@@ -121,7 +121,10 @@ std::vector<int> parse_line_list(std::string_view list, const std::vector<Line>&
       if (pick_by_name(item)) continue;
       std::string names;
       for (const Line& line : table) names += line.name.empty() ? "" : fmt::format(", '{}'", line.name);
-      throw InputError(fmt::format("--lines: there is no line '{}'; {}{}", printable(item), lines_of(device), names));
+      // The numbers of a machine's own sensors mean nothing.
+      const bool goes_by_name = device.reach >= Reach::processors && !names.empty();
+      throw InputError(fmt::format("--lines: there is no line '{}'; {}", printable(item),
+                                   goes_by_name ? "there are" + names.substr(1) : lines_of(device) + names));
     }
     if (range->first > range->last) throw InputError(fmt::format("--lines: the range {} runs backwards", item));
     if (range->last >= device.line_count) {

@@ -71,7 +71,7 @@ TEST_CASE("trace: it has each line's joules and the sections and markers and gap
   const std::string bare = dir.write("bare.json", R"([{"ph":"X","name":"gemm","pid":1,"ts":7,"dur":5}])");
   check_contains(run(program({"export", "--format", "trace", log, "--beside", bare})).err, "say with --zero");
   CHECK(times_in_trace(trace_of({log, "--beside", bare, "--zero", "1772366401"}), "now").at(0) == 5 - log_epoch);
-  const std::string around = dir.write("around.json", R"([{"ph":"X","name":"all","ts":1772366000e6,"dur":9e8}])");
+  const std::string around = dir.write("around.json", R"([{"ph":"X","name":"all","ts":1772366000e6,"dur":9e8},)");
   CHECK(times_in_trace(trace_of({log, "--beside", around}), "all").size() == 1);
   check_contains(run(program({"export", "--format", "trace", log, "--beside", log})).err, "is no trace");
 }

@@ -166,6 +166,13 @@ TEST_CASE("rapl: a counter that would wrap within the cycle is read sooner") {
   CHECK(json.number("coverage") == 1);
 }
 
+TEST_CASE("rapl: counters that never move are no zero watts") {
+  const Outcome outcome = TwoSockets().run({"run", "--device", "rapl", "--strict", "--", "sleep", "3"});
+  CHECK(outcome.status == 3);
+  check_contains(outcome.err, "the counters have never moved");
+  check_contains(TwoSockets().run({"run", "rapl", "--", "true"}).err, "--device rapl");
+}
+
 TEST_CASE("rapl: it lies inside a mains meter unless the configuration says otherwise") {
   const SimulatedMeter wall("lmg95", {"--load", "constant:400", "--noise", "0"});
   TwoSockets system;
@@ -200,6 +207,7 @@ TEST_CASE("rapl: every command takes it") {
   CHECK(Table::parse(live.out).rows.at(2).at(2) == near(300, 0.05));
   CHECK(run(program({"stream", capture})).out == live.out);
   check_contains(system.run({"stream", "--device", "rapl", "/dev/null"}).err, "leave the port out");
+  check_contains(system.run({"stream", "--device", "rapl", "--lines", "core"}).err, "there are 'package-0', ");
 }
 
 TEST_CASE("rapl: no permission and no sensor are errors with their remedies") {

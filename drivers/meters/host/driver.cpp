@@ -39,7 +39,8 @@ struct Channel {
     if (!before) return std::nan("");
     const bool went_back = value < *before;
     const double mean = (value - *before + (went_back ? sensor.wraps_at : 0)) / seconds;
-    if (mean < 0 || (sensor.wraps_at > 0 && mean > most_watts)) throw Error("its counter was reset");
+    if (mean < 0 || (sensor.wraps_at > 0 && mean * (went_back ? 1 : std::min(seconds, 1.0)) > most_watts))
+      throw Error("its counter was reset");
     if (sensor.wraps_at == 0) return mean;
     // After a long pause the load may have been anything, and a suspend may have reset the counter.
     const bool is_late = seconds > to_seconds(cycle) + 1;
@@ -100,6 +101,7 @@ class SensorDriver final : public PolledDriver {
   void start(Link& link) override {
     const Sensors sensors = kind_.find();
     channels_.clear();
+    still_since_ = link.now();
     for (const int line : lines_) {
       const auto found = std::ranges::find(sensors, name_of(line), &Sensor::name);
       if (found == sensors.end()) throw Error(fmt::format("the sensor {} is gone", name_of(line)));
@@ -168,6 +170,10 @@ class SensorDriver final : public PolledDriver {
       }
     }
     newest_.time = link.now();
+    if (std::ranges::any_of(newest_.values, [](double watts) { return watts > 0; })) still_since_ = forever;
+    if (newest_.time - 1s < still_since_ || !newest_.trouble.empty() || !channels_.front().sensor.counts_joules) return;
+    std::ranges::fill(newest_.values, std::nan(""));
+    newest_.trouble = "the counters have never moved, as in some virtual machines, so they have no values";
   }
 
   Kind kind_;
@@ -177,6 +183,7 @@ class SensorDriver final : public PolledDriver {
   std::vector<Channel> channels_;
   Reading newest_;
   Nanos given_until_{};
+  Nanos still_since_{};
   std::array<Nanos, 4> intervals_{};
 };
 
