@@ -32,10 +32,13 @@ std::vector<std::string> labelled(std::span<const std::string_view> lines, Quant
 std::string option_for(std::span<const std::string_view> lines) {
   if (const auto powers = labelled(lines, Quantity::watts); !powers.empty()) return join(powers, ",");
   const auto is_power = [](const Number& number) { return is_in(number, Quantity::watts); };
-  for (auto printed = lines.rbegin(); printed != lines.rend(); ++printed) {
-    if (const PrintedLine line(*printed); std::ranges::any_of(line.numbers(), is_power))
-      return join(line.numbers(), ",", [&](const Number& number) { return is_power(number) ? number.unit : "-"; });
+  std::string by_position;
+  for (const std::string_view printed : lines) {
+    if (const PrintedLine line(printed); std::ranges::any_of(line.numbers(), is_power))
+      by_position =
+          join(line.numbers(), ",", [&](const Number& number) { return is_power(number) ? number.unit : "-"; });
   }
+  if (!by_position.empty()) return by_position;
   std::vector<std::string> volts = labelled(lines, Quantity::volts);
   // The sketches for an INA219 also print the voltages of its shunt and its load.
   if (volts.size() > 1)
