@@ -99,11 +99,7 @@ class Doctor {
       show_status("reading...");
       report(check_reading(stream, read_steady_until_signal(stream)));
     } catch (const Error& error) {
-      // An error ends with what to try.
-      const std::string text = error.what();
-      const std::size_t advice = text.find("; ");
-      report({{Level::problem, text.substr(0, advice),
-               advice == std::string::npos ? "check that name, and the cable" : text.substr(advice + 2)}});
+      report({Diagnosis::of_error(Level::problem, error.what(), "check that name, and the cable")});
     }
   }
 

@@ -173,6 +173,12 @@ Diagnoses check_port(const std::string& port) {
   return findings;
 }
 
+Diagnosis Diagnosis::of_error(Level level, const std::string& message, std::string usual_remedy) {
+  const std::size_t advice = message.find("; ");
+  return {level, message.substr(0, advice),
+          advice == std::string::npos ? std::move(usual_remedy) : message.substr(advice + 2)};
+}
+
 std::vector<HostSensors> survey_host_sensors() {
   std::vector<HostSensors> all;
   for (const Device& device : devices()) {
@@ -192,13 +198,10 @@ Diagnoses check_host_sensors() {
   Diagnoses findings;
   for (const HostSensors& sensors : survey_host_sensors()) {
     if (sensors.is_absent) continue;
-    const std::size_t advice = std::min(sensors.problem.find("; "), sensors.problem.size());
-    findings.push_back(
-        sensors.problem.empty()
-            ? Diagnosis{Level::fine, fmt::format("--device {} reads {}", sensors.device, printable(sensors.lines, 400))}
-            : Diagnosis{Level::warning,
-                        fmt::format("--device {}: {}", sensors.device, sensors.problem.substr(0, advice)),
-                        sensors.problem.substr(std::min(advice + 2, sensors.problem.size()))});
+    const std::string option = "--device " + sensors.device;
+    findings.push_back(sensors.problem.empty()
+                           ? Diagnosis{Level::fine, option + " reads " + printable(sensors.lines, 400)}
+                           : Diagnosis::of_error(Level::warning, option + ": " + sensors.problem));
   }
   if (findings.empty())
     findings.push_back({Level::fine, "this machine has no power sensors of its own, as is usual for a virtual one"});

@@ -15,6 +15,9 @@ struct Diagnosis {
   Level level = Level::fine;
   std::string text;
   std::string remedy{};  ///< Given for a warning or a problem.
+
+  /// An error's message ends with what to try, after a semicolon.
+  static Diagnosis of_error(Level level, const std::string& message, std::string usual_remedy = {});
 };
 using Diagnoses = std::vector<Diagnosis>;
 

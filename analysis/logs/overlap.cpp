@@ -24,6 +24,9 @@ struct PlacedLine {
   std::vector<std::size_t> outers{};
 
   [[nodiscard]] bool counts() const { return is_chosen && place.inside.empty(); }
+  [[nodiscard]] bool is_on_other_node_than(const PlacedLine& other) const {
+    return !place.node.empty() && !other.place.node.empty() && place.node != other.place.node;
+  }
 };
 
 /// What comes before a word that says that the line holds others, as "node1." in node1.wall.
@@ -102,7 +105,7 @@ class OverlapSearch {
 
  private:
   PlacedLine& line_at(std::size_t meter, std::size_t column) { return lines_[first_of_meter_[meter] + column]; }
-  [[nodiscard]] bool is_chip(std::size_t meter) const { return offer_[meter].reach >= Reach::processors; }
+  [[nodiscard]] bool is_chip(std::size_t meter) const { return is_own_estimate(offer_[meter].reach); }
 
   /// A machine's processors and its graphics cards do not overlap, so they count as of one source.
   [[nodiscard]] const std::string& source_of(const PlacedLine& line) const {
@@ -197,9 +200,8 @@ class OverlapSearch {
         const PlacedLine& outer = lines_[at];
         const bool is_mains = offer_[outer.meter].reach == Reach::mains ||
                               (!is_chip(outer.meter) && scope_of_whole(to_lower(offer_[outer.meter].meter)) == "");
-        const bool is_other_node =
-            !line.place.node.empty() && !outer.place.node.empty() && line.place.node != outer.place.node;
-        if (is_mains && outer.is_chosen && !is_other_node && outer.outers.empty()) line.outers.push_back(at);
+        if (is_mains && outer.is_chosen && !line.is_on_other_node_than(outer) && outer.outers.empty())
+          line.outers.push_back(at);
       }
     }
   }
@@ -234,9 +236,7 @@ class OverlapSearch {
       for (const PlacedLine& part : lines_) {
         const bool is_beside = scope ? part.name.starts_with(*scope) && !scope_of_whole(part.name.substr(scope->size()))
                                      : is_named_after(part.name, whole.name, '_');
-        const bool is_other_node =
-            !whole.place.node.empty() && !part.place.node.empty() && part.place.node != whole.place.node;
-        if (!is_beside || is_other_node || !part.is_chosen || part.place.is_inside_own_meter ||
+        if (!is_beside || part.is_on_other_node_than(whole) || !part.is_chosen || part.place.is_inside_own_meter ||
             source_of(part) != source_of(whole) || part.place.inside != whole.place.inside)
           continue;
         whole.place.may_overlap = whole.place.may_overlap || whole.counts();

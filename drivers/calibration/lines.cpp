@@ -122,7 +122,7 @@ std::vector<int> parse_line_list(std::string_view list, const std::vector<Line>&
       std::string names;
       for (const Line& line : table) names += line.name.empty() ? "" : fmt::format(", '{}'", line.name);
       // The numbers of a machine's own sensors mean nothing.
-      const bool goes_by_name = device.reach >= Reach::processors && !names.empty();
+      const bool goes_by_name = is_own_estimate(device.reach) && !names.empty();
       throw InputError(fmt::format("--lines: there is no line '{}'; {}", printable(item),
                                    goes_by_name ? "there are" + names.substr(1) : lines_of(device) + names));
     }

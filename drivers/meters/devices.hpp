@@ -20,7 +20,7 @@ std::string device_names();
 Reach reach_of(std::string_view name);
 
 inline bool is_host_device(std::string_view name) {
-  return reach_of(name) >= Reach::processors;
+  return is_own_estimate(reach_of(name));
 }
 
 }  // namespace powermeter

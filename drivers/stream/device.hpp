@@ -108,10 +108,15 @@ enum class Readings {
 enum class Reach {
   unknown,
   mains,
-  processors,  ///< This and the rest are the machine's own estimates.
+  processors,
   graphics,
   some_parts,
 };
+
+/// Whether its figures are the machine's own, and no meter's.
+constexpr bool is_own_estimate(Reach reach) {
+  return reach == Reach::processors || reach == Reach::graphics || reach == Reach::some_parts;
+}
 
 /// A row of the table of meters.
 struct Device {

@@ -28,7 +28,7 @@ def read(*logs: str | os.PathLike[str], **options: Value) -> pandas.DataFrame:
     flags = []
     for key, value in options.items():
         flag = "--" + key.rstrip("_").replace("_", "-")
-        repeats = key in ("watts", "device_column", "inside") and isinstance(value, list | tuple)
+        repeats = key in ("watts", "device_column", "inside")
         for item in value if repeats and isinstance(value, list | tuple) else [value]:
             if item is not None and item is not False:
                 flags.append(flag if item is True else f"{flag}={as_text(item)}")

@@ -49,7 +49,7 @@ struct Options {
 
   std::string meter{};   ///< A meter of the configuration. The other members override its settings.
   std::string config{};  ///< That file, if it is not the usual one. With neither, none is read.
-  std::optional<std::chrono::microseconds> cycle{};  ///< Of an LMG.
+  std::optional<std::chrono::microseconds> cycle{};  ///< As --cycle.
 
   std::optional<std::chrono::microseconds> every{};  ///< Rows are means over this, and `count` counts those.
   bool sum = false;                                  ///< Adds a last line, "sum", with the sum of the watts.

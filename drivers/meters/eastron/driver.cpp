@@ -34,8 +34,7 @@ double float_in(Bytes reply, std::size_t index, bool is_low_word_first) {
 
 class RailDriver final : public modbus::BusDriver {
  public:
-  RailDriver(const Kind& kind, const Request& request)
-      : BusDriver(kind, request), first_register_(kind.first_register), phases_(kind.phases) {}
+  RailDriver(const Kind& kind, const Request& request) : BusDriver(kind, request) {}
 
  private:
   std::string doubt(Link& link, std::uint8_t address) override {
@@ -58,7 +57,7 @@ class RailDriver final : public modbus::BusDriver {
     // With no load, the volts alone may be credible either way.
     is_low_word_first_[address] = !is_credible(false) || (is_credible(true) && has_hertz_low_word_first());
     if (!is_credible(is_low_word_first_[address])) return "its registers hold no volts, amperes and watts";
-    if (phases_ == 1) {
+    if (bus_kind().phases == 1) {
       const double second_phase =
           float_in(as_bytes(text), register_of(Quantity::volts, 1), is_low_word_first_[address]);
       return second_phase > 50 ? "it has more phases than one" : "";
@@ -69,11 +68,9 @@ class RailDriver final : public modbus::BusDriver {
   }
 
   [[nodiscard]] double value_in(Bytes reply, std::size_t phase, Quantity quantity) const override {
-    return float_in(reply, register_of(quantity, phase) - first_register_, is_low_word_first_[reply.front()]);
+    return float_in(reply, register_of(quantity, phase) - bus_kind().first_register, is_low_word_first_[reply.front()]);
   }
 
-  std::size_t first_register_;
-  std::size_t phases_;
   std::bitset<256> is_low_word_first_;  // By address.
 };
 

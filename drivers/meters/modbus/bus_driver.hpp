@@ -39,6 +39,8 @@ class BusDriver : public PolledDriver {
  protected:
   BusDriver(const Kind& kind, const Request& request);
 
+  [[nodiscard]] const Kind& bus_kind() const { return kind_; }
+
   /// Says what the meter at an address seems to be instead, if it is not of this kind.
   virtual std::string doubt(Link& link, std::uint8_t address) = 0;
   [[nodiscard]] virtual double value_in(Bytes reply, std::size_t phase, Quantity quantity) const = 0;
